@@ -81,9 +81,9 @@ build_kernel() {
     install "$here/image/initramfs-init" initramfs/init
     [[ -d kernel/lib ]] || ln -s usr/lib kernel/lib
     depmod -b kernel "$release"
-    # Nothing can load a module later: ext4 asks for crc32c, and systemd for autofs4.
+    # Nothing can load a module later: ext4 asks for crc32c, and systemd for the last two.
     modprobe -C /dev/null -d "$PWD/kernel" -S "$release" --show-depends -a \
-        virtio_pci virtio_blk virtio_console crc32c_generic ext4 overlay autofs4 |
+        virtio_pci virtio_blk virtio_console crc32c_generic ext4 overlay autofs4 binfmt_misc |
         awk '$1 == "insmod" && !seen[$2]++ { print $2 }' |
         while read -r module; do
             # Unpacked here, where it is not emulated.
