@@ -1,0 +1,84 @@
+//! The use cases, one to a file. Every door calls these, and decides nothing itself.
+
+mod doctor;
+mod export;
+mod gc;
+mod logs;
+mod plan;
+mod recover;
+mod run;
+mod runs;
+mod session;
+mod verify;
+
+use std::sync::{Arc, OnceLock};
+
+pub use self::{
+    doctor::{Diagnosis, apparmor_profile},
+    logs::{CheckLog, Page},
+    run::Observer,
+    runs::Shown,
+    session::Offer,
+    verify::{VerifyRequest, verify},
+};
+use crate::{
+    approval::Gate, config::Config, executor::Executor, home::Home, model::error::Result, owner::Owner,
+    planner::Planner, signing::RunnerKey, source::Snapshots, store::Store,
+};
+
+pub struct App {
+    home: Home,
+    pub config: Config,
+    store: Store,
+    snapshots: Snapshots,
+    /// Made on first need, so that reading and `gc` work on a full disk.
+    worker: OnceLock<Worker>,
+    key: OnceLock<RunnerKey>,
+}
+
+struct Worker {
+    executor: Executor,
+    owner: Arc<Owner>,
+}
+
+impl App {
+    pub fn open() -> Result<Self> {
+        let home = Home::locate()?;
+        let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
+        let app = Self { home, config, store, snapshots, worker: OnceLock::new(), key: OnceLock::new() };
+        app.recover();
+        Ok(app)
+    }
+
+    /// SPKI PEM.
+    pub fn public_key(&self) -> Result<String> {
+        self.key()?.public().pem()
+    }
+
+    fn key(&self) -> Result<&RunnerKey> {
+        once(&self.key, || RunnerKey::load_or_create(&self.home))
+    }
+
+    fn worker(&self) -> Result<&Worker> {
+        once(&self.worker, || {
+            Owner::register(&self.home)
+                .map(Arc::new)
+                .map(|owner| Worker { executor: Executor::new(Arc::clone(&owner)), owner })
+        })
+    }
+
+    fn planner(&self) -> Result<Planner<'_>> {
+        Ok(Planner { home: &self.home, config: &self.config, snapshots: &self.snapshots, owner: &self.worker()?.owner })
+    }
+
+    fn gate(&self) -> Result<Gate<'_>> {
+        Ok(Gate { store: &self.store, planner: self.planner()? })
+    }
+}
+
+fn once<T>(cell: &OnceLock<T>, make: impl FnOnce() -> Result<T>) -> Result<&T> {
+    match cell.get() {
+        Some(made) => Ok(made),
+        None => make().map(|made| cell.get_or_init(|| made)),
+    }
+}

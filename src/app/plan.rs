@@ -1,0 +1,57 @@
+//! Making a plan, and reading a stored one.
+
+use super::App;
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::PlanDigest,
+        plan::Isolation,
+        run::PlanView,
+        units::MIB,
+    },
+    planner::PlanRequest,
+    source::Access,
+};
+
+impl App {
+    pub fn plan(&self, request: &PlanRequest, access: &Access) -> Result<PlanView> {
+        let (view, snapshot) = self.planner()?.plan(request, access, self.isolation()?)?;
+        if snapshot.is_new {
+            self.snapshots.trim(self.config.max_snapshots_mib * MIB)?;
+        }
+        // A person reads the warning in the plan. An agent could test old code and report on its edits.
+        if view.origin.uncommitted_excluded && request.rev.is_none() && matches!(access, Access::Agent { .. }) {
+            return Err(Error::new(
+                Code::UncommittedChanges,
+                "the working tree has uncommitted changes, which a plan of HEAD would leave out",
+                "Commit them, or pass rev=\"HEAD\" to test the last commit without them.",
+            ));
+        }
+        self.store.save_plan(&view)?;
+        Ok(view)
+    }
+
+    pub fn stored_plan(&self, digest: &PlanDigest, access: &Access) -> Result<PlanView> {
+        let plan = self.store.plan(digest)?;
+        let origin = self.store.origins(digest)?.into_iter().find(|origin| access.covers(&origin.source));
+        Ok(PlanView { plan, origin: origin.ok_or_else(|| not_covered("plan"))? })
+    }
+
+    /// Full, unless the operator allows less and this host cannot give more.
+    pub(super) fn isolation(&self) -> Result<Isolation> {
+        if !self.config.allow_reduced_isolation {
+            return Ok(Isolation::without(Vec::new()));
+        }
+        let missing =
+            self.survey()?.into_iter().filter(|layer| layer.state.is_err()).filter_map(|layer| layer.optional);
+        Ok(Isolation::without(missing.collect()))
+    }
+}
+
+pub(super) fn not_covered(what: &str) -> Error {
+    Error::new(
+        Code::PathNotAllowed,
+        format!("that {what} is of a source outside the permitted roots"),
+        "The operator can add a root with `countersign mcp --root DIR`.",
+    )
+}

@@ -1,0 +1,137 @@
+//! One run: ask, redeem the answer, execute, sign.
+
+use std::time::{Duration, Instant};
+
+use nix::unistd::{User, geteuid};
+
+use super::App;
+use crate::{
+    approval::{self, Answer, Challenge, Grant},
+    evidence,
+    executor::{Finished, Watcher},
+    model::{
+        approval::{Approver, Channel},
+        error::{Code, Error, Result},
+        ids::{RunId, Ticket},
+        outcome::CheckResult,
+        output::Blob,
+        plan::Plan,
+        run::PlanView,
+        units::MIB,
+    },
+    source::Access,
+    store::Completion,
+};
+
+/// How often the store is asked whether another process has cancelled the run.
+const CANCEL_POLL: Duration = Duration::from_millis(100);
+
+/// A door's view of a run in progress.
+pub trait Observer {
+    fn check_started(&mut self, _position: usize) {}
+    fn wants_to_stop(&mut self) -> bool;
+    fn warn(&mut self, message: &str);
+}
+
+impl App {
+    /// Never asks when nothing could run, or when a receipt could not be written.
+    pub fn request_run(&self, view: &PlanView, channel: Channel, via: &str) -> Result<Challenge> {
+        let plan = &view.plan;
+        Self::require_a_runnable_check(plan)?;
+        self.planner()?.recheck(plan)?;
+        self.worker()?.executor.probe(&plan.isolation, &plan.limits, &plan.mounts)?;
+        self.key()?;
+        self.store.reserve_room()?;
+        let account = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
+        self.gate()?.begin(view, channel, Approver { account, via: format!("{via:.200}") })
+    }
+
+    pub fn require_a_runnable_check(plan: &Plan) -> Result<()> {
+        if plan.checks.iter().any(|check| check.blocked.is_none()) {
+            return Ok(());
+        }
+        let gaps: Vec<String> = plan.unsupported.iter().map(|gap| format!("; {}: {}", gap.stage, gap.reason)).collect();
+        Err(match plan.checks.iter().find_map(|check| check.blocked.as_ref()) {
+            Some(blocked) => {
+                Error::new(Code::NothingToRun, format!("every check is blocked: {}", blocked.reason), &blocked.fix)
+            }
+            None => Error::new(
+                Code::NothingToRun,
+                format!("no check was detected{}", gaps.concat()),
+                "Name one: countersign run --check 'test=COMMAND'.",
+            ),
+        })
+    }
+
+    pub fn redeem(&self, ticket: &Ticket, answer: Answer) -> Result<Grant> {
+        self.gate()?.redeem(ticket, answer)
+    }
+
+    /// When this returns `Ok`, the receipt is on disk.
+    pub fn execute(&self, grant: Grant, observer: &mut impl Observer) -> Result<()> {
+        let (run, last) = (grant.run_id().clone(), grant.plan().checks.len().saturating_sub(1));
+        let mut recorder = Recorder {
+            app: self,
+            run: &run,
+            last,
+            observer,
+            unsaved: Vec::new(),
+            polled: Instant::now(),
+            cancelled: false,
+        };
+        let Finished { plan, approval, results } = self.worker()?.executor.run(grant, &mut recorder);
+        let key = self.key()?;
+        let completion = self
+            .store
+            .finish_job(&run, &recorder.unsaved, |place| evidence::issue(&plan, &approval, &results, place, key))?;
+
+        if completion == Completion::NoRoomForLogs {
+            observer.warn("the disk is full: the receipt was stored, and some output was not");
+        }
+        for dropped in self.store.drop_logs_over(self.config.max_logs_mib * MIB).unwrap_or_default() {
+            observer.warn(&format!(
+                "the output of run {dropped} was dropped to stay under max_logs_mib; its receipt is kept"
+            ));
+        }
+        Ok(())
+    }
+
+    /// A pending run is refused; a running one stops within a moment, and gets its receipt.
+    pub fn cancel(&self, run: &RunId, access: &Access) -> Result<()> {
+        self.run(run, access)?;
+        self.store.refuse_job(run, &approval::declined("the request was cancelled"))?;
+        self.store.request_cancel(run)
+    }
+}
+
+struct Recorder<'a, O> {
+    app: &'a App,
+    run: &'a RunId,
+    last: usize,
+    observer: &'a mut O,
+    /// Output that goes into the store together with the receipt.
+    unsaved: Vec<Blob>,
+    polled: Instant,
+    cancelled: bool,
+}
+
+impl<O: Observer> Watcher for Recorder<'_, O> {
+    fn check_started(&mut self, position: usize) {
+        self.observer.check_started(position);
+    }
+
+    fn check_ended(&mut self, position: usize, result: &CheckResult, kept: Vec<Blob>) {
+        if position == self.last || self.app.store.record_progress(self.run, position as u32, result, &kept).is_err() {
+            self.unsaved.extend(kept);
+        }
+    }
+
+    fn wants_to_stop(&mut self) -> bool {
+        if self.polled.elapsed() >= CANCEL_POLL {
+            self.cancelled |= self.app.store.cancel_requested(self.run).unwrap_or(false);
+            self.polled = Instant::now();
+        }
+        self.cancelled |= self.observer.wants_to_stop();
+        self.cancelled
+    }
+}

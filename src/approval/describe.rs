@@ -1,0 +1,147 @@
+//! The whole plan as a human reads it before approving. Nothing is cut, and nothing can hide.
+//!
+//! The checks come last, next to the prompt. The digest is left to the caller, who shows it in the phrase.
+
+use std::fmt::Display;
+
+use crate::model::{
+    outcome::word,
+    plan::{Check, CheckOrigin, Environment, Limits, Plan, Protection},
+    run::PlanView,
+    text::SafeText,
+    units::{self, counted},
+};
+
+const WIDTH: usize = 80;
+const LABEL: usize = 13;
+
+#[derive(Default)]
+struct Page(String);
+
+pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
+    let mut page = Page::default();
+    page.row("Source", SafeText::line(&origin.source));
+    page.row("Commit", &plan.commit);
+    page.row(
+        "Tree",
+        format!("{} ({}, {})", plan.tree, counted(plan.snapshot.files, "file"), units::bytes(plan.snapshot.bytes)),
+    );
+    page.row("Profile", SafeText::line(&plan.profile));
+    page.words("Limits", limits(plan), ", ");
+    for (position, toolchain) in plan.toolchains.iter().enumerate() {
+        let version = toolchain.version.as_deref().map(|version| format!(" {version}")).unwrap_or_default();
+        page.row(
+            if position == 0 { "Toolchains" } else { "" },
+            SafeText::line(&format!("{}{version} at {}", toolchain.name, toolchain.path)),
+        );
+        page.row("", format!("  {}", toolchain.sha256));
+    }
+    page.words("Environment", variables(&plan.environment), " ");
+    page.words("Can read", plan.mounts.read_only.iter().map(|path| SafeText::command([path])), " ");
+    page.words("Except", plan.mounts.hidden.iter().map(|path| SafeText::command([path])), " ");
+    for (position, check) in plan.checks.iter().enumerate() {
+        page.0 += &format!(
+            "\nCheck {} of {}: {} ({})\n",
+            position + 1,
+            plan.checks.len(),
+            SafeText::line(&check.name),
+            word(&check.kind)
+        );
+        page.check(check);
+    }
+    if plan.checks.is_empty() {
+        page.0 += "\nNo check was detected. Name one with --check 'NAME=COMMAND'.\n";
+    }
+    page.list(
+        "Not covered by this plan",
+        plan.unsupported.iter().map(|gap| SafeText::line(&format!("{}: {}", gap.stage, gap.reason))),
+    );
+    page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
+    if origin.uncommitted_excluded {
+        page.0 += "\nThe working tree has uncommitted changes. They are NOT in this plan.\n";
+    }
+    page.0
+}
+
+fn limits(plan: &Plan) -> Vec<String> {
+    let Limits { cpu_millicores, processors, memory_bytes, scratch_bytes, tasks, wall_ms, output_bytes, flood_bytes } =
+        plan.limits;
+    let enforced = |protection, text: String| plan.isolation.has(protection).then_some(text);
+    [
+        enforced(Protection::CpuLimit, format!("{} on {}", units::cpus(cpu_millicores), counted(processors, "core"))),
+        enforced(Protection::MemoryLimit, format!("{} of memory", units::bytes(memory_bytes))),
+        enforced(Protection::TaskLimit, counted(tasks, "task")),
+        Some(units::duration(wall_ms)),
+        Some("no network".to_owned()),
+        enforced(Protection::Namespaces, format!("{} of scratch", units::bytes(scratch_bytes))),
+        Some(format!("{} of output kept (stopped at {})", units::bytes(output_bytes), units::bytes(flood_bytes))),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
+}
+
+fn variables(env: &Environment) -> impl Iterator<Item = String> {
+    env.iter().map(|(name, value)| format!("{}={}", SafeText::line(name), SafeText::command([value])))
+}
+
+impl Page {
+    fn check(&mut self, check: &Check) {
+        self.row("  Command", SafeText::command(&check.argv));
+        self.words("  With", variables(&check.env), " ");
+        if check.cwd != "." {
+            self.row("  In", SafeText::command([&check.cwd]));
+        }
+        if let Some(program) = &check.program {
+            self.row("  Program", SafeText::command([program]));
+        }
+        if check.ok_exit_codes != [0] {
+            self.words("  Passes on", check.ok_exit_codes.iter().map(|code| format!("exit {code}")), ", ");
+        }
+        match &check.origin {
+            CheckOrigin::Caller => self.row("  From", "named by whoever asked for this plan"),
+            CheckOrigin::Detection { from } => self.row("  From", SafeText::line(from)),
+        }
+        for script in &check.scripts {
+            let unshown = if script.text.is_none() { " (binary, or over 8 KiB: read it in the commit)" } else { "" };
+            self.row("  Script", format!("{}{unshown}", SafeText::line(&script.source)));
+            for line in script.text.iter().flat_map(|text| text.split('\n')) {
+                self.row("", format!("| {}", SafeText::block(line)));
+            }
+        }
+        if let Some(blocked) = &check.blocked {
+            self.row("  BLOCKED", SafeText::line(&format!("{}. {}", blocked.reason, blocked.fix)));
+        }
+    }
+
+    fn row(&mut self, label: &str, text: impl Display) {
+        self.0 += &format!("{label:LABEL$}{text}\n");
+    }
+
+    /// Breaks lines only between items.
+    fn words(&mut self, label: &str, items: impl IntoIterator<Item = impl Display>, separator: &str) {
+        let mut lines: Vec<String> = Vec::new();
+        for item in items.into_iter().map(|item| item.to_string()) {
+            match lines.last_mut() {
+                Some(line) if LABEL + line.len() + separator.len() + item.len() < WIDTH => {
+                    *line += &format!("{separator}{item}")
+                }
+                Some(line) => {
+                    *line += separator.trim_end();
+                    lines.push(item);
+                }
+                None => lines.push(item),
+            }
+        }
+        for (position, line) in lines.iter().enumerate() {
+            self.row(if position == 0 { label } else { "" }, line);
+        }
+    }
+
+    fn list(&mut self, title: &str, items: impl ExactSizeIterator<Item = impl Display>) {
+        if items.len() > 0 {
+            self.0 += &format!("\n{title}\n");
+            items.for_each(|item| self.0 += &format!("  - {item}\n"));
+        }
+    }
+}

@@ -1,0 +1,34 @@
+//! `countersign gc`
+
+use super::output::{Exit, Output};
+use crate::{
+    app::App,
+    model::{
+        error::Result,
+        units::{bytes, counted},
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also remove every source tree that is not in use, every plan that never ran, and refused runs
+    #[arg(long)]
+    all: bool,
+}
+
+pub fn run(args: &Args, output: Output) -> Result<Exit> {
+    output.print(&App::open()?.gc(args.all)?, |done| {
+        let mut lines = vec![
+            format!("Source trees  {} removed, {} kept", done.snapshots_removed, bytes(done.snapshot_bytes)),
+            format!(
+                "Output        that of {} dropped, {} kept",
+                counted(done.logs_dropped.len(), "run"),
+                bytes(done.log_bytes)
+            ),
+        ];
+        lines.extend(done.logs_dropped.iter().map(|run| format!("              {run}")));
+        lines.push(format!("Never ran     {} forgotten", counted(done.records_forgotten, "record")));
+        lines.push(format!("Receipts      all {} kept\n", done.receipts));
+        lines.join("\n")
+    })
+}

@@ -1,0 +1,134 @@
+//! The command line: one file for each command.
+
+mod doctor;
+mod export;
+mod gc;
+mod logs;
+mod mcp;
+mod output;
+mod plan;
+mod report;
+mod run;
+mod runs;
+mod signals;
+mod terminal;
+mod verify;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand, error::ErrorKind};
+use serde::Serialize;
+
+use self::output::{Exit, Output};
+use crate::{
+    app::{App, Shown},
+    model::error::{Error, Result},
+};
+
+const AFTER_HELP: &str = "\
+Examples:
+  countersign run                                   detect the checks of HEAD, ask, run
+  countersign run --check 'test=make -j2 test'      run a command of your own
+  countersign export last --to receipt && countersign key > runner.pem
+  countersign verify receipt --key runner.pem       in CI, in a checkout of that commit
+
+Exit status:
+  0 passed   1 did not pass or verify   2 bad input   3 not approved   4 cannot sandbox";
+
+/// Runs a repository's checks in a sandbox after a human approves the exact plan, and signs a receipt.
+#[derive(Parser)]
+#[command(name = "countersign", version, after_help = AFTER_HELP)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    /// Print one JSON document and nothing else
+    #[arg(long, global = true, display_order = 100)]
+    json: bool,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Show what would run at a commit. Runs nothing
+    Plan(plan::Args),
+    /// Show a plan, ask for the phrase, and run it in the sandbox
+    Run(run::Args),
+    /// Show a stored plan or run
+    Show {
+        /// A plan digest or run id (six digits are enough), or `last`
+        #[arg(value_name = "DIGEST|RUN")]
+        id: String,
+    },
+    /// List the latest runs
+    Runs(runs::Args),
+    /// Print the output that a run kept
+    Logs(logs::Args),
+    /// Write a run's receipt folder
+    Export(export::Args),
+    /// Print this runner's public key
+    Key,
+    /// Check receipt folders against a key and a commit, offline
+    Verify(verify::Args),
+    /// Serve an agent over MCP on standard input and output
+    Mcp(mcp::Args),
+    /// Test each layer of the sandbox on this host, and say how to mend it
+    Doctor(doctor::Args),
+    /// Give disk space back. Never removes a receipt
+    Gc(gc::Args),
+}
+
+pub fn main() -> ExitCode {
+    let cli = match Cli::try_parse() {
+        Ok(cli) => cli,
+        Err(usage) => return refuse_usage(&usage).into(),
+    };
+    // For the MCP server, standard output is the protocol's alone.
+    let output = Output { json: cli.json && !matches!(cli.command, Command::Mcp(_)) };
+    dispatch(cli.command, output).unwrap_or_else(|error| output.fail(&error)).into()
+}
+
+fn dispatch(command: Command, output: Output) -> Result<Exit> {
+    match command {
+        Command::Plan(args) => plan::run(args, output),
+        Command::Run(args) => run::run(args, output),
+        Command::Show { id } => show(&id, output),
+        Command::Runs(args) => runs::run(&args, output),
+        Command::Logs(args) => logs::run(&args, output),
+        Command::Export(args) => export::run(&args, output),
+        Command::Key => key(output),
+        Command::Verify(args) => verify::run(args, output),
+        Command::Mcp(args) => mcp::run(args),
+        Command::Doctor(args) => doctor::run(&args, output),
+        Command::Gc(args) => gc::run(&args, output),
+    }
+}
+
+fn show(id: &str, output: Output) -> Result<Exit> {
+    output.print(&App::open()?.show(id)?, |shown| match shown {
+        Shown::Plan(view) => plan::render(view),
+        Shown::Run(view) => report::render(view),
+    })
+}
+
+fn key(output: Output) -> Result<Exit> {
+    #[derive(Serialize)]
+    struct Key {
+        public_key: String,
+    }
+    output.print(&Key { public_key: App::open()?.public_key()? }, |key| key.public_key.clone())
+}
+
+fn refuse_usage(usage: &clap::Error) -> Exit {
+    let output = Output { json: std::env::args_os().any(|argument| argument == "--json") };
+    if matches!(
+        usage.kind(),
+        ErrorKind::DisplayHelp | ErrorKind::DisplayVersion | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    ) {
+        let _ = usage.print();
+        return if usage.use_stderr() { Exit::BadInput } else { Exit::Passed };
+    }
+    let text = usage.to_string();
+    let lines =
+        text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"));
+    let message = lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
+    output.fail(&Error::invalid(message.trim_start_matches("error: "), "`countersign help COMMAND` lists the options."))
+}

@@ -1,0 +1,51 @@
+//! `countersign plan`
+
+use super::output::{Exit, Output};
+use crate::{
+    app::App,
+    approval,
+    model::{error::Result, run::PlanView},
+    planner::PlanRequest,
+    source::Access,
+};
+
+#[derive(clap::Args)]
+#[group(id = "planning")]
+pub struct Args {
+    /// A git repository, a folder inside one, or a public https URL [default: .]
+    source: Option<String>,
+    /// The commit, branch or tag [default: HEAD]
+    #[arg(long)]
+    rev: Option<String>,
+    /// The set of limits: strict, large, guest, or one of the operator's [default: strict]
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// A check to plan in place of the detected ones. No shell runs COMMAND. May be repeated
+    #[arg(long, value_name = "NAME=COMMAND")]
+    check: Vec<String>,
+    /// Plan only this check. May be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+}
+
+impl Args {
+    pub fn plan(self, app: &App) -> Result<PlanView> {
+        let Self { source, rev, profile, check, only } = self;
+        let checks = check.iter().map(|text| text.parse()).collect::<Result<_>>()?;
+        app.plan(
+            &PlanRequest { source: source.unwrap_or_else(|| ".".to_owned()), rev, profile, only, checks },
+            &Access::Operator,
+        )
+    }
+}
+
+pub fn run(args: Args, output: Output) -> Result<Exit> {
+    output.print(&args.plan(&App::open()?)?, render)
+}
+
+pub fn render(view: &PlanView) -> String {
+    let digest = view.plan.digest();
+    let next = App::require_a_runnable_check(&view.plan)
+        .map(|()| format!("To run it    countersign run --plan {digest:.12}\n"));
+    format!("{}\nDigest       {digest}\n{}", approval::describe(view), next.unwrap_or_default())
+}

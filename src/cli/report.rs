@@ -1,0 +1,135 @@
+//! A run as people read it: the verdict first, then a line for each check.
+
+use console::style;
+use nix::sys::signal::Signal;
+
+use crate::model::{
+    outcome::{CheckResult, Evidence, Limit, Outcome, Verdict, word},
+    run::{CheckView, RunView},
+    test_results::FailedTest,
+    text::SafeText,
+    units,
+};
+
+const FAILURES_SHOWN: usize = 5;
+
+pub fn render(run: &RunView) -> String {
+    let mut lines = vec![headline(run), String::new()];
+    let width = run.checks.iter().map(|check| check.result.name.len()).max().unwrap_or(0);
+    for CheckView { result, replan } in &run.checks {
+        lines.push(
+            format!(
+                "  {:13} {:width$}  {}",
+                word(&result.outcome),
+                SafeText::line(&result.name),
+                facts(result).join(", ")
+            )
+            .trim_end()
+            .to_owned(),
+        );
+        let failures = result.failures.iter().take(FAILURES_SHOWN).map(failure);
+        let more = (result.failures.len() > FAILURES_SHOWN).then(|| "and more; --json lists up to 20".to_owned());
+        let notes = result
+            .detail
+            .iter()
+            .cloned()
+            .chain(failures)
+            .chain(more)
+            .chain(replan.iter().map(|command| format!("for more room: {command}")));
+        lines.extend(notes.map(|note| format!("      {}", SafeText::line(&note))));
+    }
+    lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
+    lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
+    if run.uncommitted_excluded {
+        lines.extend([String::new(), "Uncommitted changes were NOT tested.".to_owned()]);
+    }
+    let id = &run.run_id;
+    lines.extend([String::new(), format!("Run          {id}"), format!("Plan         {}", run.digest)]);
+    if let Some(approval) = &run.approval {
+        let who = SafeText::line(&format!("{} via {}", approval.approver.account, approval.approver.via));
+        lines.push(format!("Approved     {:.0}, {} ({who})", approval.approved_at, word(&approval.channel)));
+    }
+    if run.receipt_sha256.is_some() {
+        lines.extend([
+            format!("Output       countersign logs {id:.12}"),
+            format!("Receipt      countersign export {id:.12} --to DIR"),
+        ]);
+    }
+    lines.join("\n") + "\n"
+}
+
+fn headline(run: &RunView) -> String {
+    let Some(verdict) = run.verdict else {
+        return format!("{} at {}", style(word(&run.state).to_uppercase()).bold(), run.commit);
+    };
+    let label = style(word(&verdict).to_uppercase()).bold();
+    let label = match verdict {
+        Verdict::Passed => label.green(),
+        Verdict::Failed => label.red(),
+        Verdict::Incomplete => label.yellow(),
+    };
+    let passed = run.checks.iter().filter(|check| check.result.outcome == Outcome::Passed).count();
+    let reduced = if run.checks.iter().any(|check| check.result.evidence == Evidence::Reduced) {
+        ", under REDUCED isolation"
+    } else {
+        ""
+    };
+    format!("{label}: {passed} of {} passed at {:.12}{reduced}", units::counted(run.checks.len(), "check"), run.commit)
+}
+
+pub fn facts(result: &CheckResult) -> Vec<String> {
+    let mut facts: Vec<String> = result.limits_hit.iter().map(|limit| limit_hit(*limit, result)).collect();
+    if let Some(tests) = &result.tests {
+        facts.push(format!("{} {} passed", tests.passed, tests.unit));
+        facts.extend(
+            [(tests.failed, "failed"), (tests.skipped, "skipped")]
+                .iter()
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, what)| format!("{count} {what}")),
+        );
+    }
+    facts.extend(
+        result
+            .exit_code
+            .filter(|&code| code != 0 || result.outcome != Outcome::Passed)
+            .map(|code| format!("exit {code}")),
+    );
+    let ours = result.outcome != Outcome::Failed;
+    let name = |number: u8| {
+        Signal::try_from(i32::from(number)).map_or_else(|_| format!("signal {number}"), |signal| signal.to_string())
+    };
+    facts.extend(result.signal.filter(|_| !ours).map(|number| format!("killed by {}", name(number))));
+    if result.exit_code.is_some() || result.signal.is_some() {
+        facts.extend([units::duration(result.usage.wall_ms), units::bytes(result.usage.peak_memory_bytes)]);
+    }
+    if result.usage.throttled_ms >= 100 {
+        facts.push(format!("held back {} by the CPU quota", units::duration(result.usage.throttled_ms)));
+    }
+    facts
+}
+
+fn limit_hit(limit: Limit, result: &CheckResult) -> String {
+    let amount = result.enforced.as_ref().and_then(|enforced| match limit {
+        Limit::Time => Some(units::duration(enforced.wall_ms)),
+        Limit::Memory => enforced.memory_bytes.map(units::bytes),
+        Limit::Tasks => enforced.tasks.map(|tasks| tasks.to_string()),
+        Limit::Output => None,
+    });
+    format!(
+        "hit the {} limit{}",
+        word(&limit).trim_end_matches('s'),
+        amount.map(|amount| format!(" of {amount}")).unwrap_or_default()
+    )
+}
+
+fn failure(test: &FailedTest) -> String {
+    let line = test.line.map(|line| format!(":{line}")).unwrap_or_default();
+    let place = test.file.as_ref().map(|file| format!(" at {file}{line}")).unwrap_or_default();
+    let message = test
+        .message
+        .as_ref()
+        .and_then(|message| message.lines().next())
+        .map(|first| format!(": {first}"))
+        .unwrap_or_default();
+    format!("{}{place}{message}", test.name)
+}

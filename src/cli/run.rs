@@ -1,0 +1,92 @@
+//! `countersign run`: the whole loop at a terminal.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+use super::{
+    output::{self, Exit, Output},
+    plan, report,
+    signals::Interrupt,
+    terminal::Terminal,
+};
+use crate::{
+    app::{App, Observer},
+    approval,
+    model::{approval::Channel, error::Result, outcome::Verdict, plan::Plan, text::SafeText, units},
+    source::Access,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    planning: plan::Args,
+    /// Run a stored plan, named by its digest
+    #[arg(long, value_name = "DIGEST", conflicts_with = "planning")]
+    plan: Option<String>,
+}
+
+pub fn run(args: Args, output: Output) -> Result<Exit> {
+    let app = App::open()?;
+    let view = match &args.plan {
+        Some(digest) => app.stored_plan(&app.find_plan(digest)?, &Access::Operator)?,
+        None => args.planning.plan(&app)?,
+    };
+    App::require_a_runnable_check(&view.plan)?;
+    let terminal = Terminal::open(view.plan.digest())?;
+    let interrupt = Interrupt::catch()?;
+
+    let challenge = app.request_run(&view, Channel::Terminal, terminal.name())?;
+    let answer = terminal.ask(&approval::describe(&view), &challenge, &interrupt);
+    let grant = app.redeem(&challenge.ticket, answer)?;
+    app.execute(grant, &mut Progress::new(&view.plan, &terminal, &interrupt))?;
+
+    let run = app.run(&challenge.run_id, &Access::Operator)?;
+    output.print(&run, report::render)?;
+    Ok(if run.verdict == Some(Verdict::Passed) { Exit::Passed } else { Exit::NotPassed })
+}
+
+struct Progress<'a> {
+    plan: &'a Plan,
+    spinner: ProgressBar,
+    interrupt: &'a Interrupt,
+}
+
+impl<'a> Progress<'a> {
+    fn new(plan: &'a Plan, terminal: &Terminal, interrupt: &'a Interrupt) -> Self {
+        let template =
+            format!("{{spinner}} {{prefix}} {{elapsed}} of {}: {{wide_msg}}", units::duration(plan.limits.wall_ms));
+        let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let spinner = ProgressBar::with_draw_target(None, terminal.draw_target()).with_style(style);
+        spinner.enable_steady_tick(Duration::from_millis(100));
+        Self { plan, spinner, interrupt }
+    }
+}
+
+impl Observer for Progress<'_> {
+    fn check_started(&mut self, position: usize) {
+        let Some(check) = self.plan.checks.get(position) else { return };
+        self.spinner.reset_elapsed();
+        self.spinner.set_prefix(format!(
+            "[{}/{}] {},",
+            position + 1,
+            self.plan.checks.len(),
+            SafeText::line(&check.name)
+        ));
+        self.spinner.set_message(SafeText::command(&check.argv).to_string());
+    }
+
+    fn wants_to_stop(&mut self) -> bool {
+        self.interrupt.has_come()
+    }
+
+    fn warn(&mut self, message: &str) {
+        self.spinner.suspend(|| output::warn(message));
+    }
+}
+
+impl Drop for Progress<'_> {
+    fn drop(&mut self) {
+        self.spinner.finish_and_clear();
+    }
+}

@@ -1,0 +1,35 @@
+//! `countersign runs`
+
+use super::output::{Exit, Output};
+use crate::{
+    app::App,
+    model::{error::Result, outcome::word, run::RunView, text::SafeText},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// How many to list, the latest first
+    #[arg(long, default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=100_000))]
+    limit: u32,
+}
+
+pub fn run(args: &Args, output: Output) -> Result<Exit> {
+    output.print(&App::open()?.runs(args.limit)?, |runs| {
+        if runs.is_empty() {
+            return "No runs yet. Start one with `countersign run`.\n".to_owned();
+        }
+        let header = format!("{:12}  {:10}  {:20}  {:12}  SOURCE\n", "RUN", "RESULT", "REQUESTED", "COMMIT");
+        [header].into_iter().chain(runs.iter().map(row)).collect()
+    })
+}
+
+fn row(run: &RunView) -> String {
+    let result = run.verdict.as_ref().map_or_else(|| word(&run.state), word);
+    format!(
+        "{:.12}  {result:10}  {:.0}  {:.12}  {}\n",
+        run.run_id,
+        run.requested_at,
+        run.commit,
+        SafeText::line(&run.source)
+    )
+}

@@ -1,0 +1,107 @@
+//! Asking the person at the controlling terminal.
+
+use std::{
+    fs::File,
+    io::{self, Write},
+    sync::mpsc::{self, RecvTimeoutError},
+    thread,
+    time::Duration,
+};
+
+use console::Term;
+use dialoguer::Input;
+use indicatif::ProgressDrawTarget;
+use nix::{
+    sys::termios::{FlushArg, tcdrain, tcflush, tcgetsid},
+    unistd::{getsid, ttyname},
+};
+
+use super::signals::Interrupt;
+use crate::{
+    approval::{self, Answer, Challenge},
+    model::{
+        error::{Code, Error, Result},
+        ids::PlanDigest,
+    },
+};
+
+pub struct Terminal {
+    term: Term,
+    name: String,
+}
+
+impl Terminal {
+    /// Standard input must be the controlling terminal itself: not a pipe, a file or another terminal.
+    pub fn open(plan: &PlanDigest) -> Result<Self> {
+        let open = || -> io::Result<Self> {
+            if tcgetsid(io::stdin())? != getsid(None)? {
+                return Err(io::ErrorKind::NotConnected.into());
+            }
+            let tty = File::options().read(true).write(true).open("/dev/tty")?;
+            let name =
+                ttyname(io::stdin()).map_or_else(|_| "/dev/tty".to_owned(), |path| path.to_string_lossy().into_owned());
+            Ok(Self { term: Term::read_write_pair(tty.try_clone()?, tty), name })
+        };
+        open().map_err(|_| {
+            Error::new(
+                Code::ApprovalUnsupported,
+                "approval must be typed at a terminal, and standard input is not one",
+                format!("Nothing ran. A human can run this in their own terminal: countersign run --plan {plan}"),
+            )
+        })
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn draw_target(&self) -> ProgressDrawTarget {
+        ProgressDrawTarget::term(self.term.clone(), 10)
+    }
+
+    pub fn ask(&self, plan: &str, challenge: &Challenge, interrupt: &Interrupt) -> Answer {
+        let gone = || Answer::Withheld(approval::declined("the terminal closed before an answer came"));
+        if self.present(plan, challenge).is_err() {
+            return gone();
+        }
+        // A read cannot be called off, so it has its own thread, which ends with the process.
+        let (send, typed) = mpsc::channel();
+        let term = self.term.clone();
+        thread::spawn(move || {
+            send.send(Input::<String>::new().with_prompt("Phrase").allow_empty(true).report(false).interact_on(&term))
+        });
+        let answer = loop {
+            match typed.recv_timeout(Duration::from_millis(20)) {
+                _ if interrupt.has_come() => break Answer::Withheld(approval::declined("the prompt was interrupted")),
+                Ok(Ok(text)) if text.trim().is_empty() => {
+                    break Answer::Withheld(approval::declined("no phrase was typed"));
+                }
+                Ok(Ok(text)) => break Answer::Typed(text),
+                Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break gone(),
+                Err(RecvTimeoutError::Timeout) if challenge.time_left().is_zero() => break Answer::TimedOut,
+                Err(RecvTimeoutError::Timeout) => {}
+            }
+        };
+        // The rest of a paste would otherwise reach the shell.
+        let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
+        let _ = self.term.write_line("");
+        answer
+    }
+
+    /// Whatever was typed before the whole plan had been written out is thrown away.
+    fn present(&self, plan: &str, challenge: &Challenge) -> io::Result<()> {
+        let mut term = &self.term;
+        term.write_all(plan.as_bytes())?;
+        tcdrain(io::stdin())?;
+        tcflush(io::stdin(), FlushArg::TCIFLUSH)?;
+        let seconds = challenge.time_left().as_secs() + 1;
+        let within = if seconds >= 120 { format!("{} minutes", (seconds + 30) / 60) } else { format!("{seconds} s") };
+        term.write_all(
+            format!(
+                "\nTo run this plan once, type this line within {within}. Enter alone refuses.\n\n{}\n\n",
+                challenge.phrase
+            )
+            .as_bytes(),
+        )
+    }
+}

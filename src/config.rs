@@ -1,0 +1,88 @@
+//! The operator's settings. Nothing that an agent or a repository says reaches them.
+
+use std::{io, ops::RangeInclusive, path::Path};
+
+use serde::Deserialize;
+
+use crate::{
+    files,
+    home::Home,
+    model::{
+        error::{Code, Error, Result},
+        text::{decode_saved, parse_toml},
+        units::{GIB, MIB},
+    },
+};
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub approval_expiry_seconds: u64,
+    pub allow_reduced_isolation: bool,
+    pub default_profile: String,
+    /// None offers every profile.
+    pub offered_profiles: Option<Vec<String>>,
+    /// Where an agent may fetch source from.
+    pub agent_hosts: Vec<String>,
+    pub max_snapshots_mib: u64,
+    pub max_logs_mib: u64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            approval_expiry_seconds: 300,
+            allow_reduced_isolation: false,
+            default_profile: "strict".to_owned(),
+            offered_profiles: None,
+            agent_hosts: ["github.com", "gitlab.com", "bitbucket.org", "codeberg.org", "git.sr.ht"]
+                .map(String::from)
+                .into(),
+            max_snapshots_mib: 4096,
+            max_logs_mib: 1024,
+        }
+    }
+}
+
+impl Config {
+    pub fn load(home: &Home) -> Result<Self> {
+        let path = home.config_file();
+        read(&path)?
+            .map_or_else(|| Ok(Self::default()), |text| Self::parse(&text).map_err(|cause| broken(&path, &cause)))
+    }
+
+    fn parse(text: &str) -> Result<Self, String> {
+        let config: Self = parse_toml(text)?;
+        within("approval_expiry_seconds", config.approval_expiry_seconds, 1..=3600)?;
+        within("max_snapshots_mib", config.max_snapshots_mib, 0..=GIB)?;
+        within("max_logs_mib", config.max_logs_mib, 0..=GIB)?;
+        if let Some(host) = config.agent_hosts.iter().find(|host| host.contains('/') || host.is_empty()) {
+            return Err(format!("agent_hosts has \"{host}\"; give a host name alone, such as \"git.example.org\""));
+        }
+        Ok(config)
+    }
+}
+
+/// The text of an operator's file, if there is one.
+pub fn read(path: &Path) -> Result<Option<String>> {
+    match files::read_bounded(path, MIB) {
+        Ok(bytes) => Ok(Some(decode_saved(&bytes))),
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(cause) => Err(broken(path, &cause.to_string())),
+    }
+}
+
+pub fn broken(path: &Path, cause: &str) -> Error {
+    Error::new(
+        Code::InvalidConfig,
+        format!("{}: {cause}", path.display()),
+        "Correct or remove that file; docs/configuration.md lists every setting.",
+    )
+}
+
+pub fn within(setting: &str, value: u64, range: RangeInclusive<u64>) -> Result<u64, String> {
+    if range.contains(&value) {
+        return Ok(value);
+    }
+    Err(format!("{setting} is {value}, and must be from {} to {}", range.start(), range.end()))
+}

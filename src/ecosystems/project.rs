@@ -1,0 +1,110 @@
+//! A folder of a stored tree, read without ever following a link out of the tree.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use serde::de::DeserializeOwned;
+
+use crate::{
+    files,
+    model::{
+        error::{Code, Error, Result},
+        text::{decode_saved, parse_toml},
+        units::MIB,
+    },
+    programs,
+};
+
+const MAX_FILE_BYTES: u64 = 16 * MIB;
+const NOT_THE_PROJECTS: [&str; 5] = ["node_modules", "vendor", "third_party", "site-packages", "venv"];
+
+#[derive(Debug, Clone)]
+pub struct Project {
+    root: PathBuf,
+    folder: PathBuf,
+}
+
+impl Project {
+    /// `root` is canonical.
+    pub fn at_root(root: PathBuf) -> Self {
+        Self { folder: root.clone(), root }
+    }
+
+    pub fn enter(&self, folder: &str) -> Option<Self> {
+        self.locate(folder).filter(|folder| folder.is_dir()).map(|folder| Self { root: self.root.clone(), folder })
+    }
+
+    /// This folder, then each above it in the tree.
+    pub fn and_above(&self) -> impl Iterator<Item = Self> {
+        let inside = self.folder.ancestors().take_while(|folder| folder.starts_with(&self.root));
+        inside.map(|folder| Self { root: self.root.clone(), folder: folder.to_owned() })
+    }
+
+    /// Relative to the root of the repository.
+    pub fn folder(&self) -> &Path {
+        self.folder.strip_prefix(&self.root).ok().filter(|inside| *inside != Path::new("")).unwrap_or(Path::new("."))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.locate(path).is_some()
+    }
+
+    pub fn has_program(&self, path: &str) -> bool {
+        self.locate(path).is_some_and(|path| programs::is_executable(&path))
+    }
+
+    pub fn text(&self, path: &str) -> Result<Option<String>> {
+        let read = |file: PathBuf| {
+            files::read_bounded(&file, MAX_FILE_BYTES).map_err(|cause| self.broken(path, &cause.to_string()))
+        };
+        Ok(self.locate(path).filter(|file| file.is_file()).map(read).transpose()?.map(|bytes| decode_saved(&bytes)))
+    }
+
+    /// A file's text exactly as stored; `Some(None)` when it is not UTF-8 or is too large.
+    pub fn raw_text(&self, path: &str) -> Option<Option<String>> {
+        let file = self.locate(path).filter(|file| file.is_file())?;
+        Some(files::read_bounded(&file, MAX_FILE_BYTES).ok().and_then(|bytes| String::from_utf8(bytes).ok()))
+    }
+
+    pub fn toml<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.text(path)?.map(|text| parse_toml(&text).map_err(|cause| self.broken(path, &cause))).transpose()
+    }
+
+    pub fn json<T: DeserializeOwned>(&self, path: &str) -> Result<Option<T>> {
+        self.text(path)?
+            .map(|text| serde_json::from_str(&text).map_err(|cause| self.broken(path, &cause.to_string())))
+            .transpose()
+    }
+
+    /// The project's own files at any depth whose names `wanted` accepts, sorted.
+    pub fn files(&self, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let (mut found, mut unread) = (Vec::new(), vec![String::new()]);
+        while let Some(folder) = unread.pop() {
+            for entry in fs::read_dir(self.folder.join(&folder)).into_iter().flatten().flatten() {
+                let (Ok(name), Ok(kind)) = (entry.file_name().into_string(), entry.file_type()) else { continue };
+                if kind.is_dir() && !name.starts_with('.') && !NOT_THE_PROJECTS.contains(&name.as_str()) {
+                    unread.push(format!("{folder}{name}/"));
+                } else if !kind.is_dir() && wanted(&name) {
+                    found.push(format!("{folder}{name}"));
+                }
+            }
+        }
+        found.sort();
+        found
+    }
+
+    pub fn broken(&self, path: &str, cause: &str) -> Error {
+        let path = self.folder().join(path);
+        Error::new(
+            Code::InvalidSource,
+            format!("{}: {cause:.300}", path.strip_prefix(".").unwrap_or(&path).display()),
+            "Correct the file and commit it, or name the checks with --check.",
+        )
+    }
+
+    fn locate(&self, path: &str) -> Option<PathBuf> {
+        self.folder.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.root))
+    }
+}

@@ -1,0 +1,59 @@
+//! Signs what was observed.
+
+use crate::{
+    model::{
+        approval::Approval,
+        error::{Error, Result},
+        ids::Sha256,
+        json,
+        outcome::{CheckResult, Verdict},
+        plan::SealedPlan,
+        receipt::{self, Receipt, Runner, Statement},
+        units::now,
+    },
+    signing::{self, RunnerKey},
+    store::ChainEnd,
+};
+
+/// The bytes of `receipt.dsse.json`.
+pub fn issue(
+    plan: &SealedPlan,
+    approval: &Approval,
+    checks: &[CheckResult],
+    place: ChainEnd,
+    key: &RunnerKey,
+) -> Result<Vec<u8>> {
+    let kernel =
+        nix::sys::utsname::uname().map(|host| format!("{} {}", host.sysname().display(), host.release().display()));
+    let receipt = Receipt {
+        format: receipt::FORMAT,
+        critical: Vec::new(),
+        run_id: approval.run_id.clone(),
+        commit: plan.commit.clone(),
+        tree: plan.tree.clone(),
+        plan_digest: plan.digest().clone(),
+        isolation: plan.isolation.clone(),
+        approval: approval.clone(),
+        approval_sha256: Sha256::of(&json::canonical(approval)?),
+        finished_at: now(),
+        verdict: Verdict::of(checks),
+        checks: checks.to_vec(),
+        runner: Runner {
+            version: env!("CARGO_PKG_VERSION").to_owned(),
+            kernel: kernel.unwrap_or_default(),
+            architecture: std::env::consts::ARCH.to_owned(),
+        },
+        sequence: place.sequence,
+        previous_receipt_sha256: place.previous,
+    };
+    key.seal(&json::canonical(&receipt.into_statement())?)
+}
+
+/// A receipt from our own store, for display. Only `verify` makes proof of one.
+pub fn read_stored(envelope: &[u8]) -> Result<Receipt> {
+    let statement = signing::stored_payload(envelope)
+        .and_then(|payload| serde_json::from_slice::<Statement>(&payload).map_err(|cause| cause.to_string()));
+    statement
+        .map(|statement| statement.predicate)
+        .map_err(|cause| Error::storage(format!("a stored receipt is damaged: {cause}")))
+}

@@ -1,0 +1,139 @@
+//! From a step that failed to its likely cause on this host, and the command that mends it.
+
+use std::{fs, path::Path};
+
+use nix::unistd::geteuid;
+
+use super::protocol::{Fault, Stage};
+use crate::model::{
+    error::{Code, Error},
+    text::SafeText,
+};
+
+const OR_REDUCED: &str = "Or the operator may allow reduced isolation: see docs/sandbox.md.";
+
+pub fn explain(fault: &Fault) -> Error {
+    explain_on(fault, Path::new("/"))
+}
+
+/// `host` is the root under which /proc and the rest are read.
+fn explain_on(fault: &Fault, host: &Path) -> Error {
+    let (cause, hint) = match fault.stage {
+        Stage::Namespaces => namespaces(host),
+        Stage::Cgroup => cgroups(host, &fault.message),
+        Stage::Landlock => (
+            "Landlock is not available",
+            "Use Linux 5.19 or later, with `landlock` in the kernel's `lsm=` list (`cat /sys/kernel/security/lsm` shows it).".to_owned(),
+        ),
+        Stage::Seccomp => ("seccomp is not available", "Use a kernel built with CONFIG_SECCOMP_FILTER.".to_owned()),
+        Stage::Identity => ("a check cannot be made unprivileged", "Run countersign as an ordinary user.".to_owned()),
+        Stage::Mounts | Stage::Source => ("the check's files could not be set up", "Plan again; `countersign doctor` tests each layer.".to_owned()),
+        Stage::Supervision | Stage::Exec => ("the sandbox failed", "Try again; `countersign doctor` tests each layer.".to_owned()),
+    };
+    Error::new(Code::SandboxUnavailable, format!("{cause} ({})", fault.message), hint)
+}
+
+fn namespaces(host: &Path) -> (&'static str, String) {
+    let is = |setting: &str, value: &str| {
+        fs::read_to_string(host.join("proc/sys").join(setting)).is_ok_and(|found| found.trim() == value)
+    };
+    let (cause, fix) = if is("user/max_user_namespaces", "0") {
+        ("user namespaces are turned off", "Run `sudo sysctl -w user.max_user_namespaces=15000`.".to_owned())
+    } else if is("kernel/unprivileged_userns_clone", "0") {
+        ("user namespaces are turned off", "Run `sudo sysctl -w kernel.unprivileged_userns_clone=1`.".to_owned())
+    } else if in_container(host) {
+        (
+            "this container forbids the namespaces",
+            "Start it with `--privileged`, or run countersign on its host.".to_owned(),
+        )
+    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+        let ourselves =
+            std::env::current_exe().map_or_else(|_| "countersign".into(), |path| path.to_string_lossy().into_owned());
+        let install = "sudo tee /etc/apparmor.d/countersign && sudo apparmor_parser -r /etc/apparmor.d/countersign";
+        (
+            "AppArmor restricts user namespaces",
+            format!("Run `{} doctor --apparmor-profile | {install}`.", SafeText::command([ourselves])),
+        )
+    } else {
+        (
+            "the namespaces could not be made",
+            "Check that the kernel has CONFIG_USER_NS, and that no outer sandbox forbids them.".to_owned(),
+        )
+    };
+    (cause, format!("{fix} {OR_REDUCED}"))
+}
+
+fn cgroups(host: &Path, message: &str) -> (&'static str, String) {
+    let (v2, systemd) =
+        (host.join("sys/fs/cgroup/cgroup.controllers").exists(), host.join("run/systemd/system").exists());
+    let alone = "sh -c 'mkdir $0 && echo $$ > $0/cgroup.procs && exec countersign \"$@\"' DELEGATED_CGROUP/countersign-$$ ARGUMENTS";
+    let fix = if message.contains("swapaccount") {
+        "Boot with `swapaccount=1`, or run `sudo swapoff -a`.".to_owned()
+    } else if message.contains("holds other processes") && !systemd {
+        format!("Start it alone in a cgroup that you may write to: `{alone}`.")
+    } else if in_container(host) {
+        "Start the container with `--privileged --cgroupns=private`, or run countersign on its host.".to_owned()
+    } else if !v2 {
+        "Only root can use cgroup v1: boot with `systemd.unified_cgroup_hierarchy=1` (on WSL 2, `kernelCommandLine=cgroup_no_v1=all` in .wslconfig).".to_owned()
+    } else if systemd && message.contains("controller is not delegated") {
+        let folder = "/etc/systemd/system/user@.service.d";
+        format!(
+            "Run `sudo mkdir -p {folder} && printf '[Service]\\nDelegate=cpu memory pids\\n' | sudo tee {folder}/delegate.conf && sudo systemctl daemon-reload`, and log in again."
+        )
+    } else if systemd {
+        format!(
+            "Run `sudo loginctl enable-linger {}` to have a user manager; its bus is in the package dbus-user-session.",
+            geteuid()
+        )
+    } else {
+        format!(
+            "Have root delegate a cgroup with the cpu, memory and pids controllers (docs/sandbox.md has the commands), and start it there: `{alone}`."
+        )
+    };
+    ("the limits cannot be enforced", format!("{fix} {OR_REDUCED}"))
+}
+
+fn in_container(host: &Path) -> bool {
+    [".dockerenv", "run/.containerenv", "run/systemd/container", "run/secrets/kubernetes.io"]
+        .iter()
+        .any(|mark| host.join(mark).exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_kind_of_host_gets_its_own_fix() {
+        let (v2, systemd) = (("sys/fs/cgroup/cgroup.controllers", ""), ("run/systemd/system", ""));
+        let cases: [(Stage, &str, &[(&str, &str)], &str); 8] = [
+            (
+                Stage::Namespaces,
+                "",
+                &[("proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n")],
+                "apparmor_parser -r",
+            ),
+            (
+                Stage::Namespaces,
+                "",
+                &[("proc/sys/kernel/unprivileged_userns_clone", "0\n")],
+                "unprivileged_userns_clone=1",
+            ),
+            (Stage::Namespaces, "", &[(".dockerenv", "")], "--privileged"),
+            (Stage::Cgroup, "", &[systemd], "unified_cgroup_hierarchy=1"),
+            (Stage::Cgroup, "the cpu controller is not delegated", &[v2, systemd], "Delegate=cpu memory pids"),
+            (Stage::Cgroup, "is not ours to change", &[v2, systemd], "enable-linger"),
+            (Stage::Cgroup, "holds other processes", &[v2], "cgroup.procs"),
+            (Stage::Landlock, "", &[], "lsm="),
+        ];
+        for (stage, message, files, fix) in cases {
+            let host = tempfile::tempdir().unwrap();
+            for (path, text) in files {
+                fs::create_dir_all(host.path().join(path).parent().unwrap()).unwrap();
+                fs::write(host.path().join(path), text).unwrap();
+            }
+            let hint = explain_on(&Fault::new(stage, message), host.path()).hint;
+            assert!(hint.contains(fix), "{hint}");
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! The check's parent, and PID 1 of its namespace. It stays outside the cgroups, so no limit can
+//! starve or kill it, and it keeps the time even when countersign is suspended.
+
+use std::{
+    fs,
+    io::{PipeReader, Read},
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    path::Path,
+    time::{Duration, Instant},
+};
+
+use nix::{
+    poll::{PollFd, PollFlags, PollTimeout, poll},
+    sys::{
+        prctl,
+        resource::{UsageWho, getrusage},
+        signal::{SigSet, Signal, kill},
+        signalfd::{SfdFlags, SignalFd},
+        statvfs::statvfs,
+        time::TimeValLike,
+    },
+    unistd::{Pid, getpid},
+};
+use rustix::process::{WaitOptions, wait};
+use seccompiler::sock_filter;
+
+use super::{
+    landlock,
+    protocol::{Cause, Channels, During, End, Event, Fault, Order, Stage, Status},
+    root, scratch, sys,
+    workload::{self, Entrance, Workload},
+};
+use crate::model::{plan::Protection, units};
+
+pub struct Kit<'a> {
+    pub order: &'a Order,
+    pub channels: &'a Channels,
+    pub filter: &'a [sock_filter],
+    pub entrance: Entrance,
+    pub shifted_source: Option<OwnedFd>,
+}
+
+pub fn run(kit: Kit<'_>, mut mapped: PipeReader) {
+    let control = &kit.channels.control;
+    // If the helper could not map our ids, it has said so itself.
+    if mapped.read_exact(&mut [0]).is_ok() {
+        attend(kit).map_or_else(Event::Failed, Event::Ended).send(control);
+    }
+}
+
+fn attend(kit: Kit<'_>) -> Result<End, Fault> {
+    let Kit { order, channels, filter, entrance, shifted_source } = kit;
+    let namespaced = order.job.isolation.has(Protection::Namespaces);
+    let processors = workload::choose_processors(order.job.limits.processors)?;
+    let base = match &order.scratch {
+        None => root::enter(order, shifted_source, &processors).map(|()| Path::new("/"))?,
+        Some(folder) => scratch::fill_on_host(order, folder).map(|()| folder.as_path())?,
+    };
+    let exits = adopt_orphans(namespaced).during(Stage::Supervision, "preparing init")?;
+    let workload = Workload { order, channels, base, filter, processors, rules: landlock::rules(order, base)? };
+
+    let started = Instant::now();
+    let (status, cause) = if is_readable(&channels.control) {
+        (Status::NotStarted, Cause::Told)
+    } else {
+        let main = workload.start(entrance)?;
+        let (status, cause) =
+            watch(main, &exits, &channels.control, started + Duration::from_millis(order.job.limits.wall_ms));
+        (end_everything(main, namespaced).or(status).ok_or_else(|| Fault::lost("the check's status was lost"))?, cause)
+    };
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).during(Stage::Supervision, "getrusage")?;
+    Ok(End {
+        status,
+        cause,
+        wall_ms: units::millis(started.elapsed()),
+        cpu_ms: (usage.user_time() + usage.system_time()).num_milliseconds().unsigned_abs(),
+        peak_memory_bytes: usage.max_rss().unsigned_abs() * units::KIB,
+        scratch_full: statvfs(&base.join("tmp"))
+            .is_ok_and(|scratch| scratch.blocks_available() == 0 || scratch.files_available() == 0),
+    })
+}
+
+/// Comes after the change of user, which resets two of these.
+fn adopt_orphans(namespaced: bool) -> nix::Result<SignalFd> {
+    // Keeps the check out of /proc/1/fd, where the control socket is.
+    prctl::set_dumpable(false)?;
+    if namespaced {
+        prctl::set_pdeathsig(Signal::SIGKILL)?;
+    } else {
+        // No namespace dies with us, so we must outlive the helper to end the check ourselves.
+        prctl::set_child_subreaper(true)?;
+    }
+    // Nothing but SIGKILL and SIGSTOP can now disturb us.
+    SigSet::all().thread_block()?;
+    sys::default_signals()?;
+    SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
+}
+
+fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, deadline: Instant) -> (Option<Status>, Cause) {
+    loop {
+        while let Ok(Some(_)) = exits.read_signal() {}
+        while let Some((pid, status)) = reap(WaitOptions::NOHANG) {
+            if pid == main {
+                return (Some(status), Cause::ByItself);
+            }
+            if Instant::now() > deadline {
+                break;
+            }
+        }
+        if is_readable(control) {
+            return (None, Cause::Told);
+        }
+        let Some(left) = deadline.checked_duration_since(Instant::now()) else { return (None, Cause::TimeUp) };
+        let timeout = PollTimeout::try_from(left + Duration::from_millis(1)).unwrap_or(PollTimeout::MAX);
+        let _ = poll(
+            &mut [exits.as_fd(), control.as_fd()].map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)),
+            timeout,
+        );
+    }
+}
+
+/// Gives the status of `main`, if it was still alive.
+fn end_everything(main: Pid, namespaced: bool) -> Option<Status> {
+    let mut status = None;
+    loop {
+        // Outside a PID namespace, -1 would mean every process of the user.
+        let targets = if namespaced && getpid().as_raw() == 1 { vec![Pid::from_raw(-1)] } else { children() };
+        targets.into_iter().for_each(|target| _ = kill(target, Signal::SIGKILL));
+        let Some(first) = reap(WaitOptions::empty()) else { return status };
+        let others = std::iter::from_fn(|| reap(WaitOptions::NOHANG));
+        status = others.chain([first]).fold(status, |found, (pid, ended)| found.or((pid == main).then_some(ended)));
+    }
+}
+
+fn reap(options: WaitOptions) -> Option<(Pid, Status)> {
+    let all_kinds = WaitOptions::from_bits_retain(libc::__WALL.cast_unsigned());
+    let (pid, status) = rustix::io::retry_on_intr(|| wait(options | all_kinds)).ok()??;
+    let small = |number: i32| u8::try_from(number).unwrap_or(u8::MAX);
+    // A child that asked to be traced reports its stops too. It has not ended.
+    let status = match (status.exit_status(), status.terminating_signal()) {
+        (Some(code), _) => Status::Exited(small(code)),
+        (_, Some(signal)) => Status::Signalled(small(signal)),
+        _ => return Some((Pid::from_raw(0), Status::NotStarted)),
+    };
+    Some((Pid::from_raw(pid.as_raw_pid()), status))
+}
+
+/// Only we can reap these, so their ids cannot have been reused.
+fn children() -> Vec<Pid> {
+    let processes = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let ids = processes.filter_map(|entry| entry.file_name().to_str()?.parse().ok().map(Pid::from_raw));
+    ids.filter(|&pid| parent_of(pid) == Some(getpid())).collect()
+}
+
+pub fn parent_of(pid: Pid) -> Option<Pid> {
+    // The name before the last bracket is the process's own choice, and need not be text.
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let fields = str::from_utf8(stat.rsplit(|&byte| byte == b')').next()?).ok()?;
+    fields.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
+}
+
+fn is_readable(control: &UnixStream) -> bool {
+    poll(&mut [PollFd::new(control.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO).is_ok_and(|ready| ready > 0)
+}

@@ -1,0 +1,124 @@
+//! The Linux sandbox.
+//!
+//! ```text
+//! countersign    makes the cgroups, reads the output and the counters      (this file, `supervise`)
+//!   helper       countersign again, with one thread, so it may fork        (`helper`)
+//!     init       PID 1: builds the root, keeps the time, ends everything   (`init`)
+//!       workload joins the cgroups, gives up all it can, and is the check  (`workload`)
+//! ```
+
+mod cgroup;
+mod diagnosis;
+mod helper;
+mod identity;
+mod init;
+mod landlock;
+mod link;
+mod protocol;
+mod root;
+mod scratch;
+mod seccomp;
+mod skeleton;
+mod supervise;
+mod survey;
+#[allow(unsafe_code)]
+mod sys;
+mod workload;
+
+use std::{
+    path::Path,
+    sync::{
+        Arc, Mutex, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use self::{
+    cgroup::{Group, Placement},
+    identity::Identity,
+    link::Helper,
+    protocol::{Fault, Order},
+    scratch::HostScratch,
+};
+pub use self::{helper::helper_main, link::HELPER_ARGUMENT};
+use super::{
+    capture::Capture,
+    job::{Ending, Job, Observation},
+};
+use crate::{
+    files,
+    model::{error::Result, outcome::Enforced, plan::Protection},
+    owner::Owner,
+};
+
+/// Fields drop in this order: the helper leaves the cgroup before the cgroup is given back.
+pub struct Sandbox {
+    /// Kept from the probe, so that an approved run does not wait for one to start.
+    spare: Mutex<Option<Helper>>,
+    placement: Mutex<Option<Arc<Placement>>>,
+    owner: Arc<Owner>,
+    serial: AtomicU64,
+}
+
+impl Sandbox {
+    pub fn new(owner: Arc<Owner>) -> Self {
+        Self { spare: Mutex::default(), placement: Mutex::default(), owner, serial: AtomicU64::default() }
+    }
+
+    pub fn run(&self, job: Job, capture: &mut Capture, wants_to_stop: &mut dyn FnMut() -> bool) -> Observation {
+        self.attempt(job, capture, wants_to_stop)
+            .unwrap_or_else(|fault| Observation::of_nothing(Ending::SandboxFailed(diagnosis::explain(&fault))))
+    }
+
+    pub fn probe(&self, job: Job) -> Result<Enforced> {
+        let mut capture = Capture::new(&job.limits);
+        match self.run(job, &mut capture, &mut || false) {
+            Observation { ending: Ending::Exited(0), enforced: Some(enforced), .. } => Ok(enforced),
+            Observation { ending: Ending::SandboxFailed(why), .. } => Err(why),
+            _ => Err(diagnosis::explain(&Fault::lost("the empty sandbox did not end cleanly"))),
+        }
+    }
+
+    fn attempt(
+        &self,
+        job: Job,
+        capture: &mut Capture,
+        wants_to_stop: &mut dyn FnMut() -> bool,
+    ) -> Result<Observation, Fault> {
+        let identity = Identity::choose()?;
+        let name = self.fresh_name();
+        let scratch = (!job.isolation.has(Protection::Namespaces))
+            .then(|| HostScratch::make(&name, identity, &self.owner))
+            .transpose()?;
+        let group = Group::create(&self.placement(), &name, &job.limits, &job.isolation)?;
+        let order = Order {
+            job,
+            identity,
+            scratch: scratch.as_ref().map(|scratch| scratch.path().to_owned()),
+            doors: group.doors(),
+        };
+
+        let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let helper = spare.and_then(Helper::if_alive).map_or_else(Helper::start, Ok)?;
+        let observation = supervise::supervise(&helper, &order, &group, capture, wants_to_stop)?;
+        *self.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(helper);
+        Ok(observation)
+    }
+
+    /// Found on first use, since it may move this process to another cgroup.
+    fn placement(&self) -> Arc<Placement> {
+        let mut placement = self.placement.lock().unwrap_or_else(PoisonError::into_inner);
+        Arc::clone(placement.get_or_insert_with(|| Arc::new(Placement::find(&self.owner))))
+    }
+
+    fn fresh_name(&self) -> String {
+        format!("{}{}", self.owner.name_prefix(), self.serial.fetch_add(1, Ordering::Relaxed))
+    }
+}
+
+/// Cgroups go first, so that nothing still writes to a folder as it is removed.
+pub fn sweep(dead: &Owner) {
+    let (groups, folders): (Vec<_>, Vec<_>) = dead.leftovers().into_iter().partition(|path| cgroup::is_cgroup(path));
+    groups.iter().map(Path::new).for_each(cgroup::remove);
+    folders.iter().for_each(|folder| _ = files::remove_tree(folder));
+}

@@ -1,0 +1,129 @@
+//! What the four processes say to each other: one order down, and events back, as lines of JSON.
+
+use std::{
+    fmt::Display,
+    io::{self, Write},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::PathBuf,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::identity::Identity;
+use crate::executor::job::Job;
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Order {
+    pub job: Job,
+    pub identity: Identity,
+    /// A folder on the host, when there is no mount namespace.
+    pub scratch: Option<PathBuf>,
+    pub doors: Doors,
+}
+
+/// How the workload enters its cgroups.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Doors {
+    pub v1_tasks: Vec<PathBuf>,
+    pub v2_folder: Option<PathBuf>,
+}
+
+/// The descriptors that come with an order.
+pub struct Channels {
+    /// Carries the order and the events. When countersign closes it, or dies, the check is killed.
+    pub control: UnixStream,
+    pub stdout: OwnedFd,
+    pub stderr: OwnedFd,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Event {
+    /// From the workload, as its last act before it becomes the check.
+    Confined(Confinement),
+    Failed(Fault),
+    /// From init, once every process of the check is gone.
+    Ended(End),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Confinement {
+    pub namespaces: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub no_new_privs: bool,
+    pub landlock_abi: u32,
+    pub seccomp: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct End {
+    pub status: Status,
+    pub cause: Cause,
+    pub wall_ms: u64,
+    /// By `getrusage`, for when there is no cgroup to ask.
+    pub cpu_ms: u64,
+    pub peak_memory_bytes: u64,
+    pub scratch_full: bool,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub enum Status {
+    Exited(u8),
+    Signalled(u8),
+    NotStarted,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    ByItself,
+    TimeUp,
+    Told,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Fault {
+    pub stage: Stage,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Stage {
+    Supervision,
+    Identity,
+    Cgroup,
+    Namespaces,
+    Mounts,
+    Source,
+    Landlock,
+    Seccomp,
+    Exec,
+}
+
+impl Event {
+    /// With nobody listening there is nothing more to do about it.
+    pub fn send(&self, mut control: &UnixStream) {
+        let _ = serde_json::to_vec(self)
+            .map_err(io::Error::from)
+            .and_then(|line| control.write_all(&[&line[..], b"\n"].concat()));
+    }
+}
+
+impl Fault {
+    pub fn new(stage: Stage, message: impl Into<String>) -> Self {
+        Self { stage, message: message.into() }
+    }
+
+    pub fn lost(message: &str) -> Self {
+        Self::new(Stage::Supervision, message)
+    }
+}
+
+/// Names the step that an error came from.
+pub trait During<T> {
+    fn during(self, stage: Stage, step: impl Display) -> Result<T, Fault>;
+}
+
+impl<T, E: Display> During<T> for Result<T, E> {
+    fn during(self, stage: Stage, step: impl Display) -> Result<T, Fault> {
+        self.map_err(|cause| Fault::new(stage, format!("{step}: {cause}")))
+    }
+}

@@ -1,0 +1,202 @@
+//! Countersign's side of one check: gives the order, reads until init reports the end, then reads the counters.
+
+use std::{
+    io::{self, PipeReader, Read, Write},
+    net::Shutdown,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    time::{Duration, Instant},
+};
+
+use nix::{
+    errno::Errno,
+    fcntl::{FcntlArg, OFlag, fcntl},
+    poll::{PollFd, PollFlags, poll},
+};
+
+use super::{
+    cgroup::Group,
+    diagnosis,
+    link::Helper,
+    protocol::{Cause, Channels, Confinement, During, End, Event, Fault, Order, Stage, Status},
+};
+use crate::{
+    executor::{
+        capture::Capture,
+        job::{Ending, Observation},
+    },
+    model::{
+        outcome::{Enforced, Limit, Usage},
+        output::Stream,
+    },
+};
+
+const TICK_MS: u8 = 25;
+/// Init keeps the check's time. These only catch an init that has itself stopped answering.
+const SET_UP_PATIENCE: Duration = Duration::from_secs(120);
+const KILL_PATIENCE: Duration = Duration::from_secs(20);
+
+struct Pipe {
+    stream: Stream,
+    reader: PipeReader,
+}
+
+pub fn supervise(
+    helper: &Helper,
+    order: &Order,
+    group: &Group,
+    capture: &mut Capture,
+    wants_to_stop: &mut dyn FnMut() -> bool,
+) -> Result<Observation, Fault> {
+    let (control, pipes) = send(helper, order).during(Stage::Supervision, "reaching the helper")?;
+    let patience = Duration::from_millis(order.job.limits.wall_ms) + SET_UP_PATIENCE;
+    let (events, cancelled) =
+        listen(&control, pipes, patience, capture, wants_to_stop).during(Stage::Supervision, "watching the check")?;
+
+    let (mut confinement, mut fault, mut end) = (None, None, None);
+    for event in events {
+        match event {
+            Event::Confined(report) => confinement = Some(report),
+            Event::Failed(why) => fault = fault.or(Some(why)),
+            Event::Ended(report) => end = Some(report),
+        }
+    }
+    let Some(end) = end else { return Err(fault.unwrap_or_else(|| Fault::lost("the sandbox ended without a report"))) };
+    observe(order, group, confinement, fault, &end, cancelled)
+}
+
+fn send(helper: &Helper, order: &Order) -> io::Result<(UnixStream, Vec<Pipe>)> {
+    let pipe = |stream| -> io::Result<(Pipe, OwnedFd)> {
+        let (reader, writer) = io::pipe()?;
+        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        // Or the check could not open /dev/stdout.
+        order.identity.give(&writer)?;
+        Ok((Pipe { stream, reader }, writer.into()))
+    };
+    let ((out, stdout), (err, stderr)) = (pipe(Stream::Stdout)?, pipe(Stream::Stderr)?);
+    let (mut ours, control) = UnixStream::pair()?;
+    helper.hand_over(Channels { control, stdout, stderr })?;
+    ours.set_write_timeout(Some(KILL_PATIENCE))?;
+    ours.write_all(&[&serde_json::to_vec(order)?[..], b"\n"].concat())?;
+    Ok((ours, vec![out, err]))
+}
+
+/// The events, and whether the watcher asked for a stop.
+fn listen(
+    mut control: &UnixStream,
+    mut pipes: Vec<Pipe>,
+    patience: Duration,
+    capture: &mut Capture,
+    wants_to_stop: &mut dyn FnMut() -> bool,
+) -> io::Result<(Vec<Event>, bool)> {
+    let (mut events, mut unparsed, mut buffer) = (Vec::new(), Vec::new(), vec![0; 1 << 16]);
+    let (mut deadline, mut stopping, mut cancelled) = (Instant::now() + patience, false, false);
+    while !matches!(events.last(), Some(Event::Ended(_))) {
+        let descriptors = [control.as_fd()].into_iter().chain(pipes.iter().map(|pipe| pipe.reader.as_fd()));
+        let mut waiting: Vec<PollFd<'_>> =
+            descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
+        match poll(&mut waiting, TICK_MS) {
+            Ok(_) | Err(Errno::EINTR) => {}
+            Err(cause) => return Err(cause.into()),
+        }
+        let init_spoke = waiting.first().and_then(PollFd::any) == Some(true);
+        pipes.retain_mut(|pipe| pipe.read(&mut buffer, capture) != Some(0));
+        if init_spoke {
+            // A reset means that the other end closed with something unread; it is an end like any other.
+            let count = control.read(&mut buffer).unwrap_or(0);
+            if count == 0 {
+                break;
+            }
+            unparsed.extend_from_slice(&buffer[..count]);
+            while let Some(end) = memchr::memchr(b'\n', &unparsed) {
+                events.push(serde_json::from_slice(unparsed.drain(..=end).as_slice())?);
+            }
+        }
+        if !stopping {
+            cancelled = wants_to_stop();
+            if cancelled || capture.is_flooded() {
+                (deadline, stopping) = (Instant::now() + KILL_PATIENCE, true);
+                let _ = control.shutdown(Shutdown::Write);
+            }
+        }
+        // After a suspend the deadline is long past, and the report is waiting to be read.
+        if !init_spoke
+            && Instant::now() > deadline
+            && poll(&mut [PollFd::new(control.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0)
+        {
+            return Err(io::Error::other("the sandbox stopped answering"));
+        }
+    }
+    // Every writer is dead, so this ends; waiting for the end of file might not.
+    for pipe in &mut pipes {
+        while pipe.read(&mut buffer, capture).is_some_and(|count| count > 0)
+            && events.iter().any(|event| matches!(event, Event::Ended(_)))
+        {}
+    }
+    Ok((events, cancelled))
+}
+
+impl Pipe {
+    /// None when there is nothing to read just now.
+    fn read(&mut self, buffer: &mut [u8], capture: &mut Capture) -> Option<usize> {
+        let count = self.reader.read(buffer).ok()?;
+        capture.take(self.stream, &buffer[..count]);
+        Some(count)
+    }
+}
+
+fn observe(
+    order: &Order,
+    group: &Group,
+    confinement: Option<Confinement>,
+    fault: Option<Fault>,
+    end: &End,
+    cancelled: bool,
+) -> Result<Observation, Fault> {
+    let counters = group.counters()?;
+    let hits = [
+        (Limit::Time, end.cause == Cause::TimeUp),
+        (Limit::Memory, counters.oom_kills > 0),
+        (Limit::Tasks, counters.refused_forks > 0),
+    ];
+    let ending = match (fault, end.status) {
+        (Some(fault), _) if fault.stage == Stage::Exec => Ending::NotExecutable(fault.message),
+        (Some(fault), _) => Ending::SandboxFailed(diagnosis::explain(&fault)),
+        (None, Status::NotStarted) => Ending::NotStarted,
+        (None, _) if confinement.is_none() && end.cause == Cause::Told => Ending::NotStarted,
+        (None, _) if confinement.is_none() => {
+            Ending::SandboxFailed(diagnosis::explain(&Fault::lost("the check's process died before it was confined")))
+        }
+        (None, Status::Exited(code)) => Ending::Exited(code),
+        (None, Status::Signalled(signal)) => Ending::Signalled(signal),
+    };
+    let enforced =
+        confinement.map(|Confinement { namespaces, capabilities, no_new_privs, landlock_abi, seccomp }| Enforced {
+            namespaces,
+            capabilities,
+            no_new_privs,
+            landlock_abi,
+            seccomp,
+            cgroup_version: group.version(),
+            cpu_millicores: group.cpu_millicores,
+            memory_bytes: group.memory_bytes,
+            tasks: group.tasks,
+            wall_ms: order.job.limits.wall_ms,
+            missing: order.job.isolation.missing.clone(),
+        });
+    Ok(Observation {
+        ending,
+        cancelled: cancelled && end.cause == Cause::Told,
+        limits_hit: hits.into_iter().filter_map(|(limit, hit)| hit.then_some(limit)).collect(),
+        scratch_full: end.scratch_full,
+        usage: Usage {
+            wall_ms: end.wall_ms,
+            cpu_ms: counters.cpu_ms.unwrap_or(end.cpu_ms),
+            peak_memory_bytes: counters.peak_memory_bytes.unwrap_or(end.peak_memory_bytes),
+            throttled_ms: counters.throttled_ms,
+        },
+        enforced,
+    })
+}

@@ -1,0 +1,42 @@
+//! An agent proposes a repository's checks, a human approves that exact plan, a sandbox runs it,
+//! and a signed receipt lets CI verify what happened. docs/architecture.md has the map.
+
+#![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
+
+mod app;
+mod approval;
+mod cli;
+mod config;
+mod ecosystems;
+mod evidence;
+mod executor;
+mod files;
+mod home;
+mod mcp;
+mod model;
+mod owner;
+mod planner;
+mod profiles;
+mod programs;
+mod reports;
+mod signing;
+mod source;
+mod store;
+mod toolchains;
+
+use std::process::ExitCode;
+
+/// The whole program.
+pub fn main() -> ExitCode {
+    if std::env::args_os().nth(1).is_some_and(|first| first == executor::HELPER_ARGUMENT) {
+        return executor::helper_main();
+    }
+    cli::main()
+}
+
+/// Property tests try the same cases on every run, so that a failure can be repeated.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    use proptest::test_runner::{Config, RngSeed};
+    Config { rng_seed: RngSeed::Fixed(1), cases: 512, failure_persistence: None, ..Config::default() }
+}

@@ -1,0 +1,239 @@
+//! `countersign_request_execution`: a fresh form, then the run.
+//!
+//! Up to 2025 the server sends the form during the call. From 2026-07-28 the call returns the form,
+//! and the client calls again with the answer and the ticket. Both end at the same gate.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc, MutexGuard, PoisonError,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use rmcp::{
+    ErrorData,
+    model::{
+        CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientResult, ElicitRequest, InputRequest,
+        InputRequiredResult, ServerRequest,
+    },
+    service::{PeerRequestOptions, ServiceError},
+};
+use tokio::time::{Instant, sleep, timeout_at};
+
+use super::{
+    ALLOW_EXECUTION, Server, form,
+    handler::Context,
+    tools::{plan_digest, reply},
+    waiting::{self, Progress},
+};
+use crate::{
+    app::Observer,
+    approval::{self, Answer, Challenge},
+    model::{
+        approval::Channel,
+        error::{Code, Error, Result},
+        ids::Ticket,
+        run::RunView,
+        text::SafeText,
+    },
+};
+
+pub const MAX_OPEN_FORMS: usize = 128;
+const FORM_KEY: &str = "approval";
+/// However long the human took, a quick run still ends within the call.
+const LEAST_WAIT: Duration = Duration::from_secs(2);
+
+pub async fn request(
+    server: &Arc<Server>,
+    digest: String,
+    wait: Duration,
+    call: CallToolRequestParams,
+    context: &Context,
+) -> Result<CallToolResponse, ErrorData> {
+    if !server.settings.execution_enabled {
+        let hint =
+            format!("Nothing ran. The operator turns it on with {ALLOW_EXECUTION}=1 in this server's environment.");
+        return Ok(reply::<()>(Err(Error::new(Code::ExecutionDisabled, "execution is off on this server", hint))));
+    }
+    let mut waiter = Waiter { wait, called: Instant::now(), progress: Progress::of(context), context };
+    if context.protocol_version().is_none_or(|version| version.has_initialize()) {
+        return Ok(reply(ask_during_the_call(server, digest, &mut waiter).await));
+    }
+    if call.request_state.is_some() || call.input_responses.is_some() {
+        return Ok(reply(resume(server, &digest, call, &mut waiter).await));
+    }
+    match open_form(server, digest, context).await {
+        Ok((ticket, form)) => Ok(InputRequiredResult::new(
+            Some(BTreeMap::from([(FORM_KEY.to_owned(), InputRequest::Elicitation(form))])),
+            Some(ticket.to_string()),
+        )
+        .into()),
+        Err(why) if why.code == Code::ApprovalUnsupported => Err(missing_capability(why)),
+        Err(why) => Ok(reply::<()>(Err(why))),
+    }
+}
+
+struct Waiter<'a> {
+    wait: Duration,
+    called: Instant,
+    progress: Progress<'a>,
+    context: &'a Context,
+}
+
+async fn open_form(server: &Arc<Server>, digest: String, context: &Context) -> Result<(Ticket, ElicitRequest)> {
+    let supported = form::is_supported(context.client_capabilities());
+    let client = context
+        .client_info()
+        .map_or_else(|| "an unnamed client".to_owned(), |client| format!("{} {}", client.name, client.version));
+    let shared = Arc::clone(server);
+    let open = move |app: &crate::app::App, access: &_| {
+        let view = app.stored_plan(&plan_digest(&digest)?, access)?;
+        if !supported {
+            return Err(form::unsupported("this client cannot show a form", view.plan.digest()));
+        }
+        let expired: Vec<_> = open_forms(&shared).extract_if(|_, challenge| challenge.time_left().is_zero()).collect();
+        expired.iter().for_each(|(ticket, _)| _ = app.redeem(ticket, Answer::TimedOut));
+        if open_forms(&shared).len() >= MAX_OPEN_FORMS {
+            return Err(Error::new(
+                Code::QuotaExceeded,
+                format!("{MAX_OPEN_FORMS} forms are already waiting for an answer"),
+                "Answer one, or let it expire.",
+            ));
+        }
+        let challenge = app.request_run(&view, Channel::McpElicitation, &client)?;
+        let opened = (challenge.ticket.clone(), form::build(&view, &challenge)?);
+        open_forms(&shared).insert(challenge.ticket.clone(), challenge);
+        Ok(opened)
+    };
+    server.call(open).await
+}
+
+async fn ask_during_the_call(server: &Arc<Server>, digest: String, waiter: &mut Waiter<'_>) -> Result<RunView> {
+    let context = waiter.context;
+    let (ticket, form) = open_form(server, digest.clone(), context).await?;
+    let time_left = open_forms(server).get(&ticket).map(Challenge::time_left).unwrap_or_default();
+    let withheld = |how: &str| Answer::Withheld(approval::declined(how));
+    let Ok(mut pending) = context
+        .peer
+        .send_cancellable_request(ServerRequest::ElicitRequest(form), PeerRequestOptions::no_options())
+        .await
+    else {
+        return run(server, ticket, withheld("the client went away"), waiter).await;
+    };
+    // A client that gave up sends its cancel and may still send the human's answer: the cancel must win.
+    let replied = tokio::select! {
+        biased;
+        () = context.ct.cancelled() => Err(withheld("the call was cancelled")),
+        () = server.closed() => Err(withheld("the client went away")),
+        () = sleep(time_left) => Err(Answer::TimedOut),
+        replied = &mut pending.rx => Ok(replied),
+        () = waiter.progress.repeat("waiting for a human to approve") => Err(withheld("the client went away")),
+    };
+    let answer = match replied {
+        Ok(Ok(Ok(ClientResult::ElicitResult(result)))) => form::answer(Some(result)),
+        Ok(Ok(Ok(_))) => form::answer(None),
+        Ok(Ok(Err(ServiceError::McpError(_)))) => {
+            Answer::Withheld(form::unsupported("the client failed to show the form", &plan_digest(&digest)?))
+        }
+        Ok(_) => withheld("the form was cancelled"),
+        Err(unanswered) => {
+            let _ = pending.cancel(Some("this approval can no longer be given".to_owned())).await;
+            unanswered
+        }
+    };
+    run(server, ticket, answer, waiter).await
+}
+
+async fn resume(
+    server: &Arc<Server>,
+    digest: &str,
+    call: CallToolRequestParams,
+    waiter: &mut Waiter<'_>,
+) -> Result<RunView> {
+    let ticket: Ticket = call
+        .request_state
+        .and_then(|state| state.parse().ok())
+        .ok_or_else(|| approval::mismatch("the answer is not to a form of this server"))?;
+    let for_another_plan =
+        open_forms(server).get(&ticket).is_some_and(|challenge| challenge.phrase.digest.as_ref() != digest);
+    let answer = if for_another_plan {
+        Answer::Withheld(approval::mismatch("the form was for another plan"))
+    } else {
+        form::answer(
+            call.input_responses.and_then(|mut replies| serde_json::from_value(replies.remove(FORM_KEY)?).ok()),
+        )
+    };
+    run(server, ticket, answer, waiter).await
+}
+
+async fn run(server: &Arc<Server>, ticket: Ticket, answer: Answer, waiter: &mut Waiter<'_>) -> Result<RunView> {
+    open_forms(server).remove(&ticket);
+    let call = waiter.context.ct.clone();
+    let attached = Arc::new(AtomicBool::new(true));
+    // rmcp cancels a call's token when the call returns, too. So that counts only while the call still waits.
+    let (watched, closing) = (Arc::clone(&attached), server.closing.subscribe());
+    let mut observer = Stopper(move || *closing.borrow() || (call.is_cancelled() && watched.load(Ordering::SeqCst)));
+
+    let (announce, started) = tokio::sync::oneshot::channel();
+    let shared = Arc::clone(server);
+    let mut work = tokio::task::spawn_blocking(move || {
+        let answer = match answer {
+            Answer::Typed(_) if observer.wants_to_stop() => {
+                Answer::Withheld(approval::declined("the call was cancelled"))
+            }
+            answer => answer,
+        };
+        let grant = shared.app.redeem(&ticket, answer)?;
+        let id = grant.run_id().clone();
+        let _ = announce.send(id.clone());
+        shared.app.execute(grant, &mut observer)?;
+        shared.finished.send_replace(());
+        shared.app.run(&id, &shared.settings.access)
+    });
+
+    let deadline = (waiter.called + waiter.wait).max(Instant::now() + waiter.wait.min(LEAST_WAIT));
+    let Ok(id) = started.await else { return work.await.map_err(Error::storage)? };
+    let ended = tokio::select! {
+        biased;
+        ended = timeout_at(deadline, &mut work) => ended.ok(),
+        () = waiting::report_on(server, &id, &mut waiter.progress) => None,
+    };
+    if let Some(ended) = ended {
+        return ended.map_err(Error::storage)?;
+    }
+    let run = server.call(move |app, access| app.run(&id, access)).await;
+    attached.store(waiter.context.ct.is_cancelled(), Ordering::SeqCst);
+    run
+}
+
+struct Stopper<F>(F);
+
+impl<F: FnMut() -> bool> Observer for Stopper<F> {
+    fn wants_to_stop(&mut self) -> bool {
+        self.0()
+    }
+
+    fn warn(&mut self, message: &str) {
+        use std::io::Write;
+        let _ = writeln!(std::io::stderr(), "warning: {}", SafeText::line(message));
+    }
+}
+
+fn open_forms(server: &Server) -> MutexGuard<'_, HashMap<Ticket, Challenge>> {
+    server.open_forms.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The error that 2026-07-28 prescribes, with our own code beside it.
+fn missing_capability(why: Error) -> ErrorData {
+    let mut error =
+        ErrorData::missing_required_client_capability(ClientCapabilities::builder().enable_elicitation().build());
+    error.message = format!("approval_unsupported: {}. {}", why.message, why.hint).into();
+    if let (Some(serde_json::Value::Object(data)), Ok(serde_json::Value::Object(ours))) =
+        (&mut error.data, serde_json::to_value(why))
+    {
+        data.extend(ours);
+    }
+    error
+}

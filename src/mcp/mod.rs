@@ -1,0 +1,103 @@
+//! The MCP server, on standard input and output.
+
+mod execution;
+mod form;
+mod handler;
+mod stdio;
+mod tools;
+mod waiting;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use rmcp::{ServiceExt, service::ServerInitializeError};
+use tokio::sync::watch;
+
+pub use self::tools::Toolset;
+use self::{handler::Handler, stdio::Stdio};
+use crate::{
+    app::App,
+    approval::Challenge,
+    model::{
+        error::{Error, Result},
+        ids::Ticket,
+    },
+    source::Access,
+};
+
+pub const ALLOW_EXECUTION: &str = "COUNTERSIGN_MCP_ALLOW_EXECUTION";
+
+pub struct Settings {
+    pub access: Access,
+    pub execution_enabled: bool,
+    pub toolsets: Vec<Toolset>,
+}
+
+struct Server {
+    app: App,
+    settings: Settings,
+    /// The forms that wait for an answer. The gate, not this, makes each single-use.
+    open_forms: Mutex<HashMap<Ticket, Challenge>>,
+    /// Touched whenever a run of ours gets its receipt.
+    finished: watch::Sender<()>,
+    /// True once the client has gone or we were told to end: forms are withdrawn, and runs cancelled.
+    closing: watch::Sender<bool>,
+}
+
+/// Returns when every run that it started has its receipt.
+pub fn serve(app: App, settings: Settings, interrupted: impl Fn() -> bool) -> Result<()> {
+    let server = Arc::new(Server {
+        app,
+        settings,
+        open_forms: Mutex::default(),
+        finished: watch::Sender::new(()),
+        closing: watch::Sender::new(false),
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(Error::storage)?;
+    let (stdio, writer) = Stdio::start(server.closing.clone());
+    runtime.block_on(async {
+        let signalled = async {
+            while !interrupted() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        };
+        tokio::select! {
+            () = session(&server, stdio) => {}
+            () = signalled => {}
+        }
+    });
+    server.closing.send_replace(true);
+    // This waits for the blocking tasks, which is where runs live.
+    drop(runtime);
+    writer.finish();
+    Ok(())
+}
+
+async fn session(server: &Arc<Server>, stdio: Stdio) {
+    loop {
+        match Handler(Arc::clone(server)).serve(stdio.clone()).await {
+            Ok(service) => return drop(service.waiting().await),
+            Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => return,
+            // A stray or refused first message. The client may try again.
+            Err(_) => {}
+        }
+    }
+}
+
+impl Server {
+    /// The use cases block, so they get a thread.
+    async fn call<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&App, &Access) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let server = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&server.app, &server.settings.access)).await.map_err(Error::storage)?
+    }
+
+    async fn closed(&self) {
+        let _ = self.closing.subscribe().wait_for(|closing| *closing).await;
+    }
+}

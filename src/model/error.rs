@@ -1,0 +1,91 @@
+//! The one error that crosses layers: a code to branch on, what happened, and what to do next.
+
+use std::{fmt::Display, io, path::Path};
+
+use serde::{Deserialize, Serialize};
+
+pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{message}")]
+pub struct Error {
+    #[serde(rename = "error")]
+    pub code: Code,
+    pub message: String,
+    pub hint: String,
+}
+
+/// Part of the interface: programs branch on these names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Code {
+    ApprovalDeclined,
+    ApprovalExpired,
+    ApprovalMismatch,
+    ApprovalUnsupported,
+    ExecutionDisabled,
+    GitFailed,
+    HostNotAllowed,
+    InvalidArgument,
+    InvalidConfig,
+    InvalidSource,
+    NoReceipt,
+    NothingToRun,
+    PathNotAllowed,
+    PlanChanged,
+    QuotaExceeded,
+    SandboxUnavailable,
+    SourceTooLarge,
+    StorageFailed,
+    StorageFull,
+    UncommittedChanges,
+    UnknownCheck,
+    UnknownPlan,
+    UnknownProfile,
+    UnknownRevision,
+    UnknownRun,
+}
+
+impl Error {
+    pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self { code, message: message.into(), hint: hint.into() }
+    }
+
+    pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {
+        Self::new(Code::InvalidArgument, message, hint)
+    }
+
+    pub fn storage(message: impl Display) -> Self {
+        Self::new(
+            Code::StorageFailed,
+            message.to_string(),
+            "Check that the folder is yours and writable, or set COUNTERSIGN_HOME to one that is.",
+        )
+    }
+
+    pub fn disk_full(message: impl Display) -> Self {
+        Self::new(
+            Code::StorageFull,
+            message.to_string(),
+            "Free some disk space; `countersign gc --all` removes every stored source tree.",
+        )
+    }
+}
+
+/// Names the file that an I/O error is about.
+pub trait AtPath<T> {
+    fn at(self, path: &Path) -> Result<T>;
+}
+
+impl<T, E: Into<io::Error>> AtPath<T> for Result<T, E> {
+    fn at(self, path: &Path) -> Result<T> {
+        self.map_err(|cause| {
+            let cause = cause.into();
+            let message = format!("{}: {cause}", path.display());
+            match cause.kind() {
+                io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => Error::disk_full(message),
+                _ => Error::storage(message),
+            }
+        })
+    }
+}

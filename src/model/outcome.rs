@@ -1,0 +1,148 @@
+//! What was observed of one check, and the verdict that follows from all of them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    output::{Output, Stream},
+    plan::{Check, Protection},
+    test_results::{FailedTest, TestCounts},
+};
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub argv: Vec<String>,
+    pub evidence: Evidence,
+    pub outcome: Outcome,
+    /// Why, where the outcome alone does not say.
+    pub detail: Option<String>,
+    pub exit_code: Option<u8>,
+    pub signal: Option<u8>,
+    pub limits_hit: Vec<Limit>,
+    pub stdout: Output,
+    pub stderr: Output,
+    pub usage: Usage,
+    pub tests: Option<TestCounts>,
+    pub failures: Vec<FailedTest>,
+    /// None when nothing started.
+    pub enforced: Option<Enforced>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Evidence {
+    /// Observed in a run that has no receipt yet.
+    Provisional,
+    Sandbox,
+    Reduced,
+    Simulated,
+    Blocked,
+    NotTested,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    Failed,
+    Timeout,
+    OutOfMemory,
+    TaskLimit,
+    OutputLimit,
+    Cancelled,
+    Interrupted,
+    SandboxError,
+    Blocked,
+    NotTested,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Limit {
+    Time,
+    Memory,
+    Tasks,
+    Output,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub wall_ms: u64,
+    pub cpu_ms: u64,
+    pub peak_memory_bytes: u64,
+    /// How long the CPU quota held the check back, summed over processors.
+    pub throttled_ms: u64,
+}
+
+/// What was in force, as the kernel reported it back.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Enforced {
+    pub namespaces: Vec<String>,
+    pub capabilities: Vec<String>,
+    pub no_new_privs: bool,
+    pub landlock_abi: u32,
+    pub seccomp: bool,
+    pub cgroup_version: Option<u8>,
+    pub cpu_millicores: Option<u64>,
+    pub memory_bytes: Option<u64>,
+    pub tasks: Option<u64>,
+    pub wall_ms: u64,
+    pub missing: Vec<Protection>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verdict {
+    Passed,
+    Failed,
+    Incomplete,
+}
+
+impl CheckResult {
+    /// The result of a check of which nothing was observed.
+    pub fn unobserved(check: &Check, outcome: Outcome, detail: impl Into<String>) -> Self {
+        Self {
+            name: check.name.clone(),
+            argv: check.argv.clone(),
+            evidence: if outcome == Outcome::Blocked { Evidence::Blocked } else { Evidence::NotTested },
+            outcome,
+            detail: Some(detail.into()),
+            exit_code: None,
+            signal: None,
+            limits_hit: Vec::new(),
+            stdout: Output::default(),
+            stderr: Output::default(),
+            usage: Usage::default(),
+            tests: None,
+            failures: Vec::new(),
+            enforced: None,
+        }
+    }
+
+    pub fn streams(&self) -> [(Stream, &Output); 2] {
+        [(Stream::Stdout, &self.stdout), (Stream::Stderr, &self.stderr)]
+    }
+}
+
+impl Verdict {
+    pub fn of(checks: &[CheckResult]) -> Self {
+        use Outcome::{Failed, OutOfMemory, OutputLimit, Passed, TaskLimit, Timeout};
+        let failed =
+            |check: &CheckResult| matches!(check.outcome, Failed | Timeout | OutOfMemory | TaskLimit | OutputLimit);
+        if checks.iter().any(failed) {
+            Self::Failed
+        } else if !checks.is_empty() && checks.iter().all(|check| check.outcome == Passed) {
+            Self::Passed
+        } else {
+            Self::Incomplete
+        }
+    }
+}
+
+/// The name that a unit variant has in JSON, so that people and programs read the same word.
+pub fn word<T: Serialize>(variant: &T) -> String {
+    match serde_json::to_value(variant) {
+        Ok(serde_json::Value::String(name)) => name,
+        _ => String::new(),
+    }
+}

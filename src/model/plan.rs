@@ -1,0 +1,238 @@
+//! The plan: everything that a run will do, and so everything that an approval covers.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    error::{Code, Error, Result},
+    ids::{Blake3, CommitId, ObjectId, PlanDigest, Sha256},
+    json,
+    units::{self, MIB},
+};
+
+pub const FORMAT: u32 = 1;
+pub const MAX_PLAN_BYTES: u64 = MIB;
+
+/// Stands in the environment for a folder that is made for each check, when there is no mount
+/// namespace to give it a fixed name.
+pub const SCRATCH: &str = "<scratch>";
+pub const WORK_FOLDER: &str = "/work";
+pub const HOME_FOLDER: &str = "/home/sandbox";
+pub const USER_NAME: &str = "sandbox";
+
+pub type Environment = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Plan {
+    pub format: u32,
+    pub commit: CommitId,
+    pub tree: ObjectId,
+    pub snapshot: SnapshotSummary,
+    pub profile: String,
+    /// Covers the profile, the system-call rules and the file-system rules.
+    pub profile_sha256: Sha256,
+    pub isolation: Isolation,
+    pub limits: Limits,
+    /// What every check starts with; its own `env` goes on top.
+    pub environment: Environment,
+    pub mounts: Mounts,
+    pub toolchains: Vec<Toolchain>,
+    pub checks: Vec<Check>,
+    pub unsupported: Vec<Unsupported>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SnapshotSummary {
+    pub blake3: Blake3,
+    pub files: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Isolation {
+    pub level: IsolationLevel,
+    pub missing: Vec<Protection>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum IsolationLevel {
+    Full,
+    Reduced,
+}
+
+/// What reduced isolation may do without. Landlock and seccomp are never among them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Protection {
+    Namespaces,
+    CpuLimit,
+    MemoryLimit,
+    TaskLimit,
+}
+
+impl Isolation {
+    pub fn without(missing: Vec<Protection>) -> Self {
+        let level = if missing.is_empty() { IsolationLevel::Full } else { IsolationLevel::Reduced };
+        Self { level, missing }
+    }
+
+    pub fn has(&self, protection: Protection) -> bool {
+        !self.missing.contains(&protection)
+    }
+}
+
+impl Protection {
+    /// What it means to run without this.
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Self::Namespaces => {
+                "no namespaces: a check sees your processes and file names, can change the modes and \
+                 dates of your files, and before Linux 6.12 can signal your processes"
+            }
+            Self::CpuLimit => "no CPU limit",
+            Self::MemoryLimit => "no memory limit",
+            Self::TaskLimit => "no task limit",
+        }
+    }
+}
+
+/// For each check.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Limits {
+    pub cpu_millicores: u64,
+    /// How many processors the check sees, so that its thread pools fit `tasks`.
+    pub processors: u64,
+    pub memory_bytes: u64,
+    /// Room for files that the check writes. They count against `memory_bytes` too.
+    pub scratch_bytes: u64,
+    pub tasks: u64,
+    pub wall_ms: u64,
+    /// How much output is kept.
+    pub output_bytes: u64,
+    /// How much output stops the check.
+    pub flood_bytes: u64,
+}
+
+/// Host paths, each seen at its own name. Where two overlap, the deeper one wins.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Mounts {
+    pub read_only: Vec<String>,
+    pub hidden: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Toolchain {
+    pub name: String,
+    pub path: String,
+    pub version: Option<String>,
+    pub sha256: Sha256,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    pub kind: CheckKind,
+    pub argv: Vec<String>,
+    /// Relative to the root of the repository.
+    pub cwd: String,
+    pub env: Environment,
+    pub ok_exit_codes: Vec<u8>,
+    pub origin: CheckOrigin,
+    /// The file that `argv[0]` names. None when the check is blocked.
+    pub program: Option<String>,
+    pub scripts: Vec<Script>,
+    pub blocked: Option<Blocked>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum CheckKind {
+    Test,
+    Lint,
+    Types,
+    Build,
+    Metadata,
+    Other,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case", tag = "by")]
+pub enum CheckOrigin {
+    /// Named by whoever asked for the plan.
+    Caller,
+    Detection {
+        from: String,
+    },
+}
+
+/// Repository text that a command will hand to an interpreter.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Script {
+    pub source: String,
+    /// None when it is binary or too long to show. It is never shown in part.
+    pub text: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blocked {
+    pub reason: String,
+    pub fix: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unsupported {
+    pub stage: String,
+    pub reason: String,
+}
+
+/// A plan together with the exact bytes that its digest covers.
+#[derive(Debug, Clone)]
+pub struct SealedPlan {
+    plan: Plan,
+    bytes: Vec<u8>,
+    digest: PlanDigest,
+}
+
+impl SealedPlan {
+    pub fn seal(plan: Plan) -> Result<Self> {
+        let bytes = json::canonical(&plan)?;
+        if bytes.len() as u64 > MAX_PLAN_BYTES {
+            return Err(Error::invalid(
+                format!("the plan is larger than {}", units::bytes(MAX_PLAN_BYTES)),
+                "Plan fewer or shorter checks.",
+            ));
+        }
+        Ok(Self { digest: PlanDigest::of(&bytes), plan, bytes })
+    }
+
+    /// Reads stored bytes, which must be the ones that `digest` names.
+    pub fn open(bytes: Vec<u8>, digest: &PlanDigest) -> Result<Self> {
+        let changed = |cause: String| Error::new(Code::PlanChanged, cause, "Plan again.");
+        if PlanDigest::of(&bytes) != *digest {
+            return Err(changed(format!("the plan's bytes do not hash to {digest}")));
+        }
+        let plan: Plan = json::parse(&bytes).map_err(|cause| changed(format!("the plan cannot be read: {cause}")))?;
+        if plan.format != FORMAT {
+            return Err(changed(format!("the plan has format {}, and only {FORMAT} is known", plan.format)));
+        }
+        Ok(Self { plan, bytes, digest: digest.clone() })
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
+    }
+
+    pub fn digest(&self) -> &PlanDigest {
+        &self.digest
+    }
+}
+
+impl std::ops::Deref for SealedPlan {
+    type Target = Plan;
+
+    fn deref(&self) -> &Plan {
+        &self.plan
+    }
+}

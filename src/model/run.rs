@@ -1,0 +1,79 @@
+//! Plans and runs as every door reports them.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize, Serializer};
+
+use super::{
+    approval::Approval,
+    error::Error,
+    ids::{CommitId, PlanDigest, RunId, Sha256},
+    outcome::{CheckResult, Verdict},
+    plan::{Plan, SealedPlan},
+};
+
+/// Where a plan was made. It stays outside the digest: two clones of one commit have one plan.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Origin {
+    /// An absolute path or an https URL.
+    pub source: String,
+    /// The folder that `source` names, relative to the root of its repository.
+    pub folder: String,
+    pub uncommitted_excluded: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct PlanView {
+    pub plan: SealedPlan,
+    pub origin: Origin,
+}
+
+impl Serialize for PlanView {
+    fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
+        #[derive(Serialize)]
+        struct Flat<'a> {
+            digest: &'a PlanDigest,
+            source: &'a str,
+            uncommitted_excluded: bool,
+            #[serde(flatten)]
+            plan: &'a Plan,
+        }
+        let Origin { source, uncommitted_excluded, .. } = &self.origin;
+        Flat { digest: self.plan.digest(), source, uncommitted_excluded: *uncommitted_excluded, plan: &self.plan }
+            .serialize(output)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum RunState {
+    Pending,
+    Running,
+    Finished,
+    Refused,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct RunView {
+    pub run_id: RunId,
+    pub state: RunState,
+    pub digest: PlanDigest,
+    pub commit: CommitId,
+    pub source: String,
+    pub uncommitted_excluded: bool,
+    pub requested_at: Timestamp,
+    pub verdict: Option<Verdict>,
+    /// While the run goes on, only the checks that have ended.
+    pub checks: Vec<CheckView>,
+    pub running_check: Option<String>,
+    pub approval: Option<Approval>,
+    pub refusal: Option<Error>,
+    pub receipt_sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct CheckView {
+    #[serde(flatten)]
+    pub result: CheckResult,
+    /// After a limit was hit: the command that plans this check again with more room.
+    pub replan: Option<String>,
+}

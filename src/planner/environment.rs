@@ -1,0 +1,43 @@
+//! The variables that every check starts with. Nothing of the host's environment is among them.
+
+use std::path::Path;
+
+use crate::{
+    model::plan::{Environment, HOME_FOLDER, Isolation, Limits, Protection, SCRATCH, Toolchain, USER_NAME},
+    programs::SYSTEM_PATH,
+};
+
+/// Pools that are sized by these, and not by the processors in sight.
+const POOL_SIZES: [&str; 3] = ["CARGO_BUILD_JOBS", "GOMAXPROCS", "OMP_NUM_THREADS"];
+
+pub fn shared(toolchains: &[Toolchain], limits: &Limits, isolation: &Isolation) -> Environment {
+    let scratch = if isolation.has(Protection::Namespaces) { "" } else { SCRATCH };
+    let fixed = [
+        ("PATH", search_path(toolchains)),
+        ("HOME", format!("{scratch}{HOME_FOLDER}")),
+        ("TMPDIR", format!("{scratch}/tmp")),
+        ("USER", USER_NAME.to_owned()),
+        ("SHELL", "/bin/sh".to_owned()),
+        ("LANG", "C.UTF-8".to_owned()),
+        ("TZ", "UTC".to_owned()),
+        ("TERM", "dumb".to_owned()),
+        // Keeps test runners from watching files or asking questions.
+        ("CI", "true".to_owned()),
+    ];
+    let pools = POOL_SIZES.map(|name| (name, limits.cpu_millicores.div_ceil(1000).to_string()));
+    fixed.into_iter().chain(pools).map(|(name, value)| (name.to_owned(), value)).collect()
+}
+
+fn search_path(toolchains: &[Toolchain]) -> String {
+    let mut folders: Vec<&str> = Vec::new();
+    for Toolchain { name, path, .. } in toolchains {
+        let folder = Path::new(path)
+            .parent()
+            .filter(|folder| folder.join(name).exists() && !folder.iter().any(|part| part == "node_modules"));
+        folders.extend(
+            folder.and_then(Path::to_str).filter(|folder| !SYSTEM_PATH.contains(folder) && !folders.contains(folder)),
+        );
+    }
+    folders.extend(SYSTEM_PATH);
+    folders.join(":")
+}

@@ -1,0 +1,105 @@
+//! Turns a request into a plan, and later tells whether that plan still describes this machine.
+
+mod checks;
+mod environment;
+mod mounts;
+mod request;
+
+pub use self::request::PlanRequest;
+use crate::{
+    config::Config,
+    ecosystems::{self, Findings, Project},
+    home::Home,
+    model::{
+        error::{Code, Error, Result},
+        plan::{self, Isolation, IsolationLevel, Mounts, Plan, SealedPlan},
+        run::PlanView,
+    },
+    owner::Owner,
+    profiles::Profile,
+    source::{self, Access, Snapshot, Snapshots, Wanted},
+    toolchains::{self, Finder},
+};
+
+pub struct Planner<'a> {
+    pub home: &'a Home,
+    pub config: &'a Config,
+    pub snapshots: &'a Snapshots,
+    pub owner: &'a Owner,
+}
+
+impl Planner<'_> {
+    /// Runs nothing that the repository controls.
+    pub fn plan(&self, request: &PlanRequest, access: &Access, isolation: Isolation) -> Result<(PlanView, Snapshot)> {
+        let profile =
+            Profile::load(request.profile.as_ref().unwrap_or(&self.config.default_profile), self.home, self.config)?;
+        let given = request.proposals()?;
+        let wanted = Wanted { source: &request.source, revision: request.rev.as_deref(), limits: profile.source };
+        let pinned = source::pin(&wanted, access, self.snapshots, self.owner)?;
+        let project = Project::at_root(pinned.snapshot.root()).enter(&pinned.origin.folder).ok_or_else(|| {
+            Error::new(
+                Code::InvalidSource,
+                format!("the folder {} is not in commit {}", pinned.origin.folder, pinned.commit),
+                "Commit it first, or plan from the root of the repository.",
+            )
+        })?;
+
+        let mut findings = if given.is_empty() {
+            ecosystems::detect(&project)?
+        } else {
+            Findings { proposals: given, ..Findings::default() }
+        };
+        request.narrow(&mut findings)?;
+        let finder = Finder { search_path: &pinned.search_path, project: &project, home: self.home };
+        let (checks, toolchains) = checks::resolve(&mut findings, &finder, access)?;
+
+        let plan = Plan {
+            format: plan::FORMAT,
+            commit: pinned.commit,
+            tree: pinned.snapshot.tree.clone(),
+            snapshot: pinned.snapshot.summary().clone(),
+            profile_sha256: profile.sha256()?,
+            environment: environment::shared(&toolchains, &profile.limits, &isolation),
+            mounts: mounts::for_toolchains(&toolchains, self.home)?,
+            profile: profile.name,
+            limits: profile.limits,
+            isolation,
+            toolchains,
+            checks,
+            unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
+        };
+        Ok((PlanView { plan: SealedPlan::seal(plan)?, origin: pinned.origin }, pinned.snapshot))
+    }
+
+    /// Looks again at everything that the plan names outside itself. Gives its source tree, held.
+    pub fn recheck(&self, plan: &Plan) -> Result<Snapshot> {
+        let changed = |what: String| {
+            Error::new(
+                Code::PlanChanged,
+                format!("{what} since the plan was made"),
+                "Plan again, and approve the new plan.",
+            )
+        };
+        let profile = Profile::load(&plan.profile, self.home, self.config).and_then(|profile| profile.sha256());
+        if profile.ok().as_ref() != Some(&plan.profile_sha256) {
+            return Err(changed(format!("the profile {} has changed or been withdrawn", plan.profile)));
+        }
+        if plan.isolation.level == IsolationLevel::Reduced && !self.config.allow_reduced_isolation {
+            return Err(changed("reduced isolation has been forbidden".to_owned()));
+        }
+        for toolchain in &plan.toolchains {
+            if toolchains::sha256(toolchain.path.as_ref()).ok().as_ref() != Some(&toolchain.sha256) {
+                return Err(changed(format!("{} has changed", toolchain.path)));
+            }
+        }
+        if mounts::for_toolchains(&plan.toolchains, self.home)? != plan.mounts {
+            return Err(changed("the folders that a check would see have changed".to_owned()));
+        }
+        self.snapshots.verified(&plan.tree, &plan.snapshot)
+    }
+
+    /// What a check sees when it needs no toolchain outside the system's folders.
+    pub fn system_mounts(&self) -> Result<Mounts> {
+        mounts::for_toolchains(&[], self.home)
+    }
+}

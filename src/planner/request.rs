@@ -1,0 +1,140 @@
+//! What a caller may ask to have planned, and the limits on it.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::{
+    ecosystems::{Findings, Proposal, shell},
+    model::{
+        error::{Code, Error, Result},
+        plan::{CheckKind, CheckOrigin, Environment},
+    },
+};
+
+pub const MAX_CHECKS: usize = 256;
+const MAX_NAME_BYTES: usize = 64;
+const MAX_COMMAND_BYTES: usize = 64 * 1024;
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlanRequest {
+    /// A git repository or a folder inside one, under a permitted root; or a public https URL.
+    pub source: String,
+    /// A commit, branch or tag. Default HEAD; required when the working tree has uncommitted changes.
+    pub rev: Option<String>,
+    /// The name of a set of limits; countersign_session lists them.
+    pub profile: Option<String>,
+    /// Plan only the checks with these names.
+    #[serde(default)]
+    pub only: Vec<String>,
+    /// Checks to plan in place of the detected ones.
+    #[serde(default)]
+    pub checks: Vec<GivenCheck>,
+}
+
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GivenCheck {
+    /// Letters, digits and . _ : / @ -
+    pub name: String,
+    /// The program and its arguments. No shell runs it.
+    pub argv: Vec<String>,
+    /// The working folder, relative to the source.
+    pub cwd: Option<String>,
+    /// Published in the plan and the receipt: never put a secret here.
+    #[serde(default)]
+    pub env: Environment,
+}
+
+impl std::str::FromStr for GivenCheck {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let refuse = |why: &str| {
+            Error::invalid(
+                format!("the check \"{text:.80}\" {why}"),
+                "Write it as in --check 'test=python3 -m unittest'.",
+            )
+        };
+        let (name, command) = text.split_once('=').ok_or_else(|| refuse("has no name"))?;
+        let (env, argv) = shell::split(command).ok_or_else(|| refuse("has a quote that is not closed"))?;
+        Ok(Self { name: name.trim().to_owned(), argv, cwd: None, env })
+    }
+}
+
+impl PlanRequest {
+    pub(super) fn proposals(&self) -> Result<Vec<Proposal>> {
+        let proposal = |check: &GivenCheck| Proposal {
+            name: check.name.clone(),
+            kind: kind_by_name(&check.name),
+            argv: check.argv.clone(),
+            cwd: check.cwd.clone().unwrap_or_else(|| ".".to_owned()),
+            env: check.env.clone(),
+            origin: CheckOrigin::Caller,
+            scripts: Vec::new(),
+        };
+        let proposals: Vec<Proposal> = self.checks.iter().map(proposal).collect();
+        validate(&proposals).map(|()| proposals)
+    }
+
+    /// Applies `only`, and says in the plan what that left out.
+    pub(super) fn narrow(&self, findings: &mut Findings) -> Result<()> {
+        let names: Vec<String> = findings.proposals.iter().map(|check| check.name.clone()).collect();
+        if let Some(unknown) = self.only.iter().find(|name| !names.contains(name)) {
+            let hint = if names.is_empty() {
+                "No check was detected; name one with --check.".to_owned()
+            } else {
+                format!("Choose from: {}.", names.join(", "))
+            };
+            return Err(Error::new(Code::UnknownCheck, format!("there is no check named \"{unknown:.80}\""), hint));
+        }
+        for name in names.iter().filter(|name| !self.only.is_empty() && !self.only.contains(name)) {
+            findings.proposals.retain(|check| check.name != *name);
+            findings.cannot(name, "left out by request");
+        }
+        validate(&findings.proposals)
+    }
+}
+
+fn kind_by_name(name: &str) -> CheckKind {
+    match name {
+        "test" | "tests" => CheckKind::Test,
+        "lint" => CheckKind::Lint,
+        "types" => CheckKind::Types,
+        "build" => CheckKind::Build,
+        "metadata" => CheckKind::Metadata,
+        _ => CheckKind::Other,
+    }
+}
+
+fn validate(checks: &[Proposal]) -> Result<()> {
+    if checks.len() > MAX_CHECKS {
+        return Err(Error::invalid(
+            format!("a plan can hold at most {MAX_CHECKS} checks"),
+            "Split them over several plans.",
+        ));
+    }
+    for (position, check) in checks.iter().enumerate() {
+        let texts = || check.argv.iter().chain(check.env.keys()).chain(check.env.values()).chain([&check.cwd]);
+        let name_is_plain = check.name.starts_with(|c: char| c != '-')
+            && check.name.chars().all(|c| c.is_ascii_alphanumeric() || "._:/@-".contains(c));
+        let (fault, hint) = if !name_is_plain || check.name.len() > MAX_NAME_BYTES {
+            (
+                "has an unusable name",
+                "A name is 1 to 64 letters, digits and . _ : / @ -, as in --check 'test=make test'.",
+            )
+        } else if checks.iter().take(position).any(|earlier| earlier.name == check.name) {
+            ("is named twice", "Give each check its own name.")
+        } else if check.argv.first().is_none_or(String::is_empty) {
+            ("has no program", "Write it as in --check 'test=make test'.")
+        } else if texts().any(|text| text.contains('\0')) || !check.env.keys().all(|name| shell::is_variable(name)) {
+            ("has a NUL character or a malformed variable name", "Variables are named with letters, digits and _.")
+        } else if texts().map(|text| text.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES {
+            ("is longer than 64 KiB", "Commit it as a script, and name the script.")
+        } else {
+            continue;
+        };
+        return Err(Error::invalid(format!("the check \"{:.80}\" {fault}", check.name), hint));
+    }
+    Ok(())
+}

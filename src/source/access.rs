@@ -1,0 +1,106 @@
+//! Which sources a caller may name.
+
+use std::path::{Component, Path, PathBuf};
+
+use url::Url;
+
+use crate::model::error::{Code, Error, Result};
+
+const MAX_SOURCE_BYTES: usize = 4096;
+
+#[derive(Debug, Clone)]
+pub enum Access {
+    /// A person at their own terminal, who can read all that we can.
+    Operator,
+    /// `roots` are canonical, and a relative path is taken from the first.
+    Agent { roots: Vec<PathBuf>, hosts: Vec<String> },
+}
+
+#[derive(Debug)]
+pub enum Location {
+    /// Canonical.
+    Folder(PathBuf),
+    Url(Url),
+}
+
+impl Access {
+    pub fn locate(&self, source: &str) -> Result<Location> {
+        if source.is_empty() || source.len() > MAX_SOURCE_BYTES {
+            return Err(unusable(format!("a source must be from 1 to {MAX_SOURCE_BYTES} bytes long"), FOLDER_OR_URL));
+        }
+        let path = match self {
+            Self::Agent { roots, .. } => roots.first().map_or_else(|| source.into(), |root| root.join(source)),
+            Self::Operator => source.into(),
+        };
+        // Git's rule for `host:path` is a colon before the first slash.
+        let names_a_host = source.split('/').next().is_some_and(|start| start.contains(':'));
+        if names_a_host && !path.exists() {
+            return self.url(source).map(Location::Url);
+        }
+        let folder = self.resolve(&path)?;
+        if !folder.is_dir() {
+            return Err(unusable(format!("{} is not a folder", folder.display()), FOLDER_OR_URL));
+        }
+        Ok(Location::Folder(folder))
+    }
+
+    /// Whether the caller could have planned `source`, which may since have been removed.
+    pub fn covers(&self, source: &str) -> bool {
+        if source.starts_with('/') { self.contains(Path::new(source)) } else { self.url(source).is_ok() }
+    }
+
+    /// The canonical form of a permitted path. Of any other path an agent learns nothing, not even that it exists.
+    pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        let nearest = || path.ancestors().find_map(|above| above.canonicalize().ok());
+        let climbs = || path.components().any(|part| part == Component::ParentDir);
+        match (path.canonicalize(), self) {
+            (Ok(real), _) if self.contains(&real) => Ok(real),
+            (Err(cause), Self::Operator) => Err(unusable(format!("{}: {cause}", path.display()), FOLDER_OR_URL)),
+            (Err(cause), _) if !climbs() && nearest().is_some_and(|above| self.contains(&above)) => {
+                Err(unusable(format!("{}: {cause}", path.display()), FOLDER_OR_URL))
+            }
+            _ => Err(Error::new(
+                Code::PathNotAllowed,
+                format!("{} is not under a permitted root", path.display()),
+                "The repository and its git folder must lie under a root; the operator can add one with `countersign mcp --root DIR`.",
+            )),
+        }
+    }
+
+    fn contains(&self, real: &Path) -> bool {
+        match self {
+            Self::Operator => true,
+            Self::Agent { roots, .. } => roots.iter().any(|root| real.starts_with(root)),
+        }
+    }
+
+    fn url(&self, source: &str) -> Result<Url> {
+        // The text is left out of these two messages, as it may hold a password.
+        let url = Url::parse(source).ok().filter(|url| url.scheme() == "https");
+        let url = url.ok_or_else(|| unusable("only public https URLs can be fetched".to_owned(), CLONE_FIRST))?;
+        if !url.username().is_empty() || url.password().is_some() || url.query().is_some() || url.fragment().is_some() {
+            return Err(unusable(
+                "a URL with credentials, a query or a fragment is not fetched".to_owned(),
+                CLONE_FIRST,
+            ));
+        }
+        let host = &url[url::Position::BeforeHost..url::Position::AfterPort];
+        match self {
+            Self::Agent { hosts, .. } if !hosts.iter().any(|allowed| allowed.eq_ignore_ascii_case(host)) => {
+                Err(Error::new(
+                    Code::HostNotAllowed,
+                    format!("{host} is not a host that an agent may fetch from"),
+                    "Clone it under a permitted root, or ask the operator to add it to `agent_hosts`.",
+                ))
+            }
+            _ => Ok(url),
+        }
+    }
+}
+
+const FOLDER_OR_URL: &str = "Give a git repository, a folder inside one, or a public https URL.";
+pub(super) const CLONE_FIRST: &str = "For a private or SSH remote, clone it first and give the folder.";
+
+pub(super) fn unusable(message: String, hint: &str) -> Error {
+    Error::new(Code::InvalidSource, message, hint)
+}

@@ -1,0 +1,137 @@
+//! The entries of a commit's tree, refused early if they are too many or could land outside it.
+
+use std::{
+    collections::HashSet,
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    access::unusable,
+    objects::{ObjectReader, damaged},
+};
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::{CommitId, ObjectId},
+    },
+    profiles::SourceLimits,
+};
+
+const MAX_DEPTH: usize = 100;
+/// Leaves room under PATH_MAX for the folder that the tree is put in.
+const MAX_PATH_BYTES: usize = 2048;
+const MAX_NAME_BYTES: usize = 255;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Folder,
+    File,
+    Executable,
+    Link,
+    Submodule,
+}
+
+#[derive(Debug)]
+pub struct Entry {
+    pub path: PathBuf,
+    pub kind: Kind,
+    pub id: ObjectId,
+}
+
+impl Kind {
+    pub fn is_blob(self) -> bool {
+        matches!(self, Self::File | Self::Executable | Self::Link)
+    }
+}
+
+pub fn tree_of(reader: &mut ObjectReader, commit: &CommitId) -> Result<ObjectId> {
+    let id = commit.object();
+    let bytes = reader.read(&id, "commit")?;
+    let named = bytes.strip_prefix(b"tree ").and_then(|rest| rest.get(..id.as_ref().len()));
+    let tree = named.and_then(|hex| str::from_utf8(hex).ok()?.parse().ok()).ok_or_else(|| damaged(&id))?;
+    // A commit that only names a tree must not reach one that another repository stored.
+    reader.read(&tree, "tree")?;
+    Ok(tree)
+}
+
+/// Every folder comes before what is in it.
+pub fn list(reader: &mut ObjectReader, tree: &ObjectId, limits: SourceLimits) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let (mut files, mut folders) = (0, 0);
+    let mut unread = vec![(PathBuf::new(), tree.clone())];
+    while let Some((folder, id)) = unread.pop() {
+        for entry in parse(&reader.read(&id, "tree")?, &id, &folder)? {
+            *(if entry.kind.is_blob() { &mut files } else { &mut folders }) += 1;
+            // A few small trees that name each other can stand for billions of entries.
+            if files.max(folders) > limits.files {
+                return Err(too_large(&format!("more than {} files or folders", limits.files)));
+            }
+            if entry.kind == Kind::Folder {
+                unread.push((entry.path.clone(), entry.id.clone()));
+            }
+            entries.push(entry);
+        }
+    }
+    Ok(entries)
+}
+
+pub fn too_large(amount: &str) -> Error {
+    Error::new(
+        Code::SourceTooLarge,
+        format!("the commit has {amount}, which is the profile's limit"),
+        "Plan it with a larger profile, such as `--profile large`.",
+    )
+}
+
+/// A tree object is a run of `<octal mode> <name>\0<raw id>`.
+pub fn parse(mut bytes: &[u8], tree: &ObjectId, folder: &Path) -> Result<Vec<Entry>> {
+    let mut entries = Vec::new();
+    let mut names = HashSet::new();
+    while !bytes.is_empty() {
+        let (kind, name, id, rest) = split_entry(bytes, tree.as_ref().len() / 2).ok_or_else(|| damaged(tree))?;
+        let path = folder.join(OsStr::from_bytes(name));
+        let fault = fault(name, &path).or_else(|| (!names.insert(name)).then_some("stands twice in its folder"));
+        if let Some(fault) = fault {
+            return Err(unusable(
+                format!("the commit's entry \"{:.200}\" {fault}", path.to_string_lossy()),
+                "Remove or rename it, and commit again.",
+            ));
+        }
+        entries.push(Entry { path, kind, id: hex::encode(id).try_into()? });
+        bytes = rest;
+    }
+    Ok(entries)
+}
+
+fn split_entry(bytes: &[u8], id_length: usize) -> Option<(Kind, &[u8], &[u8], &[u8])> {
+    let (header, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
+    let (mode, name) = header.split_at(memchr::memchr(b' ', header)?);
+    let (id, rest) = rest.get(1..)?.split_at_checked(id_length)?;
+    let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
+    let kind = match mode & 0o170_000 {
+        0o040_000 => Kind::Folder,
+        0o100_000 if mode & 0o100 == 0 => Kind::File,
+        0o100_000 => Kind::Executable,
+        0o120_000 => Kind::Link,
+        0o160_000 => Kind::Submodule,
+        _ => return None,
+    };
+    Some((kind, name.get(1..)?, id, rest))
+}
+
+fn fault(name: &[u8], path: &Path) -> Option<&'static str> {
+    if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
+        Some("would be written outside its folder")
+    } else if name.eq_ignore_ascii_case(b".git") {
+        Some("poses as a git folder")
+    } else if name.len() > MAX_NAME_BYTES
+        || path.as_os_str().len() > MAX_PATH_BYTES
+        || path.components().count() > MAX_DEPTH
+    {
+        Some("passes 255 bytes a name, 2,048 bytes a path or 100 levels")
+    } else {
+        None
+    }
+}

@@ -1,0 +1,222 @@
+//! Raw git objects, each hashed as it is read. Git itself would not notice a swapped loose object.
+
+use std::{
+    fs,
+    io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    path::{Path, PathBuf},
+    process::{ChildStdin, ChildStdout, Command, Stdio},
+    thread,
+    time::Duration,
+};
+
+use sha1_checked::Digest as _;
+use sha2::Digest as _;
+use tempfile::TempDir;
+
+use super::{
+    access::unusable,
+    git::{self, Git},
+};
+use crate::{
+    model::{
+        error::{AtPath, Code, Error, Result},
+        ids::{CommitId, ObjectId},
+        units::MIB,
+    },
+    owner::Owner,
+    programs::Running,
+};
+
+const READ_PATIENCE: Duration = Duration::from_secs(600);
+/// For a commit or a tree, which is read whole.
+const MAX_RECORD_BYTES: u64 = 32 * MIB;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum HashKind {
+    Sha1,
+    Sha256,
+}
+
+/// A git folder of our own making, so its configuration is ours too.
+pub struct ObjectDatabase {
+    git: Git,
+    folder: TempDir,
+    borrowed: Option<PathBuf>,
+}
+
+pub struct ObjectReader {
+    requests: Option<ChildStdin>,
+    replies: BufReader<ChildStdout>,
+    _git: Running,
+}
+
+impl HashKind {
+    pub fn of(id: &ObjectId) -> Self {
+        if id.as_ref().len() == 64 { Self::Sha256 } else { Self::Sha1 }
+    }
+}
+
+impl ObjectDatabase {
+    pub fn empty(git: &Git, kind: HashKind, owner: &Owner) -> Result<Self> {
+        let folder = owner.temporary_folder()?;
+        let path = folder.path();
+        let config = match kind {
+            HashKind::Sha1 => "",
+            HashKind::Sha256 => "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n",
+        };
+        fs::write(path.join("config"), config).at(path)?;
+        fs::write(path.join("HEAD"), "ref: refs/heads/main\n").at(path)?;
+        ["refs", "objects"].into_iter().try_for_each(|name| fs::create_dir(path.join(name))).at(path)?;
+        Ok(Self { git: git.clone(), folder, borrowed: None })
+    }
+
+    pub fn borrowing(git: &Git, objects: &Path, commit: &CommitId, owner: &Owner) -> Result<Self> {
+        Ok(Self { borrowed: Some(objects.to_owned()), ..Self::empty(git, HashKind::of(&commit.object()), owner)? })
+    }
+
+    pub fn folder(&self) -> &Path {
+        self.folder.path()
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = self.git.command(self.folder());
+        command.envs(self.borrowed.iter().map(|objects| ("GIT_OBJECT_DIRECTORY", objects)));
+        command
+    }
+
+    /// Answers one request at a time.
+    pub fn reader(&self) -> Result<ObjectReader> {
+        self.cat_file(&["--batch"])
+    }
+
+    pub fn sizes(&self, blobs: &[&ObjectId]) -> Result<Vec<u64>> {
+        self.pipelined("--batch-check", blobs, |reader| blobs.iter().map(|id| reader.header(id, "blob")).collect())
+    }
+
+    /// Asks for all of `blobs` at once; `receive` must take them in that order.
+    pub fn stream<T>(&self, blobs: &[&ObjectId], receive: impl FnOnce(&mut ObjectReader) -> Result<T>) -> Result<T> {
+        self.pipelined("--batch", blobs, receive)
+    }
+
+    fn pipelined<T>(
+        &self,
+        mode: &str,
+        ids: &[&ObjectId],
+        receive: impl FnOnce(&mut ObjectReader) -> Result<T>,
+    ) -> Result<T> {
+        let mut reader = self.cat_file(&[mode, "--buffer"])?;
+        let requests = reader.requests.take().map(BufWriter::new);
+        thread::scope(|scope| {
+            scope.spawn(|| requests.map(|mut requests| ids.iter().try_for_each(|id| writeln!(requests, "{id}"))));
+            let received = receive(&mut reader);
+            // Ends git, and with it a writer that is still blocked.
+            drop(reader);
+            received
+        })
+    }
+
+    fn cat_file(&self, options: &[&str]) -> Result<ObjectReader> {
+        let mut git = Running::start(self.command().arg("cat-file").args(options).stdin(Stdio::piped()), READ_PATIENCE)
+            .map_err(git::not_started)?;
+        let replies = git.stdout().ok_or_else(|| git::not_started(io::ErrorKind::BrokenPipe.into()))?;
+        Ok(ObjectReader { requests: git.stdin(), replies: BufReader::with_capacity(1 << 16, replies), _git: git })
+    }
+}
+
+impl ObjectReader {
+    /// A whole commit or tree.
+    pub fn read(&mut self, id: &ObjectId, kind: &str) -> Result<Vec<u8>> {
+        if let Some(requests) = &mut self.requests {
+            requests.write_all(format!("{id}\n").as_bytes()).map_err(|_| damaged(id))?;
+        }
+        let size = self.header(id, kind)?;
+        if size > MAX_RECORD_BYTES {
+            return Err(Error::new(
+                Code::SourceTooLarge,
+                format!("the {kind} {id} is larger than 32 MiB"),
+                "Plan another commit.",
+            ));
+        }
+        let mut bytes = Vec::new();
+        self.body(id, kind, size, |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(bytes)
+    }
+
+    /// Hands over the next blob piece by piece. The pieces are only good once this returns `Ok`.
+    pub fn next_blob(&mut self, id: &ObjectId, size: u64, take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        if self.header(id, "blob")? != size {
+            return Err(damaged(id));
+        }
+        self.body(id, "blob", size, take)
+    }
+
+    fn header(&mut self, id: &ObjectId, kind: &str) -> Result<u64> {
+        let mut line = String::new();
+        self.replies.by_ref().take(256).read_line(&mut line).map_err(|_| damaged(id))?;
+        match line.split_whitespace().collect::<Vec<_>>()[..] {
+            [_, "missing"] => Err(unusable(
+                format!("the repository lacks the object {id}"),
+                "In a partial clone, check that commit out once so that git fetches it; otherwise run `git fsck`.",
+            )),
+            [named, found, size] if named == id.as_ref() && found == kind => size.parse().map_err(|_| damaged(id)),
+            _ => Err(damaged(id)),
+        }
+    }
+
+    fn body(&mut self, id: &ObjectId, kind: &str, size: u64, mut take: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut hasher = ObjectHasher::new(HashKind::of(id), kind, size);
+        let mut body = self.replies.by_ref().take(size);
+        while body.limit() > 0 {
+            let piece = body.fill_buf().ok().filter(|piece| !piece.is_empty()).ok_or_else(|| damaged(id))?;
+            hasher.update(piece);
+            take(piece)?;
+            let taken = piece.len();
+            body.consume(taken);
+        }
+        if self.replies.read_exact(&mut [0]).is_err() || hasher.finish() != id.as_ref() {
+            return Err(damaged(id));
+        }
+        Ok(())
+    }
+}
+
+enum ObjectHasher {
+    /// With git's own collision detection: a colliding object gets another hash.
+    Sha1(Box<sha1_checked::Sha1>),
+    Sha256(sha2::Sha256),
+}
+
+impl ObjectHasher {
+    fn new(hash: HashKind, kind: &str, size: u64) -> Self {
+        let mut hasher = match hash {
+            HashKind::Sha1 => Self::Sha1(Box::default()),
+            HashKind::Sha256 => Self::Sha256(sha2::Sha256::new()),
+        };
+        hasher.update(format!("{kind} {size}\0").as_bytes());
+        hasher
+    }
+
+    fn update(&mut self, piece: &[u8]) {
+        match self {
+            Self::Sha1(hasher) => hasher.update(piece),
+            Self::Sha256(hasher) => hasher.update(piece),
+        }
+    }
+
+    fn finish(self) -> String {
+        match self {
+            Self::Sha1(hasher) => hex::encode(hasher.finalize()),
+            Self::Sha256(hasher) => hex::encode(hasher.finalize()),
+        }
+    }
+}
+
+pub fn damaged(id: &ObjectId) -> Error {
+    unusable(
+        format!("the git object {id} is damaged, or is not what its id says"),
+        "Check the repository with `git fsck`, or clone it again.",
+    )
+}

@@ -1,0 +1,120 @@
+//! Fetching one commit from a public https URL, anonymously and within bounds.
+
+use std::{env, fs, path::Path, process::Command, time::Duration};
+
+use url::Url;
+
+use super::{
+    access::{Access, CLONE_FIRST, unusable},
+    git::{self, Git},
+    objects::{HashKind, ObjectDatabase},
+};
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::CommitId,
+        units::{self, MIB},
+    },
+    owner::Owner,
+    profiles::SourceLimits,
+    programs::Running,
+};
+
+const FETCH_PATIENCE: Duration = Duration::from_secs(300);
+
+/// How this machine reaches the network. None of them holds a login for the forge.
+const NETWORK_SETTINGS: [&str; 11] = [
+    "https_proxy",
+    "HTTPS_PROXY",
+    "all_proxy",
+    "ALL_PROXY",
+    "no_proxy",
+    "NO_PROXY",
+    "GIT_SSL_CAINFO",
+    "GIT_SSL_CAPATH",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "CURL_CA_BUNDLE",
+];
+
+pub fn fetch(
+    git: &Git,
+    url: &Url,
+    revision: &str,
+    limits: SourceLimits,
+    access: &Access,
+    owner: &Owner,
+) -> Result<(CommitId, ObjectDatabase)> {
+    if revision.contains([':', '*', '^', '~', ' ']) || revision.starts_with('+') {
+        return Err(unknown_revision(url, revision));
+    }
+    let attempt = |kind: HashKind| -> Result<Result<ObjectDatabase, String>> {
+        let objects = ObjectDatabase::empty(git, kind, owner)?;
+        let mut command = objects.command();
+        over_https(&mut command, access).args([
+            "fetch",
+            "--quiet",
+            "--depth=1",
+            "--no-tags",
+            "--no-recurse-submodules",
+            "--no-auto-gc",
+        ]);
+        command.args(["--", url.as_str(), revision]);
+        // A pack is compressed, so a commit within the limits needs little more than their sum.
+        let (packs, room) = (objects.folder().join("objects/pack"), limits.bytes + limits.files * 256 + MIB);
+        let overflows = move || size_of_files(&packs) > room;
+        let running = Running::start_watching(&mut command, FETCH_PATIENCE, overflows.clone());
+        let (_, ended) = running.and_then(Running::finish).map_err(git::not_started)?;
+        if ended.stopped || overflows() {
+            return Err(Error::new(
+                Code::SourceTooLarge,
+                format!("fetching {url} passed {} or {} s", units::bytes(room), FETCH_PATIENCE.as_secs()),
+                "Use a larger profile, or clone it first and give the folder.",
+            ));
+        }
+        Ok(if ended.status.success() { Ok(objects) } else { Err(ended.stderr) })
+    };
+    // Only the server's answer says which hash it uses.
+    let fetched = match attempt(HashKind::Sha1)? {
+        Err(complaint) if complaint.contains("mismatched algorithms") => attempt(HashKind::Sha256)?,
+        first => first,
+    };
+    let objects = fetched.map_err(|complaint| {
+        if complaint.contains("couldn't find remote ref") || complaint.contains("not our ref") {
+            return unknown_revision(url, revision);
+        }
+        unusable(format!("{url} could not be fetched: {complaint}"), &format!("Check the address. {CLONE_FIRST}"))
+    })?;
+    let commit = git::output(objects.command().args(["rev-parse", "--verify", "FETCH_HEAD^{commit}"]))?;
+    Ok((commit.map_err(|_| unknown_revision(url, revision))?.try_into()?, objects))
+}
+
+fn over_https<'a>(command: &'a mut Command, access: &Access) -> &'a mut Command {
+    // A redirect would take an agent to a host that the operator did not list.
+    let redirects =
+        if matches!(access, Access::Operator) { "http.followRedirects=initial" } else { "http.followRedirects=false" };
+    command.envs(NETWORK_SETTINGS.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+    command.env("GIT_ALLOW_PROTOCOL", "https");
+    // The pack is kept whole, so that its size on disk is its size on the wire.
+    let settings =
+        [redirects, "fetch.fsckObjects=true", "fetch.unpackLimit=1", "http.lowSpeedLimit=1000", "http.lowSpeedTime=30"];
+    command.args(settings.into_iter().flat_map(|setting| ["-c", setting]))
+}
+
+fn size_of_files(folder: &Path) -> u64 {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|file| file.metadata().ok())
+        .map(|file| file.len())
+        .sum()
+}
+
+fn unknown_revision(url: &Url, revision: &str) -> Error {
+    Error::new(
+        Code::UnknownRevision,
+        format!("{url} has no \"{revision}\""),
+        "For a URL, give a branch, a tag or a full commit id.",
+    )
+}

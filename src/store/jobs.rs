@@ -1,0 +1,165 @@
+//! The leased job table, through which every run passes: pending, then refused, or running and finished.
+//!
+//! Each step is one transaction that names the state it leaves, so a step can be taken only once.
+
+use rusqlite::{OptionalExtension, Transaction, params};
+
+use super::{Request, Store, Survives, from_json, logs, plans, to_json};
+use crate::model::{
+    approval::Approval,
+    error::{Code, Error, Result},
+    ids::{OwnerId, RunId, Sha256, Ticket},
+    outcome::CheckResult,
+    output::Blob,
+};
+
+/// Where the next receipt joins the chain.
+pub struct ChainEnd {
+    pub sequence: u64,
+    pub previous: Option<Sha256>,
+}
+
+/// What became of a run's kept output when its receipt was stored.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Completion {
+    WithLogs,
+    NoRoomForLogs,
+}
+
+impl Store {
+    pub fn open_job(&self, request: &Request, owner: &OwnerId, ticket: &Ticket) -> Result<()> {
+        self.write(Survives::Crash, |db| {
+            let run = request.run_id.as_ref();
+            db.execute(
+                "INSERT INTO runs (run_id, digest, state, request) VALUES (?, ?, 'pending', ?)",
+                params![run, request.digest.as_ref(), to_json(request)?],
+            )?;
+            plans::forget_now_and_then(db)?;
+            db.execute(
+                "INSERT INTO jobs (run_id, owner, ticket_sha256) VALUES (?, ?, ?)",
+                params![run, owner.as_ref(), fingerprint(ticket).as_ref()],
+            )?;
+            Ok(())
+        })
+    }
+
+    /// The pending request that `owner` issued this ticket for.
+    pub fn pending_job(&self, ticket: &Ticket, owner: &OwnerId) -> Result<Option<Request>> {
+        let db = self.read();
+        let mut query = db.prepare_cached(
+            "SELECT request FROM jobs JOIN runs USING (run_id) WHERE ticket_sha256 = ? AND owner = ? AND state = 'pending'",
+        )?;
+        query
+            .query_and_then([fingerprint(ticket).as_ref(), owner.as_ref()], |row| from_json(row, "request"))?
+            .next()
+            .transpose()
+    }
+
+    /// Spends the challenge and records the run as started. False if it was spent already.
+    pub fn start_job(&self, approval: &Approval) -> Result<bool> {
+        self.write(Survives::PowerLoss, |db| {
+            let mut start = db.prepare_cached(
+                "UPDATE runs SET state = 'running', approval = ? WHERE run_id = ? AND state = 'pending'",
+            )?;
+            Ok(start.execute([&to_json(approval)?, approval.run_id.as_ref()])? == 1)
+        })
+    }
+
+    /// Spends the challenge, unless it was spent already.
+    pub fn refuse_job(&self, run: &RunId, why: &Error) -> Result<()> {
+        self.reserve.spend_if_needed(|| {
+            self.write(Survives::Crash, |db| {
+                let refuse = "UPDATE runs SET state = 'refused', refusal = ? WHERE run_id = ? AND state = 'pending'";
+                if db.execute(refuse, [&to_json(why)?, run.as_ref()])? == 1 {
+                    release(db, run)?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    pub fn record_progress(&self, run: &RunId, position: u32, result: &CheckResult, blobs: &[Blob]) -> Result<()> {
+        self.write(Survives::Crash, |db| {
+            db.prepare_cached("INSERT INTO progress VALUES (?, ?, ?)")?.execute(params![
+                run.as_ref(),
+                position,
+                to_json(result)?
+            ])?;
+            logs::insert(db, run, blobs)
+        })
+    }
+
+    /// Gives the receipt that `sign` makes its place in the chain. On a full disk the reserve
+    /// goes first, then the logs; the receipt is the last thing given up.
+    pub fn finish_job(
+        &self,
+        run: &RunId,
+        blobs: &[Blob],
+        sign: impl Fn(ChainEnd) -> Result<Vec<u8>>,
+    ) -> Result<Completion> {
+        let finish = |blobs: &[Blob]| {
+            self.write(Survives::PowerLoss, |db| {
+                let mut finish =
+                    db.prepare_cached("UPDATE runs SET state = 'finished' WHERE run_id = ? AND state = 'running'")?;
+                if finish.execute([run.as_ref()])? != 1 {
+                    return Err(Error::new(
+                        Code::UnknownRun,
+                        format!("run {run} is not running"),
+                        "`countersign show` gives its state.",
+                    ));
+                }
+                let envelope = sign(chain_end(db)?)?;
+                db.prepare_cached("INSERT INTO receipts (run_id, sha256, envelope) VALUES (?, ?, ?)")?
+                    .execute(params![run.as_ref(), Sha256::of(&envelope).as_ref(), envelope])?;
+                logs::insert(db, run, blobs)?;
+                release(db, run)
+            })
+        };
+        match self.reserve.spend_if_needed(|| finish(blobs)) {
+            Err(cause) if cause.code == Code::StorageFull => finish(&[]).map(|()| Completion::NoRoomForLogs),
+            outcome => outcome.map(|()| Completion::WithLogs),
+        }
+    }
+
+    pub fn request_cancel(&self, run: &RunId) -> Result<()> {
+        self.write(Survives::Crash, |db| {
+            db.execute("UPDATE jobs SET cancelled = 1 WHERE run_id = ?", [run.as_ref()])?;
+            Ok(())
+        })
+    }
+
+    pub fn cancel_requested(&self, run: &RunId) -> Result<bool> {
+        let db = self.read();
+        let mut query = db.prepare_cached("SELECT cancelled FROM jobs WHERE run_id = ?")?;
+        Ok(query.query_row([run.as_ref()], |row| row.get(0)).optional()?.unwrap_or(false))
+    }
+
+    pub fn jobs(&self) -> Result<Vec<(RunId, OwnerId)>> {
+        let db = self.read();
+        let mut query = db.prepare_cached("SELECT run_id, owner FROM jobs ORDER BY rowid")?;
+        query
+            .query_and_then([], |row| Ok((row.get::<_, String>(0)?.try_into()?, row.get::<_, String>(1)?.try_into()?)))?
+            .collect()
+    }
+}
+
+/// The store never holds a ticket, so reading the store does not let anyone answer.
+fn fingerprint(ticket: &Ticket) -> Sha256 {
+    Sha256::of(ticket.as_ref().as_bytes())
+}
+
+fn release(db: &Transaction<'_>, run: &RunId) -> Result<()> {
+    db.prepare_cached("DELETE FROM jobs WHERE run_id = ?")?.execute([run.as_ref()])?;
+    Ok(())
+}
+
+fn chain_end(db: &Transaction<'_>) -> Result<ChainEnd> {
+    let mut query = db.prepare_cached("SELECT sequence, sha256 FROM receipts ORDER BY sequence DESC LIMIT 1")?;
+    let last: Option<(i64, String)> = query.query_row([], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
+    Ok(match last {
+        Some((sequence, sha256)) => {
+            ChainEnd { sequence: sequence.unsigned_abs() + 1, previous: Some(sha256.try_into()?) }
+        }
+        None => ChainEnd { sequence: 1, previous: None },
+    })
+}

@@ -1,0 +1,111 @@
+//! The SQLite database of plans, runs and receipts. Any number of processes may share it.
+
+mod jobs;
+mod logs;
+mod plans;
+mod reserve;
+mod runs;
+mod schema;
+
+use std::{
+    fs::File,
+    path::PathBuf,
+    sync::{Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
+
+use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
+use serde::{Serialize, de::DeserializeOwned};
+
+use self::reserve::Reserve;
+pub use self::{
+    jobs::{ChainEnd, Completion},
+    plans::UNUSED_KEPT,
+    runs::{Request, RunRecord},
+};
+use crate::{
+    home::Home,
+    model::error::{AtPath, Error, Result},
+};
+
+const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Store {
+    connection: Mutex<Connection>,
+    reserve: Reserve,
+}
+
+/// Every write outlives the process. Only those that an approval or a receipt rests on wait for the disk.
+#[derive(Clone, Copy)]
+enum Survives {
+    Crash,
+    PowerLoss,
+}
+
+impl Store {
+    pub fn open(home: &Home) -> Result<Self> {
+        let folder = home.state("store")?;
+        let path: PathBuf = folder.join("countersign.db");
+        // SQLite does not wait for its lock when it switches a new database to WAL, so openers take turns.
+        let turn = File::open(&folder).at(&folder)?;
+        turn.lock().at(&folder)?;
+        let open = || -> Result<Connection> {
+            let mut connection = Connection::open(&path)?;
+            connection.busy_timeout(LOCK_PATIENCE)?;
+            schema::migrate(&mut connection)?;
+            Ok(connection)
+        };
+        let reserve = Reserve::in_folder(&folder);
+        let connection = reserve
+            .spend_if_needed(open)
+            .map_err(|cause| Error { message: format!("{}: {}", path.display(), cause.message), ..cause })?;
+        Ok(Self { connection: Mutex::new(connection), reserve })
+    }
+
+    /// Sets aside the disk space that a run's receipt will need.
+    pub fn reserve_room(&self) -> Result<()> {
+        self.reserve.fill()
+    }
+
+    fn read(&self) -> MutexGuard<'_, Connection> {
+        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn write<T>(&self, survives: Survives, change: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
+        let mut connection = self.read();
+        connection.execute_batch(match survives {
+            Survives::Crash => "PRAGMA synchronous = NORMAL",
+            Survives::PowerLoss => "PRAGMA synchronous = FULL",
+        })?;
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        let value = change(&transaction)?;
+        transaction.commit()?;
+        Ok(value)
+    }
+}
+
+impl From<rusqlite::Error> for Error {
+    fn from(cause: rusqlite::Error) -> Self {
+        let no_room_for_the_index =
+            cause.sqlite_error().is_some_and(|e| e.extended_code.get() == rusqlite::ffi::SQLITE_IOERR_SHMSIZE);
+        if no_room_for_the_index || cause.sqlite_error_code() == Some(ErrorCode::DiskFull) {
+            return Self::disk_full("the disk that holds the store is full");
+        }
+        Self::storage(format!("the store failed: {cause}"))
+    }
+}
+
+fn to_json<T: Serialize>(value: &T) -> Result<String> {
+    serde_json::to_string(value).map_err(Error::storage)
+}
+
+fn from_json<T: DeserializeOwned>(row: &Row<'_>, column: &str) -> Result<T> {
+    let text: Option<String> = row.get(column)?;
+    serde_json::from_str(text.as_deref().unwrap_or("null"))
+        .map_err(|cause| Error::storage(format!("the store has a damaged {column}: {cause}")))
+}
+
+/// Bounds for a search by hex prefix: no hex digit sorts after `g`.
+fn prefix_range(prefix: &str) -> [String; 2] {
+    [prefix.to_owned(), format!("{prefix}g")]
+}

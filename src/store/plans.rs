@@ -1,0 +1,84 @@
+//! Stored plans, and the places that they were made from.
+
+use rusqlite::{OptionalExtension, Transaction, params};
+
+use super::{Store, Survives, from_json, prefix_range, to_json};
+use crate::model::{
+    error::{Code, Error, Result},
+    ids::PlanDigest,
+    plan::SealedPlan,
+    run::{Origin, PlanView},
+};
+
+pub const UNUSED_KEPT: u32 = 1000;
+
+impl Store {
+    pub fn save_plan(&self, PlanView { plan, origin }: &PlanView) -> Result<()> {
+        self.write(Survives::Crash, |db| {
+            let digest = plan.digest().as_ref();
+            db.execute(
+                "INSERT INTO plans VALUES (?1, ?2) ON CONFLICT DO UPDATE SET bytes = ?2 WHERE bytes != ?2",
+                params![digest, plan.bytes()],
+            )?;
+            db.execute(
+                "INSERT OR REPLACE INTO origins (digest, source, origin) VALUES (?, ?, ?)",
+                params![digest, origin.source, to_json(origin)?],
+            )?;
+            forget_now_and_then(db)
+        })
+    }
+
+    pub fn plan(&self, digest: &PlanDigest) -> Result<SealedPlan> {
+        let db = self.read();
+        let mut query = db.prepare_cached("SELECT bytes FROM plans WHERE digest = ?")?;
+        let bytes = query.query_row([digest.as_ref()], |row| row.get(0)).optional()?.ok_or_else(|| {
+            Error::new(
+                Code::UnknownPlan,
+                format!("no plan has the digest {digest}"),
+                "Plan again, and use the digest that it gives.",
+            )
+        })?;
+        SealedPlan::open(bytes, digest)
+    }
+
+    /// The latest first.
+    pub fn origins(&self, digest: &PlanDigest) -> Result<Vec<Origin>> {
+        let db = self.read();
+        let mut query = db.prepare_cached("SELECT origin FROM origins WHERE digest = ? ORDER BY id DESC")?;
+        query.query_and_then([digest.as_ref()], |row| from_json(row, "origin"))?.collect()
+    }
+
+    /// At most two, which is enough to tell that a prefix is ambiguous.
+    pub fn plans_starting(&self, prefix: &str) -> Result<Vec<PlanDigest>> {
+        let db = self.read();
+        let mut query = db.prepare("SELECT digest FROM plans WHERE digest >= ? AND digest < ? LIMIT 2")?;
+        query.query_and_then(prefix_range(prefix), |row| row.get::<_, String>(0)?.try_into())?.collect()
+    }
+
+    pub fn forget_unused(&self, keep: u32) -> Result<usize> {
+        self.write(Survives::Crash, |db| forget_unused(db, keep))
+    }
+}
+
+/// An agent can add plans and refused runs without a human, so they are bounded. Call after an insert.
+pub(super) fn forget_now_and_then(db: &Transaction<'_>) -> Result<()> {
+    if db.last_insert_rowid() % 256 == 0 {
+        forget_unused(db, UNUSED_KEPT)?;
+    }
+    Ok(())
+}
+
+/// Forgets all but the latest `keep` of the refused runs, and of the plans that no run names.
+fn forget_unused(db: &Transaction<'_>, keep: u32) -> Result<usize> {
+    let runs = db.execute(
+        "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE state = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?)",
+        [keep],
+    )?;
+    let plans = db.execute(
+        "DELETE FROM plans WHERE digest IN (
+             SELECT digest FROM origins WHERE digest NOT IN (SELECT digest FROM runs)
+             GROUP BY digest ORDER BY max(id) DESC LIMIT -1 OFFSET ?)",
+        [keep],
+    )?;
+    Ok(runs + plans)
+}

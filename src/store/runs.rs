@@ -1,0 +1,85 @@
+//! Reading runs back.
+
+use jiff::Timestamp;
+use rusqlite::Row;
+use serde::{Deserialize, Serialize};
+
+use super::{Store, from_json, prefix_range};
+use crate::model::{
+    approval::{Approval, Approver, Channel},
+    error::{Code, Error, Result},
+    ids::{CommitId, PlanDigest, RunId},
+    outcome::CheckResult,
+    run::{Origin, RunState},
+};
+
+/// What was asked of a human, fixed at the moment of asking.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Request {
+    pub run_id: RunId,
+    pub digest: PlanDigest,
+    pub commit: CommitId,
+    pub origin: Origin,
+    pub channel: Channel,
+    pub approver: Approver,
+    pub requested_at: Timestamp,
+    pub expires_at: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct RunRecord {
+    pub request: Request,
+    pub state: RunState,
+    pub approval: Option<Approval>,
+    pub refusal: Option<Error>,
+    pub progress: Vec<CheckResult>,
+    pub envelope: Option<Vec<u8>>,
+}
+
+/// One statement, so that a run that finishes meanwhile is seen before or after, never between.
+const SELECT: &str = "
+    SELECT request, json_quote(state) || '' AS state, approval, refusal, envelope,
+           (SELECT '[' || coalesce(group_concat(result ORDER BY position), '') || ']'
+            FROM progress WHERE progress.run_id = runs.run_id) AS progress
+    FROM runs LEFT JOIN receipts USING (run_id)";
+
+impl Store {
+    pub fn run(&self, id: &RunId) -> Result<RunRecord> {
+        let db = self.read();
+        let mut query = db.prepare_cached(&format!("{SELECT} WHERE run_id = ?"))?;
+        query.query_and_then([id.as_ref()], record)?.next().unwrap_or_else(|| {
+            Err(Error::new(Code::UnknownRun, format!("no run has the id {id}"), "`countersign runs` lists the runs."))
+        })
+    }
+
+    /// The latest first.
+    pub fn latest_runs(&self, limit: u32) -> Result<Vec<RunRecord>> {
+        let db = self.read();
+        let mut query = db.prepare(&format!("{SELECT} ORDER BY id DESC LIMIT ?"))?;
+        query.query_and_then([limit], record)?.collect()
+    }
+
+    /// At most two, which is enough to tell that a prefix is ambiguous.
+    pub fn runs_starting(&self, prefix: &str) -> Result<Vec<RunId>> {
+        let db = self.read();
+        let mut query = db.prepare("SELECT run_id FROM runs WHERE run_id >= ? AND run_id < ? LIMIT 2")?;
+        query.query_and_then(prefix_range(prefix), |row| row.get::<_, String>(0)?.try_into())?.collect()
+    }
+
+    pub fn receipt_count(&self) -> Result<u64> {
+        let last: i64 =
+            self.read().query_row("SELECT coalesce(max(sequence), 0) FROM receipts", [], |row| row.get(0))?;
+        Ok(last.unsigned_abs())
+    }
+}
+
+fn record(row: &Row<'_>) -> Result<RunRecord> {
+    Ok(RunRecord {
+        request: from_json(row, "request")?,
+        state: from_json(row, "state")?,
+        approval: from_json(row, "approval")?,
+        refusal: from_json(row, "refusal")?,
+        progress: from_json(row, "progress")?,
+        envelope: row.get("envelope")?,
+    })
+}

@@ -1,0 +1,146 @@
+//! Where pyenv, rustup, nvm, mise, asdf and uv keep versions, and which one each would pick.
+
+use std::{
+    env, fs,
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+};
+
+use super::{Family, matching};
+use crate::model::text::decode_saved;
+
+pub struct Install {
+    pub version: String,
+    pub bin: PathBuf,
+}
+
+struct Manager {
+    variable: &'static str,
+    under_home: &'static str,
+    /// For each family: the pattern of its versions' folders.
+    versions: &'static [(&'static str, &'static str)],
+}
+
+const RUSTUP: Manager =
+    Manager { variable: "RUSTUP_HOME", under_home: ".rustup", versions: &[("rust", "toolchains/*")] };
+
+const MANAGERS: [Manager; 6] = [
+    RUSTUP,
+    Manager { variable: "PYENV_ROOT", under_home: ".pyenv", versions: &[("python", "versions/*")] },
+    Manager { variable: "NVM_DIR", under_home: ".nvm", versions: &[("node", "versions/node/*")] },
+    Manager {
+        variable: "UV_PYTHON_INSTALL_DIR",
+        under_home: ".local/share/uv/python",
+        versions: &[("python", "cpython-*")],
+    },
+    Manager {
+        variable: "MISE_DATA_DIR",
+        under_home: ".local/share/mise",
+        versions: &[
+            ("python", "installs/python/*"),
+            ("node", "installs/node/*"),
+            ("go", "installs/go/*"),
+            ("java", "installs/java/*"),
+        ],
+    },
+    Manager {
+        variable: "ASDF_DATA_DIR",
+        under_home: ".asdf",
+        versions: &[
+            ("python", "installs/python/*"),
+            ("node", "installs/nodejs/*"),
+            ("rust", "installs/rust/*"),
+            ("go", "installs/golang/*"),
+            ("java", "installs/java/*"),
+        ],
+    },
+];
+
+impl Manager {
+    fn root(&self) -> Option<PathBuf> {
+        env::var_os(self.variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(self.under_home)))
+    }
+}
+
+/// The newest first.
+pub fn installed(family: &Family) -> Vec<Install> {
+    let folders = MANAGERS.iter().flat_map(|manager| {
+        let patterns = manager.versions.iter().filter(|(name, _)| *name == family.name);
+        patterns.filter_map(|(_, pattern)| Some(matching(&manager.root()?, pattern))).flatten()
+    });
+    newest_first(folders)
+}
+
+/// The program that a shim would start outside any project. Anything else is itself.
+pub fn behind_shim(found: &Path, name: &str) -> Option<PathBuf> {
+    let folder = found.parent()?;
+    if is_same_file(found, &folder.join("rustup")) && name != "rustup" {
+        let root =
+            RUSTUP.root().filter(|root| root.exists()).or_else(|| Some(folder.parent()?.with_file_name(".rustup")))?;
+        let settings = text(&root.join("settings.toml")).parse::<toml::Table>().ok()?;
+        let chosen =
+            env::var("RUSTUP_TOOLCHAIN").ok().or_else(|| Some(settings.get("default_toolchain")?.as_str()?.to_owned()));
+        return pick(matching(&root, "toolchains/*"), chosen.into_iter(), name);
+    }
+    if !folder.ends_with("shims") {
+        return Some(found.to_owned());
+    }
+    let root = folder.parent()?;
+    if root.join("versions").is_dir() {
+        let chosen = env::var("PYENV_VERSION")
+            .ok()
+            .filter(|_| name.starts_with("python"))
+            .unwrap_or_else(|| text(&root.join("version")));
+        return pick(matching(root, "versions/*"), chosen.split([':', '\n', ' ']).map(str::to_owned), name);
+    }
+    // asdf and mise: the user's global choice, else the newest.
+    let home = env::home_dir().unwrap_or_default();
+    let global = text(&home.join(".tool-versions")) + &text(&home.join(".config/mise/config.toml"));
+    matching(root, "installs/*").into_iter().find_map(|tool| {
+        let line =
+            global.lines().map(|line| line.split([' ', '=', '"']).filter(|word| !word.is_empty()).collect::<Vec<_>>());
+        let chosen = line
+            .filter(|words| words.first().is_some_and(|first| tool.ends_with(first)))
+            .flat_map(|words| words.into_iter().skip(1));
+        pick(matching(&tool, "*"), chosen.chain(["latest"]).map(str::to_owned), name)
+    })
+}
+
+/// `3.11` is satisfied by `3.11.7` and not by `3.110`; `stable` by `stable-x86_64-unknown-linux-gnu`.
+pub fn satisfies(version: &str, wanted: &str) -> bool {
+    wanted == "latest"
+        || version.strip_prefix(wanted).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '-', '+']))
+}
+
+fn pick(folders: Vec<PathBuf>, mut chosen: impl Iterator<Item = String>, name: &str) -> Option<PathBuf> {
+    let installs = newest_first(folders.into_iter());
+    chosen.find_map(|wanted| {
+        let exact = installs.iter().filter(|install| install.version == wanted);
+        let near = installs.iter().filter(|install| !wanted.is_empty() && satisfies(&install.version, &wanted));
+        exact.chain(near).map(|install| install.bin.join(name)).find(|program| program.exists())
+    })
+}
+
+fn newest_first(folders: impl Iterator<Item = PathBuf>) -> Vec<Install> {
+    let install = |folder: PathBuf| {
+        let name = folder.file_name()?.to_str()?;
+        let version = name.strip_prefix("cpython-").or_else(|| name.strip_prefix('v')).unwrap_or(name).to_owned();
+        Some(Install {
+            version,
+            bin: ["bin", "go/bin"].map(|bin| folder.join(bin)).into_iter().find(|bin| bin.is_dir())?,
+        })
+    };
+    let mut installs: Vec<Install> = folders.filter_map(install).collect();
+    let numbers =
+        |version: &str| version.split(['.', '-']).map_while(|part| part.parse::<u64>().ok()).collect::<Vec<_>>();
+    installs.sort_by_cached_key(|install| std::cmp::Reverse(numbers(&install.version)));
+    installs
+}
+
+fn is_same_file(left: &Path, right: &Path) -> bool {
+    matches!((left.metadata(), right.metadata()), (Ok(left), Ok(right)) if (left.dev(), left.ino()) == (right.dev(), right.ino()))
+}
+
+fn text(file: &Path) -> String {
+    decode_saved(&fs::read(file).unwrap_or_default())
+}

@@ -1,0 +1,120 @@
+//! The host's programs that a check needs: where each really is, and what must be mounted for it.
+//!
+//! Shims are seen through by reading the version managers' own files. A repository may ask for a
+//! version, and never names a path.
+
+mod family;
+mod identity;
+mod managers;
+mod wishes;
+
+use std::path::{Path, PathBuf};
+
+pub use self::{
+    family::{FAMILIES, Family, matching},
+    identity::sha256,
+};
+use crate::{
+    ecosystems::{Project, shell},
+    home::Home,
+    model::{error::Result, plan::Toolchain},
+    programs::{self, SearchPath},
+};
+
+pub struct Finder<'a> {
+    pub search_path: &'a SearchPath,
+    pub project: &'a Project,
+    pub home: &'a Home,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Program {
+    pub name: String,
+    /// Canonical.
+    pub path: PathBuf,
+    /// Whether the operator installed it, so that it may be asked for its version.
+    pub installed: bool,
+}
+
+impl Finder<'_> {
+    /// A bare name, as the user's shell would find it in this project.
+    pub fn named(&self, name: &str) -> Result<Option<Program>> {
+        let Some(family) = Family::of(name) else { return Ok(self.on_path(name)) };
+        if !family.follows_its_leader(name) {
+            return Ok(self.on_path(name));
+        }
+        let leader = self.leader(family)?;
+        let beside = leader.as_ref().and_then(|leader| self.program(name, &leader.path.with_file_name(name)));
+        Ok(match leader {
+            Some(leader) if family.aliases.contains(&name) => Some(Program { name: name.to_owned(), ..leader }),
+            _ => beside.or_else(|| self.on_path(name)),
+        })
+    }
+
+    /// An absolute path. It counts as installed only where a name could have led as well.
+    pub fn at(&self, path: &str) -> Option<Program> {
+        let name = shell::file_name(path);
+        let found = self.program(name, &managers::behind_shim(Path::new(path), name)?)?;
+        let folder = found.path.parent()?;
+        let managed = Family::of(name)
+            .into_iter()
+            .flat_map(managers::installed)
+            .filter_map(|install| install.bin.canonicalize().ok());
+        let installed = self.all_on_path(name).any(|known| known.path == found.path)
+            || managed.into_iter().any(|bin| bin == folder);
+        Some(Program { installed, ..found })
+    }
+
+    /// What the project asks of this family, if no such version is installed.
+    pub fn unmet_wish(&self, family: &Family) -> Result<Option<String>> {
+        let Some(wish) = wishes::of(family, self.project)? else { return Ok(None) };
+        let unmet = self.granting(family, &wish.version)?.is_none();
+        Ok(unmet.then(|| {
+            format!(
+                "{} asks for {} {}, which is not installed; the default is used",
+                wish.file, family.name, wish.version
+            )
+        }))
+    }
+
+    pub fn identify(&self, program: &Program) -> Result<Toolchain> {
+        identity::identify(program, self.home)
+    }
+
+    fn leader(&self, family: &Family) -> Result<Option<Program>> {
+        let wished = wishes::of(family, self.project)?.map(|wish| self.granting(family, &wish.version)).transpose()?;
+        Ok(wished.flatten().or_else(|| self.default(family)))
+    }
+
+    fn default(&self, family: &Family) -> Option<Program> {
+        family.aliases.iter().find_map(|name| self.on_path(name))
+    }
+
+    /// The default if it has that version, else the newest that does.
+    fn granting(&self, family: &Family, version: &str) -> Result<Option<Program>> {
+        if let Some(default) = self.default(family)
+            && self.identify(&default)?.version.is_some_and(|found| managers::satisfies(&found, version))
+        {
+            return Ok(Some(default));
+        }
+        let leader = family.leader();
+        let mut managed =
+            managers::installed(family).into_iter().filter(|install| managers::satisfies(&install.version, version));
+        let managed = managed.find_map(|install| self.program(leader, &install.bin.join(leader)));
+        Ok(managed.or_else(|| self.on_path(&format!("{}{version}", family.name))))
+    }
+
+    fn on_path(&self, name: &str) -> Option<Program> {
+        self.all_on_path(name).next()
+    }
+
+    fn all_on_path<'a>(&'a self, name: &'a str) -> impl Iterator<Item = Program> + 'a {
+        self.search_path.find(name).filter_map(move |found| self.program(name, &managers::behind_shim(&found, name)?))
+    }
+
+    fn program(&self, name: &str, path: &Path) -> Option<Program> {
+        let path =
+            path.canonicalize().ok().filter(|real| programs::is_executable(real) && self.search_path.trusts(real))?;
+        Some(Program { name: name.to_owned(), path, installed: true })
+    }
+}
