@@ -2,15 +2,16 @@
 
 mod cargo;
 mod make;
+mod needs;
 mod node;
 mod project;
 mod python;
 pub mod shell;
 
-pub use self::project::Project;
+pub use self::{needs::*, project::Project};
 use crate::model::{
     error::Result,
-    plan::{CheckKind, CheckOrigin, Environment, Script, Unsupported},
+    plan::{CheckKind, CheckOrigin, Environment, Report, Script, Unsupported},
 };
 
 struct Ecosystem {
@@ -46,6 +47,22 @@ pub struct Proposal {
     pub env: Environment,
     pub origin: CheckOrigin,
     pub scripts: Vec<Script>,
+    pub ok_exit_codes: Vec<u8>,
+    /// Commands that run first, in order.
+    pub setup: Vec<Vec<String>>,
+    pub services: Vec<ProposedService>,
+    pub reports: Vec<Report>,
+    /// Glob patterns, relative to `cwd`.
+    pub artifacts: Vec<String>,
+    pub needs: Vec<Need>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ProposedService {
+    pub name: String,
+    pub argv: Vec<String>,
+    /// Tried until it exits 0.
+    pub ready: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -75,14 +92,25 @@ pub fn explain(project: &Project, argv: &[String]) -> Vec<Script> {
 
 impl Proposal {
     fn detected(name: &str, argv: &[&str], from: impl Into<String>) -> Self {
+        let argv = argv.iter().map(|&word| word.to_owned()).collect();
+        Self::new(name, CheckKind::Test, argv, CheckOrigin::Detection { from: from.into() })
+    }
+
+    pub fn new(name: &str, kind: CheckKind, argv: Vec<String>, origin: CheckOrigin) -> Self {
         Self {
             name: name.to_owned(),
-            kind: CheckKind::Test,
-            argv: argv.iter().map(|&word| word.to_owned()).collect(),
+            kind,
+            argv,
             cwd: ".".to_owned(),
             env: Environment::new(),
-            origin: CheckOrigin::Detection { from: from.into() },
+            origin,
             scripts: Vec::new(),
+            ok_exit_codes: vec![0],
+            setup: Vec::new(),
+            services: Vec::new(),
+            reports: Vec::new(),
+            artifacts: Vec::new(),
+            needs: Vec::new(),
         }
     }
 }

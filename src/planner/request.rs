@@ -65,13 +65,9 @@ impl std::str::FromStr for GivenCheck {
 impl PlanRequest {
     pub(super) fn proposals(&self) -> Result<Vec<Proposal>> {
         let proposal = |check: &GivenCheck| Proposal {
-            name: check.name.clone(),
-            kind: kind_by_name(&check.name),
-            argv: check.argv.clone(),
             cwd: check.cwd.clone().unwrap_or_else(|| ".".to_owned()),
             env: check.env.clone(),
-            origin: CheckOrigin::Caller,
-            scripts: Vec::new(),
+            ..Proposal::new(&check.name, kind_by_name(&check.name), check.argv.clone(), CheckOrigin::Caller)
         };
         let proposals: Vec<Proposal> = self.checks.iter().map(proposal).collect();
         validate(&proposals).map(|()| proposals)

@@ -1,0 +1,62 @@
+//! The third-party packages that a check needs, as far as a project's files say.
+//! Every folder here is relative to the root of the repository.
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Need {
+    Python(PythonNeed),
+    Node(NodeNeed),
+    /// The folder of the workspace's, or the lone package's, `Cargo.toml`.
+    Cargo {
+        folder: String,
+    },
+    /// The folder of `go.mod`. Named with no dependency too, for the compiled standard library.
+    Go {
+        folder: String,
+    },
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct PythonNeed {
+    /// PEP 508, by name only: never a URL, a path or an option.
+    pub requirements: Vec<String>,
+    /// Versions to hold to, if those packages are installed at all.
+    pub constraints: Vec<Pin>,
+    /// The file that the constraints came from, when they pin every version.
+    pub lockfile: Option<String>,
+    /// The repository's own packages. No published copy of one may stand in for it.
+    pub own: Vec<OwnPackage>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Pin {
+    /// Such as `idna==3.10`, with a marker if the lock has one.
+    pub requirement: String,
+    /// Of the files that the lock accepts, in hex. Empty accepts any.
+    pub sha256: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct OwnPackage {
+    pub name: String,
+    pub folder: String,
+    /// Whether its build backend must run before the tests; the backend is then among the requirements.
+    pub install: bool,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct NodeNeed {
+    /// The folder of the workspace's, or the lone package's, `package.json`.
+    pub folder: String,
+    /// The workspace's other packages.
+    pub members: Vec<String>,
+    pub manager: NodeManager,
+    /// A version or range of the manager, from `packageManager` or the lockfile's format.
+    pub manager_version: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum NodeManager {
+    Npm,
+    Pnpm,
+    Yarn,
+}

@@ -1,0 +1,34 @@
+//! The product as its users meet it: the real binary, kernel, git, SQLite and terminal.
+
+mod rig;
+
+mod confinement;
+mod crashes;
+
+mod dependencies;
+
+mod detection;
+
+mod limits;
+
+mod mcp;
+
+mod ordinary;
+
+mod outside;
+
+mod packages;
+
+mod receipts;
+
+mod reduced;
+
+mod source;
+
+mod steps;
+
+mod terminal;
+
+mod toolchains;
+
+mod worktree;
