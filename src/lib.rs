@@ -19,6 +19,7 @@ mod planner;
 mod profiles;
 mod programs;
 mod reports;
+mod shelf;
 mod signing;
 mod source;
 mod store;

@@ -18,7 +18,7 @@ use crate::{
         units::now,
     },
     planner::Planner,
-    source::Snapshot,
+    shelf::Held,
     store::{Request, Store},
 };
 
@@ -47,7 +47,7 @@ pub enum Answer {
 #[derive(Debug)]
 pub struct Grant {
     plan: SealedPlan,
-    snapshot: Snapshot,
+    snapshot: Held,
     approval: Approval,
 }
 
@@ -66,7 +66,7 @@ impl Grant {
         &self.plan
     }
 
-    pub fn into_parts(self) -> (SealedPlan, Snapshot, Approval) {
+    pub fn into_parts(self) -> (SealedPlan, Held, Approval) {
         (self.plan, self.snapshot, self.approval)
     }
 }

@@ -10,7 +10,7 @@ use crate::{
         outcome::{Enforced, Limit, Usage},
         plan::{Check, Environment, Isolation, Limits, Mounts, Plan, Protection},
     },
-    source::Snapshot,
+    shelf::Held,
 };
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -70,7 +70,7 @@ impl Job {
         Self { program: None, source: None, isolation: isolation.clone(), limits: *limits, mounts: mounts.clone() }
     }
 
-    pub fn of(program: Program, plan: &Plan, snapshot: &Snapshot) -> Self {
+    pub fn of(program: Program, plan: &Plan, snapshot: &Held) -> Self {
         let source = Source { root: snapshot.root(), files: plan.snapshot.files, bytes: plan.snapshot.bytes };
         Self {
             program: Some(program),

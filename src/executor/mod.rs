@@ -27,7 +27,7 @@ use crate::{
         plan::{Check, Isolation, Limits, Mounts, Plan, SealedPlan},
     },
     owner::Owner,
-    source::Snapshot,
+    shelf::Held,
 };
 
 pub struct Executor {
@@ -68,7 +68,7 @@ impl Executor {
     fn run_check(
         &self,
         plan: &Plan,
-        snapshot: &Snapshot,
+        snapshot: &Held,
         position: usize,
         check: &Check,
         watcher: &mut impl Watcher,

@@ -17,6 +17,7 @@ use crate::{
     },
     owner::Owner,
     profiles::Profile,
+    shelf::Held,
     source::{self, Access, Snapshot, Snapshots, Wanted},
     toolchains::{self, Finder},
 };
@@ -72,7 +73,7 @@ impl Planner<'_> {
     }
 
     /// Looks again at everything that the plan names outside itself. Gives its source tree, held.
-    pub fn recheck(&self, plan: &Plan) -> Result<Snapshot> {
+    pub fn recheck(&self, plan: &Plan) -> Result<Held> {
         let changed = |what: String| {
             Error::new(
                 Code::PlanChanged,
@@ -95,7 +96,7 @@ impl Planner<'_> {
         if mounts::for_toolchains(&plan.toolchains, self.home)? != plan.mounts {
             return Err(changed("the folders that a check would see have changed".to_owned()));
         }
-        self.snapshots.verified(&plan.tree, &plan.snapshot)
+        self.snapshots.verified(&plan.snapshot)
     }
 
     /// What a check sees when it needs no toolchain outside the system's folders.

@@ -10,7 +10,6 @@ mod listing;
 mod local;
 mod objects;
 mod remote;
-mod seal;
 mod snapshot;
 mod unpack;
 

@@ -14,7 +14,6 @@ use super::{
     access::unusable,
     listing::{Entry, Kind, too_large},
     objects::{ObjectDatabase, ObjectReader},
-    seal::Content,
 };
 use crate::{
     model::{
@@ -24,6 +23,7 @@ use crate::{
         units,
     },
     profiles::SourceLimits,
+    shelf::{Content, Mark},
 };
 
 /// 2020-01-01. One date for all files makes a run repeatable; zip refuses dates before 1980.
@@ -37,6 +37,17 @@ struct Written<'a> {
     entry: &'a Entry,
     hash: blake3::Hash,
     is_lfs_pointer: bool,
+}
+
+impl From<Kind> for Mark {
+    fn from(kind: Kind) -> Self {
+        match kind {
+            Kind::Folder | Kind::Submodule => Self::Folder,
+            Kind::File => Self::File,
+            Kind::Executable => Self::Executable,
+            Kind::Link => Self::Link,
+        }
+    }
 }
 
 /// Fills `root`, which must not exist. Also names what the commit only points to.
