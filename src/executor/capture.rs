@@ -128,7 +128,8 @@ mod tests {
                 for part in &output.kept {
                     prop_assert!(part.offset == 0 || part.offset + part.size == output.size);
                     let bytes = &whole[part.offset as usize..][..part.size as usize];
-                    prop_assert!(captured.kept.contains(&Blob { sha256: part.sha256.clone(), bytes: bytes.to_vec() }));
+                    prop_assert_eq!(&part.sha256, &Sha256::of(bytes));
+                    prop_assert!(captured.kept.contains(&Blob::new(bytes.to_vec())));
                 }
             }
         }
