@@ -50,3 +50,12 @@ pub struct FailedTest {
     pub line: Option<u32>,
     pub message: Option<String>,
 }
+
+/// The totals of a check's coverage reports.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Coverage {
+    pub lines_covered: u64,
+    pub lines_total: u64,
+    pub branches_covered: u64,
+    pub branches_total: u64,
+}

@@ -5,6 +5,7 @@
 //! bounded, arithmetic saturates, and what is not recognised is left unknown.
 
 mod drafts;
+mod files;
 mod formats;
 mod lines;
 mod phrases;
@@ -15,6 +16,7 @@ mod tests;
 
 use crate::model::output::Stream;
 use crate::model::test_results::{FailedTest, TestCounts};
+pub use files::{FileFindings, read_file};
 use formats::Formats;
 use lines::Splitter;
 use tally::Tally;

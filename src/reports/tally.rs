@@ -107,7 +107,7 @@ impl Tally {
         }
     }
 
-    fn keep(&mut self, failure: FailedTest) {
+    pub fn keep(&mut self, failure: FailedTest) {
         if self.failures.len() < MAX_FAILURES && !self.failures.contains(&failure) {
             self.failures.push(failure);
         }
