@@ -10,7 +10,7 @@ use crate::model::{
     text::SafeText,
 };
 
-const OR_REDUCED: &str = "Or the operator may allow reduced isolation: see docs/sandbox.md.";
+const OR_REDUCED: &str = "Or the operator may allow reduced isolation: see docs/hosts.md.";
 
 pub fn explain(fault: &Fault) -> Error {
     explain_on(fault, Path::new("/"))
@@ -64,39 +64,44 @@ fn namespaces(host: &Path) -> (&'static str, String) {
 }
 
 fn cgroups(host: &Path, message: &str) -> (&'static str, String) {
-    let (v2, systemd) =
-        (host.join("sys/fs/cgroup/cgroup.controllers").exists(), host.join("run/systemd/system").exists());
-    let alone = "sh -c 'mkdir $0 && echo $$ > $0/cgroup.procs && exec countersign \"$@\"' DELEGATED_CGROUP/countersign-$$ ARGUMENTS";
+    let has = |path: &str| host.join(path).exists();
+    let (v2, systemd, uid) = (has("sys/fs/cgroup/cgroup.controllers"), has("run/systemd/system"), geteuid());
+    // Only the root of a cgroup namespace has this file; the real root does not.
+    let private_tree = has("sys/fs/cgroup/cgroup.type");
+    let enable = "echo +cpu +memory +pids >cgroup.subtree_control";
     let fix = if message.contains("swapaccount") {
         "Boot with `swapaccount=1`, or run `sudo swapoff -a`.".to_owned()
-    } else if message.contains("holds other processes") && !systemd {
-        format!("Start it alone in a cgroup that you may write to: `{alone}`.")
-    } else if in_container(host) {
-        "Start the container with `--privileged --cgroupns=private`, or run countersign on its host.".to_owned()
+    } else if private_tree && !systemd && message.contains("holds other processes") {
+        format!(
+            "Run `(cd /sys/fs/cgroup && mkdir -p main && while read -r p; do echo $p >main/cgroup.procs; done <cgroup.procs; {enable})` in the container."
+        )
+    } else if in_container(host) && !systemd {
+        "Start the container as root with `--privileged --cgroupns=private`, or run countersign on its host.".to_owned()
+    } else if !v2 && uid.is_root() && !systemd {
+        "Mount the cpu, memory and pids controllers, writable, under /sys/fs/cgroup.".to_owned()
     } else if !v2 {
         "Only root can use cgroup v1: boot with `systemd.unified_cgroup_hierarchy=1` (on WSL 2, `kernelCommandLine=cgroup_no_v1=all` in .wslconfig).".to_owned()
     } else if systemd && message.contains("controller is not delegated") {
         let folder = "/etc/systemd/system/user@.service.d";
         format!(
-            "Run `sudo mkdir -p {folder} && printf '[Service]\\nDelegate=cpu memory pids\\n' | sudo tee {folder}/delegate.conf && sudo systemctl daemon-reload`, and log in again."
+            "Run `sudo mkdir -p {folder} && printf '[Service]\\nDelegate=cpu memory pids\\n' | sudo tee {folder}/delegate.conf && sudo systemctl daemon-reload && systemctl --user daemon-reexec`."
         )
     } else if systemd {
         format!(
-            "Run `sudo loginctl enable-linger {}` to have a user manager; its bus is in the package dbus-user-session.",
-            geteuid()
+            "Run `sudo loginctl enable-linger {uid} && sudo systemctl start user@{uid}.service` to have a user manager; its bus is in the package dbus-user-session."
         )
     } else {
         format!(
-            "Have root delegate a cgroup with the cpu, memory and pids controllers (docs/sandbox.md has the commands), and start it there: `{alone}`."
+            "Run `sudo sh -c \"cd /sys/fs/cgroup && {enable} && mkdir -p user-{uid}/shell && cd user-{uid} && {enable} && chown {uid} . cgroup.procs && echo $$ >shell/cgroup.procs\"` in the shell that starts countersign."
         )
     };
     ("the limits cannot be enforced", format!("{fix} {OR_REDUCED}"))
 }
 
+/// systemd calls WSL a container too, but nobody can start that with other options.
 fn in_container(host: &Path) -> bool {
-    [".dockerenv", "run/.containerenv", "run/systemd/container", "run/secrets/kubernetes.io"]
-        .iter()
-        .any(|mark| host.join(mark).exists())
+    [".dockerenv", "run/.containerenv", "run/secrets/kubernetes.io"].iter().any(|mark| host.join(mark).exists())
+        || fs::read_to_string(host.join("run/systemd/container")).is_ok_and(|kind| kind.trim() != "wsl")
 }
 
 #[cfg(test)]
@@ -106,7 +111,8 @@ mod tests {
     #[test]
     fn each_kind_of_host_gets_its_own_fix() {
         let (v2, systemd) = (("sys/fs/cgroup/cgroup.controllers", ""), ("run/systemd/system", ""));
-        let cases: [(Stage, &str, &[(&str, &str)], &str); 8] = [
+        type Files<'a> = &'a [(&'a str, &'a str)];
+        let cases: [(Stage, &str, Files<'_>, &str); 11] = [
             (
                 Stage::Namespaces,
                 "",
@@ -123,7 +129,10 @@ mod tests {
             (Stage::Cgroup, "", &[systemd], "unified_cgroup_hierarchy=1"),
             (Stage::Cgroup, "the cpu controller is not delegated", &[v2, systemd], "Delegate=cpu memory pids"),
             (Stage::Cgroup, "is not ours to change", &[v2, systemd], "enable-linger"),
-            (Stage::Cgroup, "holds other processes", &[v2], "cgroup.procs"),
+            (Stage::Cgroup, "", &[systemd, ("run/systemd/container", "wsl\n")], ".wslconfig"),
+            (Stage::Cgroup, "is not ours to change", &[v2], "shell/cgroup.procs"),
+            (Stage::Cgroup, "is not ours to change", &[v2, (".dockerenv", "")], "--cgroupns=private"),
+            (Stage::Cgroup, "holds other processes", &[v2, ("sys/fs/cgroup/cgroup.type", "")], "main/cgroup.procs"),
             (Stage::Landlock, "", &[], "lsm="),
         ];
         for (stage, message, files, fix) in cases {

@@ -1,7 +1,8 @@
-//! One check's cgroups: made below our own, each limit set and read back, and removed afterwards.
+//! One check's cgroups: made where we were given room, each limit set and read back, and removed afterwards.
 
 mod placement;
 mod scope;
+mod tenancy;
 
 use std::{
     fs, io,
@@ -25,6 +26,8 @@ use super::protocol::{Doors, During, Fault, Stage};
 use crate::model::plan::{Isolation, Limits, Protection};
 
 const PERIOD_US: u64 = 100_000;
+/// Version 1 counts TCP buffers apart from all other memory. They get this part of the limit again.
+const TCP_SHARE: u64 = 8;
 
 /// The limits are those that the kernel reported back.
 #[derive(Default)]
@@ -147,6 +150,11 @@ fn limit_memory(folder: &Folder, bytes: u64) -> Result<u64, Fault> {
     } else if fs::read_to_string("/proc/swaps").is_ok_and(|swaps| swaps.lines().count() > 1) {
         return Err(Fault::new(Stage::Cgroup, "the kernel has swap and does not account for it (swapaccount=0)"));
     }
+    let tcp_file = "memory.kmem.tcp.limit_in_bytes";
+    if folder.path.join(tcp_file).exists() {
+        memory.set_tcp_limit((bytes / TCP_SHARE).cast_signed()).during(Stage::Cgroup, "limiting TCP buffers")?;
+        confirmed("TCP buffer", bytes / TCP_SHARE, folder.read(tcp_file, "").ok())?;
+    }
     confirmed("memory", bytes, folder.read(folder.pick("memory.limit_in_bytes", "memory.max"), "").ok())
 }
 
@@ -177,9 +185,12 @@ pub fn is_cgroup(path: &Path) -> bool {
 pub fn remove(cgroup: &Path) {
     for _ in 0..400 {
         if fs::remove_dir(cgroup).err().is_none_or(|cause| cause.kind() != io::ErrorKind::ResourceBusy) {
-            return;
+            return tenancy::hand_back_if_leaf(cgroup);
         }
-        members(cgroup).into_iter().for_each(|member| _ = kill(member, Signal::SIGKILL));
+        // Version 2 kills them all at once, so that none can fork its way out.
+        if fs::write(cgroup.join("cgroup.kill"), "1").is_err() {
+            members(cgroup).into_iter().for_each(|member| _ = kill(member, Signal::SIGKILL));
+        }
         thread::sleep(Duration::from_millis(5));
     }
 }

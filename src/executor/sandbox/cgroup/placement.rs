@@ -5,18 +5,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::unistd::{AccessFlags, Pid, access, getpid};
-
-use super::{members, scope};
+use super::tenancy::{CONTROLLERS, Tenancy};
 use crate::{
-    executor::sandbox::{
-        init::parent_of,
-        protocol::{During, Fault, Stage},
-    },
+    executor::sandbox::protocol::{During, Fault, Stage},
     owner::Owner,
 };
-
-const CONTROLLERS: [&str; 3] = ["cpu", "memory", "pids"];
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Folder {
@@ -30,14 +23,6 @@ pub struct Placement {
     pub memory: Result<Folder, Fault>,
     pub pids: Result<Folder, Fault>,
     _tenancy: Option<Tenancy>,
-}
-
-/// A version 2 cgroup that we have taken over. It may hold processes or limited children, not
-/// both, so we live in a leaf of it until we hand it back.
-struct Tenancy {
-    folder: PathBuf,
-    leaf: Option<PathBuf>,
-    controllers: Vec<&'static str>,
 }
 
 impl Placement {
@@ -72,57 +57,6 @@ impl Placement {
     }
 }
 
-impl Tenancy {
-    /// Our own cgroup if it will do; else a new scope from systemd; else whatever our own has.
-    fn obtain(wanted: &[&'static str], owner: &Owner) -> Result<Self, Fault> {
-        let own = || own_cgroup(None).ok_or_else(|| Fault::new(Stage::Cgroup, "no cgroup file system is mounted"));
-        let folder = own()?;
-        if vacancy(&folder).is_ok() && available(&folder, wanted) == wanted {
-            return Self::take(folder, wanted, owner);
-        }
-        match scope::enter(&format!("{}run.scope", owner.name_prefix())) {
-            Ok(()) => Self::take(own()?, wanted, owner),
-            Err(no_scope) => vacancy(&folder)
-                .map_err(|why| {
-                    Fault::new(
-                        Stage::Cgroup,
-                        format!("our cgroup {} {why}, and systemd gave no scope ({no_scope})", folder.display()),
-                    )
-                })
-                .and_then(|()| Self::take(folder, wanted, owner)),
-        }
-    }
-
-    fn take(folder: PathBuf, wanted: &[&'static str], owner: &Owner) -> Result<Self, Fault> {
-        owner.note_place(&folder).during(Stage::Supervision, "noting the cgroup")?;
-        let leaf = (!is_hierarchy_root(&folder)).then(|| folder.join(format!("{}supervisor", owner.name_prefix())));
-        let tenancy = Self { controllers: available(&folder, wanted), folder, leaf };
-        if let Some(leaf) = &tenancy.leaf {
-            fs::create_dir(leaf)
-                .and_then(|()| move_ours(&tenancy.folder, leaf))
-                .during(Stage::Cgroup, leaf.display())?;
-        }
-        tenancy
-            .switch('+')
-            .during(Stage::Cgroup, format_args!("enabling controllers in {}", tenancy.folder.display()))?;
-        Ok(tenancy)
-    }
-
-    fn switch(&self, sign: char) -> std::io::Result<()> {
-        let changes: Vec<String> = self.controllers.iter().map(|controller| format!("{sign}{controller}")).collect();
-        fs::write(self.folder.join("cgroup.subtree_control"), changes.join(" "))
-    }
-}
-
-impl Drop for Tenancy {
-    fn drop(&mut self) {
-        if let Some(leaf) = &self.leaf {
-            let _ = self.switch('-').and_then(|()| move_ours(leaf, &self.folder));
-            let _ = fs::remove_dir(leaf);
-        }
-    }
-}
-
 impl Folder {
     pub fn pick<T>(&self, v1: T, v2: T) -> T {
         if self.v2 { v2 } else { v1 }
@@ -138,42 +72,6 @@ impl Folder {
             .ok_or("no such number")
             .during(Stage::Cgroup, format_args!("{key} in {file}"))
     }
-}
-
-fn vacancy(folder: &Path) -> Result<(), &'static str> {
-    if [folder.to_owned(), folder.join("cgroup.subtree_control")]
-        .iter()
-        .any(|path| access(path, AccessFlags::W_OK).is_err())
-    {
-        return Err("is not ours to change");
-    }
-    if !is_hierarchy_root(folder) && !members(folder).into_iter().all(is_ours) {
-        return Err("holds other processes");
-    }
-    Ok(())
-}
-
-fn is_ours(process: Pid) -> bool {
-    std::iter::successors(Some(process), |&child| parent_of(child)).take(8).any(|ancestor| ancestor == getpid())
-}
-
-/// This process first, so that a child that it starts meanwhile is born on the right side.
-fn move_ours(from: &Path, to: &Path) -> std::io::Result<()> {
-    fs::write(to.join("cgroup.procs"), "0")?;
-    members(from)
-        .into_iter()
-        .filter(|&member| is_ours(member))
-        .for_each(|child| _ = fs::write(to.join("cgroup.procs"), child.to_string()));
-    Ok(())
-}
-
-fn is_hierarchy_root(folder: &Path) -> bool {
-    !folder.join("cgroup.type").exists()
-}
-
-fn available(folder: &Path, wanted: &[&'static str]) -> Vec<&'static str> {
-    let listed = fs::read_to_string(folder.join("cgroup.controllers")).unwrap_or_default();
-    wanted.iter().copied().filter(|wanted| listed.split_whitespace().any(|name| name == *wanted)).collect()
 }
 
 /// Our cgroup in the version 1 hierarchy of `controller`, or with None in version 2.
