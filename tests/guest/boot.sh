@@ -13,7 +13,7 @@ Copies FOLDER to /payload and runs /payload/main as tester. MODE is one of:
   undelegated  the same cgroups, owned by root
 
 Exits with the status of main, or 124 after GUEST_TIMEOUT seconds (default: 600),
-or 125 if the guest could not start or died.'
+or 125 if the guest could not start or died. GUEST_CPUS sets its processors (default: 2).'
 
 fail() {
     echo "boot.sh: $2" >&2
@@ -51,7 +51,7 @@ qemu=$cache/qemu libraries=$cache/qemu/usr/lib/x86_64-linux-gnu
 QEMU_MODULE_DIR=$libraries/qemu timeout --foreground --kill-after 5 "$seconds" \
     "$qemu/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" --library-path "$qemu/lib/x86_64-linux-gnu:$libraries" \
     "$qemu/usr/bin/qemu-system-x86_64" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios" \
-    -accel tcg -smp 2 -m 2G -nodefaults -no-user-config -display none -nic none -no-reboot \
+    -accel tcg -smp "${GUEST_CPUS:-2}" -m 2G -nodefaults -no-user-config -display none -nic none -no-reboot \
     -kernel "$cache/$kernel/vmlinuz" -initrd "$cache/$kernel/initramfs" \
     -append "console=ttyS0 quiet cgroup_no_v1=all no_timer_check panic=-1 GUEST_MODE=$mode $init" \
     -drive file=root.img,format=raw,if=virtio,snapshot=on \

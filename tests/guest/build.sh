@@ -101,10 +101,12 @@ build_root() {
     apt-config dump Acquire::http Acquire::https >apt.conf
     mmdebstrap --variant=essential --aptopt="$PWD/apt.conf" \
         --include=systemd,systemd-sysv,dbus,dbus-user-session,libpam-systemd \
-        --include=git,python3,procps,util-linux,mount,passwd,netbase,mawk \
+        --include=git,python3,procps,util-linux,mount,passwd,netbase,mawk,sudo \
         bookworm root - <sources.list
 
     chroot root useradd --uid 1000 --create-home --shell /bin/bash tester
+    # For running the fixes that doctor prints.
+    echo 'tester ALL=(ALL) NOPASSWD: ALL' >root/etc/sudoers.d/tester
     echo guest >root/etc/hostname
     echo '127.0.0.1 localhost guest' >root/etc/hosts
     echo LANG=C.UTF-8 >root/etc/default/locale
