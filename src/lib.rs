@@ -11,6 +11,8 @@ mod ecosystems;
 mod evidence;
 mod executor;
 mod files;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod home;
 mod mcp;
 mod model;

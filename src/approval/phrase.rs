@@ -19,6 +19,11 @@ impl Phrase {
         Self { commit: commit.clone(), digest: digest.clone() }
     }
 
+    #[cfg(any(fuzzing, test))]
+    pub fn accepts(&self, answer: &str) -> bool {
+        self.judge(answer).is_ok()
+    }
+
     /// The error says which part is wrong. It never repeats the answer, which may be a mistyped password.
     pub(super) fn judge(&self, answer: &str) -> Result<()> {
         let words: Vec<&str> = answer.split_whitespace().take(4).collect();

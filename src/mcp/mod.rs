@@ -16,6 +16,8 @@ use std::{
 use rmcp::{ServiceExt, service::ServerInitializeError};
 use tokio::sync::watch;
 
+#[cfg(any(fuzzing, test))]
+pub use self::stdio::parse as parse_line;
 pub use self::tools::Toolset;
 use self::{handler::Handler, stdio::Stdio};
 use crate::{

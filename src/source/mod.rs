@@ -15,6 +15,8 @@ mod unpack;
 
 use std::path::Path;
 
+#[cfg(any(fuzzing, test))]
+pub use self::listing::parse as parse_tree;
 use self::objects::ObjectDatabase;
 pub use self::{
     access::{Access, Location},

@@ -9,6 +9,8 @@ mod dependencies;
 
 mod detection;
 
+mod layers;
+
 mod limits;
 
 mod mcp;
