@@ -91,7 +91,12 @@ impl From<rusqlite::Error> for Error {
         if no_room_for_the_index || cause.sqlite_error_code() == Some(ErrorCode::DiskFull) {
             return Self::disk_full("the disk that holds the store is full");
         }
-        Self::storage(format!("the store failed: {cause}"))
+        let failure = Self::storage(format!("the store failed: {cause}"));
+        if matches!(cause.sqlite_error_code(), Some(ErrorCode::NotADatabase | ErrorCode::DatabaseCorrupt)) {
+            let hint = "Restore the `store` folder from a backup, or move it aside to start an empty one.";
+            return Self { hint: hint.to_owned(), ..failure };
+        }
+        failure
     }
 }
 

@@ -21,14 +21,16 @@ impl Reserve {
     }
 
     pub fn fill(&self) -> Result<()> {
-        let missing = SIZE.saturating_sub(fs::metadata(&self.0).map_or(0, |file| file.len()));
-        if missing == 0 {
+        if fs::metadata(&self.0).is_ok_and(|file| file.len() >= SIZE) {
             return Ok(());
         }
         let mut file = File::options().append(true).create(true).open(&self.0).at(&self.0)?;
+        let held = file.lock().and_then(|()| file.metadata()).at(&self.0)?.len();
         // Noise, because a compressing file system would store zeros in no space at all.
-        let mut noise = blake3::Hasher::new().finalize_xof().take(missing);
-        io::copy(&mut noise, &mut file).and_then(|_| file.sync_data()).at(&self.0)
+        let mut noise = blake3::Hasher::new().finalize_xof().take(SIZE.saturating_sub(held));
+        let filled = io::copy(&mut noise, &mut file).and_then(|_| file.sync_data());
+        // A reserve that does not fit must not take the last of the disk from runs that are finishing.
+        filled.inspect_err(|_| _ = file.set_len(held)).at(&self.0)
     }
 
     pub fn spend_if_needed<T>(&self, attempt: impl Fn() -> Result<T>) -> Result<T> {
