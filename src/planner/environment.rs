@@ -9,6 +9,7 @@ use crate::{
 
 /// Pools that are sized by these, and not by the processors in sight.
 const POOL_SIZES: [&str; 3] = ["CARGO_BUILD_JOBS", "GOMAXPROCS", "OMP_NUM_THREADS"];
+const JVM_LAUNCHERS: [&str; 4] = ["java", "javac", "mvn", "gradle"];
 
 pub fn shared(toolchains: &[Toolchain], limits: &Limits, isolation: &Isolation) -> Environment {
     let scratch = if isolation.has(Protection::Namespaces) { "" } else { SCRATCH };
@@ -25,7 +26,10 @@ pub fn shared(toolchains: &[Toolchain], limits: &Limits, isolation: &Isolation) 
         ("CI", "true".to_owned()),
     ];
     let pools = POOL_SIZES.map(|name| (name, limits.cpu_millicores.div_ceil(1000).to_string()));
-    fixed.into_iter().chain(pools).map(|(name, value)| (name.to_owned(), value)).collect()
+    // A JVM would size its heap by the host's memory, and be killed before it first collected garbage.
+    let has_jvm = toolchains.iter().any(|toolchain| JVM_LAUNCHERS.contains(&toolchain.name.as_str()));
+    let heap = has_jvm.then(|| ("JAVA_TOOL_OPTIONS", format!("-XX:MaxRAM={}", limits.memory_bytes)));
+    fixed.into_iter().chain(pools).chain(heap).map(|(name, value)| (name.to_owned(), value)).collect()
 }
 
 fn search_path(toolchains: &[Toolchain]) -> String {

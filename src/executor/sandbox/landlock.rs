@@ -13,6 +13,7 @@ use landlock::{
 use super::{
     protocol::{During, Fault, Order, Stage},
     root::{DEVICES, WRITABLE},
+    skeleton::QUEUES,
 };
 use crate::model::plan::Mounts;
 
@@ -40,6 +41,7 @@ fn own_root_grants() -> Grants {
     let others = [
         ("/", AccessFs::from_read(NEWEST)),
         ("/dev", device_access()),
+        (QUEUES, scratch_access()),
         ("/proc", AccessFs::WriteFile | AccessFs::Truncate),
     ];
     others.map(|(path, access)| (path.into(), access)).into_iter().chain(written).collect()
@@ -117,3 +119,6 @@ impl Rules {
         }
     }
 }
+
+#[cfg(test)]
+mod tests;

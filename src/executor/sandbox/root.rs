@@ -81,6 +81,7 @@ pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize
     let options = Some("newinstance,ptmxmode=0666,mode=0620,max=64");
     mount(Some("devpts"), "/dev/pts", Some("devpts"), MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, options)
         .during(Stage::Mounts, "/dev/pts")?;
+    skeleton::mount_queues();
     skeleton::cover_proc().during(Stage::Mounts, "covering parts of /proc")?;
     let covers = nodes.iter().filter_map(|(_, node)| if let Node::Cover(handle) = node { Some(handle) } else { None });
     covers

@@ -5,12 +5,15 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use nix::mount::{MsFlags, mount};
+
 use super::{
     identity::INSIDE_ID,
     root::{self, Node},
 };
 use crate::model::plan::{HOME_FOLDER, USER_NAME};
 
+pub const QUEUES: &str = "/dev/mqueue";
 const CPU_FOLDER: &str = "/sys/devices/system/cpu";
 /// Made-up files that `cover_proc` lays over those of the same name in /proc.
 const PROC_COVERS: &str = "/run/proc";
@@ -49,7 +52,13 @@ pub fn nodes(processors: &[usize]) -> Vec<(PathBuf, Node)> {
     let blanks = ["keys", "cmdline"].map(|name| (Path::new(PROC_COVERS).join(name), String::new()));
     let files = files.chain(blanks).map(|(path, text)| (path, Node::File(text)));
     let links = links.map(|(path, target)| (path.into(), Node::Link(target.into())));
-    files.chain(links).chain([("/dev/pts".into(), Node::Folder)]).collect()
+    files.chain(links).chain(["/dev/pts", QUEUES].map(|path| (path.into(), Node::Folder))).collect()
+}
+
+/// Landlock refuses `mq_open` unless a rule names the queues' file system, which a kernel may lack.
+pub fn mount_queues() {
+    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV | MsFlags::MS_NOEXEC;
+    let _ = mount(Some("mqueue"), QUEUES, Some("mqueue"), flags, None::<&str>);
 }
 
 pub fn cover_proc() -> io::Result<()> {

@@ -176,6 +176,9 @@ fn execute(program: &Program, base: &Path) -> Result<Infallible, Fault> {
         Errno::ENOENT if Path::new(&program.path).exists() => {
             "the interpreter on its #! line, or its loader, is not in the sandbox (a CRLF line ending does that too)"
         }
+        Errno::EACCES if !Path::new(&program.path).exists() => {
+            "it lies in a folder that the check's user may not enter; install it outside root's home"
+        }
         Errno::ENOEXEC => "it is not a program; a script needs a #! line",
         other => other.desc(),
     };
