@@ -3,6 +3,8 @@
 
 pub mod canary;
 pub mod mcp;
+pub mod namespace;
+pub mod probe;
 pub mod repository;
 pub mod terminal;
 
