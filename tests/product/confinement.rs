@@ -40,7 +40,8 @@ fn a_check_has_its_own_namespaces_no_capability_and_no_way_to_more() {
         // clone3 and io_uring_setup, which have one number everywhere.
         ("libc('syscall', 435, None, 0)", "ENOSYS"),
         ("libc('syscall', 425, 0, None)", "ENOSYS"),
-        ("os.listdir('/sys/fs/cgroup')", "ENOENT"),
+        ("'cgroup' in read('/proc/mounts')", "False"),
+        ("write('/sys/fs/cgroup/memory.max', 'max')", "EROFS"),
     ];
     let run = probe::inside(&world, &[&shared.each_ref().map(|same| (same.as_str(), "False"))[..], &others].concat());
     let enforced = &run["checks"][0]["enforced"];

@@ -56,7 +56,7 @@ pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize
     sys::bring_loopback_up().during(Stage::Namespaces, "bringing loopback up")?;
     sethostname(USER_NAME).during(Stage::Namespaces, "setting the host name")?;
     let mut nodes = host_nodes(&job.mounts)?;
-    nodes.extend(skeleton::nodes(processors));
+    nodes.extend(skeleton::nodes(processors, job.limits.memory_bytes));
     let source =
         job.source.as_ref().map(|source| SourceHandle::open(source, shifted_source, order.identity)).transpose()?;
 

@@ -15,10 +15,13 @@ use crate::model::plan::{HOME_FOLDER, USER_NAME};
 
 pub const QUEUES: &str = "/dev/mqueue";
 const CPU_FOLDER: &str = "/sys/devices/system/cpu";
+/// Where Node looks, under either cgroup version, before it sizes its heap by the host's memory.
+const MEMORY_LIMITS: [&str; 4] =
+    ["memory.max", "memory.high", "memory/memory.limit_in_bytes", "memory/memory.soft_limit_in_bytes"];
 /// Made-up files that `cover_proc` lays over those of the same name in /proc.
 const PROC_COVERS: &str = "/run/proc";
 
-pub fn nodes(processors: &[usize]) -> Vec<(PathBuf, Node)> {
+pub fn nodes(processors: &[usize], memory_bytes: u64) -> Vec<(PathBuf, Node)> {
     let (name, id) = (USER_NAME, INSIDE_ID);
     let files = [
         (
@@ -50,7 +53,8 @@ pub fn nodes(processors: &[usize]) -> Vec<(PathBuf, Node)> {
     let files = files.into_iter().map(|(path, text)| (path.into(), text)).chain(processor_files(processors));
     // The user's key names and the kernel's arguments are the host's business.
     let blanks = ["keys", "cmdline"].map(|name| (Path::new(PROC_COVERS).join(name), String::new()));
-    let files = files.chain(blanks).map(|(path, text)| (path, Node::File(text)));
+    let limits = MEMORY_LIMITS.map(|name| (Path::new("/sys/fs/cgroup").join(name), format!("{memory_bytes}\n")));
+    let files = files.chain(blanks).chain(limits).map(|(path, text)| (path, Node::File(text)));
     let links = links.map(|(path, target)| (path.into(), Node::Link(target.into())));
     files.chain(links).chain(["/dev/pts", QUEUES].map(|path| (path.into(), Node::Folder))).collect()
 }
