@@ -2,6 +2,7 @@
 
 use super::App;
 use crate::{
+    config::Config,
     model::{
         error::{Code, Error, Result},
         ids::PlanDigest,
@@ -10,7 +11,7 @@ use crate::{
         units::MIB,
     },
     planner::PlanRequest,
-    source::Access,
+    source::{self, Access},
 };
 
 impl App {
@@ -34,12 +35,16 @@ impl App {
     pub fn stored_plan(&self, digest: &PlanDigest, access: &Access) -> Result<PlanView> {
         let plan = self.store.plan(digest)?;
         let origin = self.store.origins(digest)?.into_iter().find(|origin| access.covers(&origin.source));
-        Ok(PlanView { plan, origin: origin.ok_or_else(|| not_covered("plan"))? })
+        let mut origin = origin.ok_or_else(|| not_covered("plan"))?;
+        // The working tree may have been edited since the plan was made.
+        let now = self.worker().ok().and_then(|worker| source::leaves_work_out(&origin, access, &worker.owner));
+        origin.uncommitted_excluded = now.unwrap_or(origin.uncommitted_excluded);
+        Ok(PlanView { plan, origin })
     }
 
     /// Full, unless the operator allows less and this host cannot give more.
     pub(super) fn isolation(&self) -> Result<Isolation> {
-        if !self.config.allow_reduced_isolation {
+        if !Config::load(&self.home)?.allow_reduced_isolation {
             return Ok(Isolation::without(Vec::new()));
         }
         let missing =

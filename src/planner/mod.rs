@@ -32,8 +32,8 @@ pub struct Planner<'a> {
 impl Planner<'_> {
     /// Runs nothing that the repository controls.
     pub fn plan(&self, request: &PlanRequest, access: &Access, isolation: Isolation) -> Result<(PlanView, Snapshot)> {
-        let profile =
-            Profile::load(request.profile.as_ref().unwrap_or(&self.config.default_profile), self.home, self.config)?;
+        let config = &Config::load(self.home)?;
+        let profile = Profile::load(request.profile.as_ref().unwrap_or(&config.default_profile), self.home, config)?;
         let given = request.proposals()?;
         let wanted = Wanted { source: &request.source, revision: request.rev.as_deref(), limits: profile.source };
         let pinned = source::pin(&wanted, access, self.snapshots, self.owner)?;
@@ -81,11 +81,13 @@ impl Planner<'_> {
                 "Plan again, and approve the new plan.",
             )
         };
-        let profile = Profile::load(&plan.profile, self.home, self.config).and_then(|profile| profile.sha256());
+        // A server outlives the settings that it started with.
+        let config = &Config::load(self.home)?;
+        let profile = Profile::load(&plan.profile, self.home, config).and_then(|profile| profile.sha256());
         if profile.ok().as_ref() != Some(&plan.profile_sha256) {
             return Err(changed(format!("the profile {} has changed or been withdrawn", plan.profile)));
         }
-        if plan.isolation.level == IsolationLevel::Reduced && !self.config.allow_reduced_isolation {
+        if plan.isolation.level == IsolationLevel::Reduced && !config.allow_reduced_isolation {
             return Err(changed("reduced isolation has been forbidden".to_owned()));
         }
         for toolchain in &plan.toolchains {

@@ -4,7 +4,10 @@ use std::path::{Component, Path, PathBuf};
 
 use url::Url;
 
-use crate::model::error::{Code, Error, Result};
+use crate::{
+    model::error::{Code, Error, Result},
+    programs::SearchPath,
+};
 
 const MAX_SOURCE_BYTES: usize = 4096;
 
@@ -51,7 +54,8 @@ impl Access {
 
     /// The canonical form of a permitted path. Of any other path an agent learns nothing, not even that it exists.
     pub(super) fn resolve(&self, path: &Path) -> Result<PathBuf> {
-        let nearest = || path.ancestors().find_map(|above| above.canonicalize().ok());
+        // A dangling link has no canonical form, so it is refused just like one that leads outside.
+        let nearest = || path.ancestors().find(|above| above.symlink_metadata().is_ok())?.canonicalize().ok();
         let climbs = || path.components().any(|part| part == Component::ParentDir);
         match (path.canonicalize(), self) {
             (Ok(real), _) if self.contains(&real) => Ok(real),
@@ -64,6 +68,19 @@ impl Access {
                 format!("{} is not under a permitted root", path.display()),
                 "The repository and its git folder must lie under a root; the operator can add one with `countersign mcp --root DIR`.",
             )),
+        }
+    }
+
+    pub(super) fn is_agent(&self) -> bool {
+        matches!(self, Self::Agent { .. })
+    }
+
+    /// Where the caller's programs may come from, when `source` holds the folders of a repository.
+    pub(super) fn search_path(&self, source: &[&Path]) -> SearchPath {
+        let search_path = SearchPath::outside(source.iter().copied());
+        match self {
+            Self::Operator => search_path,
+            Self::Agent { roots, .. } => search_path.and_work_trees_under(roots),
         }
     }
 

@@ -50,6 +50,8 @@ impl Git {
             ("GIT_TERMINAL_PROMPT", "0"),
         ]);
         git.args(["--no-pager", "-c", "core.fsmonitor=false", "-c", "core.hooksPath=/dev/null"]);
+        // These two files name others, which could lie anywhere; and no hash is checked when they are read.
+        git.args(["-c", "core.multiPackIndex=false", "-c", "core.commitGraph=false"]);
         git
     }
 }

@@ -2,18 +2,22 @@
 
 use std::{
     ffi::OsStr,
-    fs,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
 
-use super::access::{Access, unusable};
+use super::{
+    access::{Access, unusable},
+    confine,
+    objects::HashKind,
+};
 use crate::{
     files,
-    model::{error::Result, units::KIB},
+    model::{
+        error::Result,
+        units::{KIB, MIB},
+    },
 };
-
-const MAX_OBJECT_FOLDERS: usize = 64;
 
 #[derive(Debug)]
 pub struct Layout {
@@ -26,86 +30,74 @@ pub struct Layout {
 }
 
 impl Layout {
-    /// Every part that git will read must be one that the caller may read.
+    /// The nearest work tree around `folder`. Only where there is none can it be a bare repository:
+    /// anyone can commit a folder that looks like one, and nobody can commit a `.git`.
     pub fn find(folder: &Path, access: &Access) -> Result<Self> {
-        let (work_tree, git) = folder.ancestors().find_map(repository_at).ok_or_else(|| {
+        if let Some(work_tree) = folder.ancestors().find(|above| is_work_tree(above)) {
+            return Self::of_work_tree(work_tree, access);
+        }
+        let bare = folder.ancestors().find(|above| is_git_folder(above)).ok_or_else(|| {
             unusable(
                 format!("{} is not inside a git repository", folder.display()),
                 "Checks run at a commit: `git init`, `git add .` and `git commit` first.",
             )
         })?;
-        if let Some(work_tree) = &work_tree {
-            access.resolve(work_tree)?;
+        Self::of_git_folder(bare, access)
+    }
+
+    pub fn of_work_tree(work_tree: &Path, access: &Access) -> Result<Self> {
+        let work_tree = access.resolve(work_tree)?;
+        let dot_git = access.resolve(&work_tree.join(".git"))?;
+        let git = if dot_git.is_dir() { dot_git } else { work_tree.join(named_in(&dot_git, b"gitdir: ")?) };
+        Ok(Self { work_tree: Some(work_tree), ..Self::of_git_folder(&git, access)? })
+    }
+
+    /// Every part that git will read must be one that the caller may read.
+    pub fn of_git_folder(git: &Path, access: &Access) -> Result<Self> {
+        let git = access.resolve(git)?;
+        confine::git_folder(&git, access)?;
+        let pointer = git.join("commondir");
+        let common = if pointer.exists() { access.resolve(&git.join(named_in(&pointer, b"")?))? } else { git.clone() };
+        if common != git {
+            confine::git_folder(&common, access)?;
         }
-        let git = access.resolve(&git)?;
-        let common = match lines(&git.join("commondir")).first() {
-            Some(line) => access.resolve(&git.join(line))?,
-            None => git.clone(),
-        };
         let objects = access.resolve(&common.join("objects"))?;
-        if matches!(access, Access::Agent { .. }) {
-            confine_objects(&objects, access)?;
-        }
-        Ok(Self { work_tree, git, common, objects })
+        confine::objects(&objects, access)?;
+        Ok(Self { work_tree: None, git, common, objects })
+    }
+
+    /// `folder` relative to the root. The git folder stands for the root.
+    pub fn relative<'a>(&self, folder: &'a Path) -> &'a Path {
+        let inside = self.work_tree.as_ref().and_then(|top| folder.strip_prefix(top).ok());
+        inside.filter(|inside| *inside != Path::new("") && !inside.starts_with(".git")).unwrap_or(Path::new("."))
+    }
+
+    pub fn hash(&self) -> HashKind {
+        let config = files::read_bounded(&self.common.join("config"), 16 * MIB).unwrap_or_default();
+        let says_so = |line: &[u8]| {
+            let letters = line.iter().filter(|byte| !b" \t\r\"".contains(byte)).map(u8::to_ascii_lowercase);
+            letters.eq(*b"objectformat=sha256")
+        };
+        if config.split(|&byte| byte == b'\n').any(says_so) { HashKind::Sha256 } else { HashKind::Sha1 }
     }
 }
 
-fn repository_at(folder: &Path) -> Option<(Option<PathBuf>, PathBuf)> {
+pub fn is_work_tree(folder: &Path) -> bool {
     let dot_git = folder.join(".git");
-    if dot_git.join("HEAD").exists() {
-        return Some((Some(folder.to_owned()), dot_git));
-    }
-    if let Some(target) = lines(&dot_git).first().and_then(|line| line.as_os_str().as_bytes().strip_prefix(b"gitdir: "))
-    {
-        return Some((Some(folder.to_owned()), folder.join(OsStr::from_bytes(target))));
-    }
-    let bare = folder.join("HEAD").is_file() && folder.join("objects").is_dir() && folder.join("refs").is_dir();
-    bare.then(|| (None, folder.to_owned()))
+    dot_git.symlink_metadata().is_ok_and(|about| !about.is_dir() || dot_git.join("HEAD").symlink_metadata().is_ok())
 }
 
-/// An object folder can borrow from others, by its alternates or by a link anywhere inside it.
-fn confine_objects(objects: &Path, access: &Access) -> Result<()> {
-    let mut databases = vec![objects.to_owned()];
-    let mut done = 0;
-    while let Some(database) = databases.get(done).cloned() {
-        done += 1;
-        confine_links(&database, 2, access)?;
-        let list = database.join("info/alternates");
-        let alternates = lines(&list);
-        // Git would unquote such a line, and so read a folder other than the one checked here.
-        let quoted = alternates.iter().any(|line| line.as_os_str().as_bytes().starts_with(b"\""));
-        let unread = alternates.is_empty() && list.metadata().is_ok_and(|file| file.len() > 2);
-        if quoted || unread || done > MAX_OBJECT_FOLDERS {
-            return Err(unusable(
-                format!("{} cannot be followed", list.display()),
-                "Run `git repack -a -d` and remove that file.",
-            ));
-        }
-        for line in alternates.iter().filter(|line| !line.as_os_str().as_bytes().starts_with(b"#")) {
-            let alternate = access.resolve(&database.join(line))?;
-            if !databases.contains(&alternate) {
-                databases.push(alternate);
-            }
-        }
-    }
-    Ok(())
+/// Follows no link, as what lies behind one may be none of the caller's business.
+pub fn is_git_folder(folder: &Path) -> bool {
+    ["HEAD", "objects", "refs"].iter().all(|name| folder.join(name).symlink_metadata().is_ok())
 }
 
-fn confine_links(folder: &Path, depth: u8, access: &Access) -> Result<()> {
-    let entries = fs::read_dir(folder)
-        .map_err(|cause| unusable(format!("{}: {cause}", folder.display()), "Make it readable."))?;
-    for entry in entries.flatten() {
-        let is_link = entry.file_type().is_ok_and(|kind| kind.is_symlink());
-        let path = if is_link { access.resolve(&entry.path())? } else { entry.path() };
-        if depth > 1 && path.is_dir() {
-            confine_links(&path, depth - 1, access)?;
-        }
-    }
-    Ok(())
-}
-
-fn lines(file: &Path) -> Vec<PathBuf> {
-    let bytes = files::read_bounded(file, 64 * KIB).unwrap_or_default();
-    let lines = bytes.split(|&byte| byte == b'\n').map(|line| line.strip_suffix(b"\r").unwrap_or(line));
-    lines.filter(|line| !line.is_empty()).map(|line| OsStr::from_bytes(line).into()).collect()
+/// The path in a file of one line. Git takes all but the final line ending for the path.
+fn named_in(file: &Path, prefix: &[u8]) -> Result<PathBuf> {
+    let mut bytes = files::read_bounded(file, 8 * KIB).unwrap_or_default();
+    while bytes.pop_if(|last| b"\r\n".contains(last)).is_some() {}
+    let path = bytes.strip_prefix(prefix).filter(|path| !path.is_empty() && !path.iter().any(u8::is_ascii_control));
+    path.map(|path| OsStr::from_bytes(path).into()).ok_or_else(|| {
+        unusable(format!("{} does not name a git folder", file.display()), "Run `git worktree repair`, or clone again.")
+    })
 }

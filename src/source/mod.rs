@@ -4,6 +4,8 @@
 //! or a helper, and whatever it hands over is hashed again before it is believed.
 
 mod access;
+mod checkout;
+mod confine;
 mod git;
 mod layout;
 mod listing;
@@ -17,15 +19,15 @@ use std::path::Path;
 
 #[cfg(any(fuzzing, test))]
 pub use self::listing::parse as parse_tree;
-use self::objects::ObjectDatabase;
 pub use self::{
     access::{Access, Location},
     git::Git,
     snapshot::{Snapshot, Snapshots},
 };
+use self::{local::Repository, objects::ObjectDatabase};
 use crate::{
     model::{
-        error::{Error, Result},
+        error::{AtPath, Error, Result},
         ids::CommitId,
         run::Origin,
     },
@@ -66,17 +68,21 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
     let store = |objects: &ObjectDatabase, commit: &CommitId| snapshots.store(objects, commit, wanted.limits, owner);
     match access.locate(wanted.source)? {
         Location::Folder(folder) => {
-            let repository = local::Repository::open(&folder, access)?;
-            let (commit, objects, uncommitted_excluded) = repository.read(revision, owner)?;
+            let repository = Repository::containing(&folder, access, owner.temporary_folder()?)?;
+            let (commit, uncommitted_excluded) = repository.read(revision)?;
             Ok(Pinned {
-                snapshot: store(&objects, &commit)?,
+                snapshot: store(&repository.objects, &commit)?,
                 commit,
-                origin: Origin { source: utf8(&folder)?, folder: utf8(repository.folder())?, uncommitted_excluded },
-                search_path: repository.search_path(),
+                origin: Origin {
+                    source: utf8(&folder)?,
+                    folder: utf8(repository.layout.relative(&folder))?,
+                    uncommitted_excluded,
+                },
+                search_path: repository.search_path,
             })
         }
         Location::Url(url) => {
-            let search_path = SearchPath::outside(None);
+            let search_path = access.search_path(&[]);
             let (commit, objects) =
                 remote::fetch(&Git::find(&search_path)?, &url, revision, wanted.limits, access, owner)?;
             let origin = Origin { source: url.into(), folder: ".".to_owned(), uncommitted_excluded: false };
@@ -88,7 +94,15 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
 /// A revision of the repository that the working folder is in.
 pub fn resolve_here(revision: &str) -> Result<CommitId> {
     let access = Access::Operator;
-    local::Repository::open(&access.resolve(Path::new("."))?, &access)?.resolve(revision)
+    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
+    Repository::containing(&access.resolve(Path::new("."))?, &access, scratch)?.resolve(revision)
+}
+
+/// Whether the working tree that a plan was made from has uncommitted changes now. None if it cannot be read.
+pub fn leaves_work_out(origin: &Origin, access: &Access, owner: &Owner) -> Option<bool> {
+    let Location::Folder(folder) = access.locate(&origin.source).ok()? else { return None };
+    let repository = Repository::containing(&folder, access, owner.temporary_folder().ok()?).ok()?;
+    repository.read("HEAD").ok().map(|(_, dirty)| dirty)
 }
 
 /// A plan is JSON, which can only carry UTF-8.

@@ -1,8 +1,9 @@
 //! Raw git objects, each hashed as it is read. Git itself would not notice a swapped loose object.
 
 use std::{
-    fs,
+    fs::{self, File},
     io::{self, BufRead, BufReader, BufWriter, Read, Write},
+    os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{ChildStdin, ChildStdout, Command, Stdio},
     thread,
@@ -20,10 +21,9 @@ use super::{
 use crate::{
     model::{
         error::{AtPath, Code, Error, Result},
-        ids::{CommitId, ObjectId},
+        ids::ObjectId,
         units::MIB,
     },
-    owner::Owner,
     programs::Running,
 };
 
@@ -41,7 +41,8 @@ pub enum HashKind {
 pub struct ObjectDatabase {
     git: Git,
     folder: TempDir,
-    borrowed: Option<PathBuf>,
+    borrowed: Vec<PathBuf>,
+    pub hash: HashKind,
 }
 
 pub struct ObjectReader {
@@ -54,24 +55,42 @@ impl HashKind {
     pub fn of(id: &ObjectId) -> Self {
         if id.as_ref().len() == 64 { Self::Sha256 } else { Self::Sha1 }
     }
+
+    /// The least that a git folder's configuration must say.
+    pub fn config(self) -> &'static str {
+        match self {
+            Self::Sha1 => "",
+            Self::Sha256 => "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n",
+        }
+    }
 }
 
 impl ObjectDatabase {
-    pub fn empty(git: &Git, kind: HashKind, owner: &Owner) -> Result<Self> {
-        let folder = owner.temporary_folder()?;
+    pub fn empty(git: &Git, hash: HashKind, folder: TempDir) -> Result<Self> {
         let path = folder.path();
-        let config = match kind {
-            HashKind::Sha1 => "",
-            HashKind::Sha256 => "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n",
-        };
-        fs::write(path.join("config"), config).at(path)?;
+        fs::write(path.join("config"), hash.config()).at(path)?;
         fs::write(path.join("HEAD"), "ref: refs/heads/main\n").at(path)?;
-        ["refs", "objects"].into_iter().try_for_each(|name| fs::create_dir(path.join(name))).at(path)?;
-        Ok(Self { git: git.clone(), folder, borrowed: None })
+        ["refs", "objects", "objects/info"]
+            .into_iter()
+            .try_for_each(|name| fs::create_dir(path.join(name)))
+            .at(path)?;
+        Ok(Self { git: git.clone(), folder, borrowed: Vec::new(), hash })
     }
 
-    pub fn borrowing(git: &Git, objects: &Path, commit: &CommitId, owner: &Owner) -> Result<Self> {
-        Ok(Self { borrowed: Some(objects.to_owned()), ..Self::empty(git, HashKind::of(&commit.object()), owner)? })
+    /// Lets readers that start from now on see these objects too. Git must never be asked to write one
+    /// here: it would touch the borrowed copy.
+    pub fn borrow(&mut self, objects: &Path) -> Result<()> {
+        if self.borrowed.iter().any(|known| known == objects) {
+            return Ok(());
+        }
+        // By way of a link, as the list cannot hold every name that a folder can have.
+        let ours = self.folder.path();
+        symlink(objects, ours.join(format!("borrowed-{}", self.borrowed.len()))).at(ours)?;
+        let line = format!("../borrowed-{}\n", self.borrowed.len());
+        let list = File::options().create(true).append(true).open(ours.join("objects/info/alternates"));
+        list.and_then(|mut list| list.write_all(line.as_bytes())).at(ours)?;
+        self.borrowed.push(objects.to_owned());
+        Ok(())
     }
 
     pub fn folder(&self) -> &Path {
@@ -79,9 +98,7 @@ impl ObjectDatabase {
     }
 
     pub fn command(&self) -> Command {
-        let mut command = self.git.command(self.folder());
-        command.envs(self.borrowed.iter().map(|objects| ("GIT_OBJECT_DIRECTORY", objects)));
-        command
+        self.git.command(self.folder())
     }
 
     /// Answers one request at a time.

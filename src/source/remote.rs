@@ -49,7 +49,7 @@ pub fn fetch(
         return Err(unknown_revision(url, revision));
     }
     let attempt = |kind: HashKind| -> Result<Result<ObjectDatabase, String>> {
-        let objects = ObjectDatabase::empty(git, kind, owner)?;
+        let objects = ObjectDatabase::empty(git, kind, owner.temporary_folder()?)?;
         let mut command = objects.command();
         over_https(&mut command, access).args([
             "fetch",

@@ -1,13 +1,17 @@
 //! Where pyenv, rustup, nvm, mise, asdf and uv keep versions, and which one each would pick.
 
 use std::{
-    env, fs,
+    env,
     os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
 use super::{Family, matching};
-use crate::model::text::decode_saved;
+use crate::{
+    files,
+    model::{text::decode_saved, units::MIB},
+    programs::{ASDF, MISE, ManagerHome, NVM, PYENV, RUSTUP, UV},
+};
 
 pub struct Install {
     pub version: String,
@@ -15,27 +19,18 @@ pub struct Install {
 }
 
 struct Manager {
-    variable: &'static str,
-    under_home: &'static str,
+    home: ManagerHome,
     /// For each family: the pattern of its versions' folders.
     versions: &'static [(&'static str, &'static str)],
 }
 
-const RUSTUP: Manager =
-    Manager { variable: "RUSTUP_HOME", under_home: ".rustup", versions: &[("rust", "toolchains/*")] };
-
 const MANAGERS: [Manager; 6] = [
-    RUSTUP,
-    Manager { variable: "PYENV_ROOT", under_home: ".pyenv", versions: &[("python", "versions/*")] },
-    Manager { variable: "NVM_DIR", under_home: ".nvm", versions: &[("node", "versions/node/*")] },
+    Manager { home: RUSTUP, versions: &[("rust", "toolchains/*")] },
+    Manager { home: PYENV, versions: &[("python", "versions/*")] },
+    Manager { home: NVM, versions: &[("node", "versions/node/*")] },
+    Manager { home: UV, versions: &[("python", "cpython-*")] },
     Manager {
-        variable: "UV_PYTHON_INSTALL_DIR",
-        under_home: ".local/share/uv/python",
-        versions: &[("python", "cpython-*")],
-    },
-    Manager {
-        variable: "MISE_DATA_DIR",
-        under_home: ".local/share/mise",
+        home: MISE,
         versions: &[
             ("python", "installs/python/*"),
             ("node", "installs/node/*"),
@@ -44,8 +39,7 @@ const MANAGERS: [Manager; 6] = [
         ],
     },
     Manager {
-        variable: "ASDF_DATA_DIR",
-        under_home: ".asdf",
+        home: ASDF,
         versions: &[
             ("python", "installs/python/*"),
             ("node", "installs/nodejs/*"),
@@ -56,17 +50,11 @@ const MANAGERS: [Manager; 6] = [
     },
 ];
 
-impl Manager {
-    fn root(&self) -> Option<PathBuf> {
-        env::var_os(self.variable).map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(self.under_home)))
-    }
-}
-
 /// The newest first.
 pub fn installed(family: &Family) -> Vec<Install> {
     let folders = MANAGERS.iter().flat_map(|manager| {
         let patterns = manager.versions.iter().filter(|(name, _)| *name == family.name);
-        patterns.filter_map(|(_, pattern)| Some(matching(&manager.root()?, pattern))).flatten()
+        patterns.filter_map(|(_, pattern)| Some(matching(&manager.home.root()?, pattern))).flatten()
     });
     newest_first(folders)
 }
@@ -142,5 +130,5 @@ fn is_same_file(left: &Path, right: &Path) -> bool {
 }
 
 fn text(file: &Path) -> String {
-    decode_saved(&fs::read(file).unwrap_or_default())
+    decode_saved(&files::read_bounded(file, MIB).unwrap_or_default())
 }

@@ -115,6 +115,9 @@ impl Finder<'_> {
     fn program(&self, name: &str, path: &Path) -> Option<Program> {
         let path =
             path.canonicalize().ok().filter(|real| programs::is_executable(real) && self.search_path.trusts(real))?;
-        Some(Program { name: name.to_owned(), path, installed: true })
+        // A virtualenv made with `--copies` holds a real Python that cannot work without the one it came from.
+        let is_copy = Family::of(name).is_some_and(|family| family.name == "python")
+            && path.ancestors().nth(2).is_some_and(|prefix| prefix.join("pyvenv.cfg").exists());
+        (!is_copy).then(|| Program { name: name.to_owned(), path, installed: true })
     }
 }

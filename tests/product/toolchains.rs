@@ -1,1 +1,201 @@
-//! .
+//! Which installed program a plan names, among version managers that the tests lay out.
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, symlink},
+    path::{Path, PathBuf},
+};
+
+use serde_json::{Value, json};
+
+use crate::{
+    rig::{Repository, World, list, text},
+    source::{agent, gap, put_first_on_path, tripwire},
+};
+
+/// A world whose user has a home, `me`, with no toolchain in it yet.
+fn world() -> World {
+    let mut world = World::new();
+    let unset = ["PYENV_ROOT", "PYENV_VERSION", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "NVM_DIR", "MISE_DATA_DIR"];
+    let unset = unset.into_iter().chain(["ASDF_DATA_DIR", "UV_PYTHON_INSTALL_DIR"]).flat_map(|name| ["-u", name]);
+    world.launcher = ["env"].into_iter().chain(unset).map(Into::into).collect();
+    world.env.push(("HOME".to_owned(), world.root.join("me").into()));
+    world.env.push(("PATH".to_owned(), "/usr/bin:/bin".into()));
+    world
+}
+
+fn script(world: &World, path: &str, content: &str) -> PathBuf {
+    let file = world.root.join("me").join(path);
+    fs::create_dir_all(file.parent().unwrap()).unwrap();
+    fs::rename(world.install("draft", content), &file).unwrap();
+    file
+}
+
+fn installed(world: &World, path: &str, version: &str) -> PathBuf {
+    script(world, path, &format!("#!/bin/sh\necho tool {version}\n"))
+}
+
+/// A real shim obeys the repository's files, so it must never run.
+fn shim(world: &mut World, path: &str) {
+    let shim = script(world, path, &tripwire(world).0);
+    put_first_on_path(world, shim.parent().unwrap());
+}
+
+fn plan(world: &World, source: &str, program: &str) -> Value {
+    let plan = world.json(&["plan", source, "--check", &format!("it={program}")]);
+    assert!(!tripwire(world).1.exists(), "a shim or a repository's program ran");
+    plan
+}
+
+#[track_caller]
+fn assert_uses(plan: &Value, path: &Path, version: &str) {
+    let toolchain = &plan["toolchains"][0];
+    assert_eq!((Path::new(text(&toolchain["path"])), text(&toolchain["version"])), (path, version));
+    assert_eq!(plan["checks"][0]["program"], toolchain["path"]);
+}
+
+fn pyenv(world: &mut World) -> [PathBuf; 3] {
+    shim(world, ".pyenv/shims/python3");
+    world.write("me/.pyenv/version", "3.71.2\n");
+    ["3.71.2", "3.72.9", "3.72.10"].map(|version| {
+        world.write(&format!("me/.pyenv/versions/{version}/lib/python3/os.py"), "");
+        world.write(&format!("me/.pyenv/versions/{version}/lib/python3/site-packages/installed.py"), "");
+        installed(world, &format!(".pyenv/versions/{version}/bin/python3"), version)
+    })
+}
+
+#[test]
+fn pyenv_gives_its_default_or_the_newest_version_that_the_nearest_file_asks_for() {
+    let mut world = world();
+    let [default, older, newest] = pyenv(&mut world);
+    let repository = world.repository(&[("inner/file", "")]);
+    let first = plan(&world, "repo", "python3");
+    assert_uses(&first, &default, "3.71.2");
+    let prefix = world.root.join("me/.pyenv/versions/3.71.2");
+    let ours = |paths: &Value| -> Vec<PathBuf> {
+        list(paths)
+            .iter()
+            .map(|path| text(path).into())
+            .filter(|path: &PathBuf| path.starts_with(&world.root))
+            .collect()
+    };
+    assert_eq!(ours(&first["mounts"]["read_only"]), [prefix.join("bin"), prefix.join("lib")]);
+    assert_eq!(ours(&first["mounts"]["hidden"]), [prefix.join("lib/python3/site-packages")]);
+
+    repository
+        .commit(&[(".python-version", "\u{feff}\r\n3.72\r\n"), ("inner/.tool-versions", "python 3.72.9 # old\n")]);
+    assert_uses(&plan(&world, "repo", "python3"), &newest, "3.72.10");
+    assert_uses(&plan(&world, "repo/inner", "python3"), &older, "3.72.9");
+}
+
+#[test]
+fn an_unmet_wish_is_said_and_a_wish_can_name_no_path() {
+    let mut world = world();
+    let [default, ..] = pyenv(&mut world);
+    let repository = world.repository(&[("own/bin/python3", &tripwire(&world).0)]);
+    repository.commit(&[(".python-version", "3.72.1\n")]);
+    let unmet = plan(&world, "repo", "python3");
+    assert_uses(&unmet, &default, "3.71.2");
+    assert!(
+        gap(&unmet, "toolchain").unwrap().contains(".python-version asks for python 3.72.1, which is not installed")
+    );
+
+    repository.commit(&[(".python-version", "../../../repo/own\n")]);
+    assert_uses(&plan(&world, "repo", "python3"), &default, "3.71.2");
+}
+
+#[test]
+fn rustup_is_seen_through_to_the_toolchain_that_the_project_names() {
+    let mut world = world();
+    shim(&mut world, ".cargo/bin/rustup");
+    symlink("rustup", world.root.join("me/.cargo/bin/cargo")).unwrap();
+    world.write("me/.rustup/settings.toml", "default_toolchain = \"stable-x86_64-unknown-linux-gnu\"\n");
+    let [stable, pinned] = [("stable", "1.990.0"), ("1.980.1", "1.980.1")].map(|(name, version)| {
+        installed(&world, &format!(".rustup/toolchains/{name}-x86_64-unknown-linux-gnu/bin/rustc"), version);
+        installed(&world, &format!(".rustup/toolchains/{name}-x86_64-unknown-linux-gnu/bin/cargo"), version)
+    });
+    let repository = world.repository(&[]);
+    assert_uses(&plan(&world, "repo", "cargo"), &stable, "1.990.0");
+
+    repository.commit(&[("rust-toolchain.toml", "[toolchain]\nchannel = \"1.980\"\n")]);
+    let wished = plan(&world, "repo", "cargo");
+    assert_uses(&wished, &pinned, "1.980.1");
+    assert_eq!(Path::new(text(&wished["toolchains"][1]["path"])), pinned.with_file_name("rustc"));
+}
+
+#[test]
+fn nvm_mise_and_asdf_give_their_default_or_the_version_asked_for() {
+    let managers = [
+        (".nvm", "versions/node/v", None, (".nvmrc", "v92\n")),
+        (
+            ".asdf",
+            "installs/nodejs/",
+            Some((".tool-versions", "nodejs 91.0.0\n")),
+            (".tool-versions", "nodejs 92.1.0\n"),
+        ),
+        (
+            ".local/share/mise",
+            "installs/node/",
+            Some((".config/mise/config.toml", "[tools]\nnode = \"91\"\n")),
+            ("mise.toml", "[tools]\nnode = \"92\"\n"),
+        ),
+    ];
+    for (root, versions, global, wish) in managers {
+        let mut world = world();
+        let [default, wished, _] = ["91.0.0", "92.1.0", "93.0.0"]
+            .map(|version| installed(&world, &format!("{root}/{versions}{version}/bin/node"), version));
+        match global {
+            Some((file, choice)) => {
+                world.write(&format!("me/{file}"), choice);
+                shim(&mut world, &format!("{root}/shims/node"));
+            }
+            None => put_first_on_path(&mut world, default.parent().unwrap()),
+        }
+        let repository = world.repository(&[]);
+        assert_uses(&plan(&world, "repo", "node"), &default, "91.0.0");
+        repository.commit(&[wish]);
+        assert_uses(&plan(&world, "repo", "node"), &wished, "92.1.0");
+    }
+}
+
+#[test]
+fn an_active_virtualenv_gives_way_to_the_python_behind_it() {
+    let mut world = world();
+    let [default, other, _] = pyenv(&mut world);
+    let repository = world.repository(&[(".gitignore", ".venv\n")]);
+    let inside = repository.write(".venv/bin/python3", tripwire(&world).0);
+    fs::set_permissions(&inside, PermissionsExt::from_mode(0o755)).unwrap();
+    put_first_on_path(&mut world, inside.parent().unwrap());
+    shim(&mut world, "copied/bin/python3");
+    world.write("me/copied/pyvenv.cfg", "");
+    assert_uses(&plan(&world, "repo", "python3"), &default, "3.71.2");
+
+    let linked = world.write("me/linked/pyvenv.cfg", "").with_file_name("bin");
+    fs::create_dir(&linked).and_then(|()| symlink(&other, linked.join("python3"))).unwrap();
+    put_first_on_path(&mut world, &linked);
+    assert_uses(&plan(&world, "repo", "python3"), &other, "3.72.9");
+}
+
+#[test]
+fn a_dotfiles_repository_and_a_managers_own_checkout_stay_trusted() {
+    let mut world = world();
+    let [default, ..] = pyenv(&mut world);
+    for checkout in ["me", "me/.pyenv"] {
+        Repository::init(world.root.join(checkout), &[]);
+    }
+    Repository::init(world.root.join("me/project"), &[]).commit(&[]);
+    assert_uses(&plan(&world, "me/project", "python3"), &default, "3.71.2");
+    let request = json!({"source": "project", "checks": [{"name": "it", "argv": ["python3"]}]});
+    assert_uses(&agent(&world, "me").call("inspect", request), &default, "3.71.2");
+}
+
+#[test]
+fn a_fifo_in_place_of_a_managers_file_does_not_hang_planning() {
+    let mut world = world();
+    shim(&mut world, ".asdf/shims/node");
+    let newest = installed(&world, ".asdf/installs/nodejs/91.0.0/bin/node", "91.0.0");
+    nix::unistd::mkfifo(&world.root.join("me/.tool-versions"), nix::sys::stat::Mode::S_IRWXU).unwrap();
+    world.repository(&[]);
+    world.launcher.extend(["timeout".into(), crate::rig::PATIENCE.as_secs().to_string().into()]);
+    assert_uses(&plan(&world, "repo", "node"), &newest, "91.0.0");
+}

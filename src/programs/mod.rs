@@ -1,9 +1,11 @@
 //! Finding and running the host's own programs, and never one that a repository supplies.
 
+mod search;
+
 use std::{
-    env, io,
+    io,
     os::unix::{fs::PermissionsExt, process::CommandExt},
-    path::{Path, PathBuf},
+    path::Path,
     process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio},
     sync::mpsc::{self, RecvTimeoutError},
     thread::{self, JoinHandle},
@@ -15,36 +17,10 @@ use nix::{
     unistd::Pid,
 };
 
+pub use self::search::{ASDF, MISE, ManagerHome, NVM, PYENV, RUSTUP, SearchPath, UV};
 use crate::model::units::{KIB, MIB};
 
 pub const SYSTEM_PATH: [&str; 5] = ["/usr/local/bin", "/usr/bin", "/bin", "/usr/sbin", "/sbin"];
-
-/// The user's PATH without its relative entries, and without anything inside the repository:
-/// an active `.venv/bin` or `node_modules/.bin` is the repository's to fill.
-#[derive(Debug, Clone)]
-pub struct SearchPath {
-    untrusted: Option<PathBuf>,
-}
-
-impl SearchPath {
-    pub fn outside(repository: Option<&Path>) -> Self {
-        Self { untrusted: repository.map(Path::to_owned) }
-    }
-
-    /// Every match, the first one first, with links in the last component left as they are.
-    pub fn find<'a>(&'a self, name: &'a str) -> impl Iterator<Item = PathBuf> + 'a {
-        let users: Vec<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default()).collect();
-        let folders = users.into_iter().chain(SYSTEM_PATH.map(PathBuf::from)).filter(|folder| folder.is_absolute());
-        folders.map(move |folder| folder.join(name)).filter(|path| is_executable(path) && self.trusts(path))
-    }
-
-    pub fn trusts(&self, program: &Path) -> bool {
-        let outside = |path: &Path| {
-            path.canonicalize().is_ok_and(|real| self.untrusted.as_ref().is_none_or(|ours| !real.starts_with(ours)))
-        };
-        program.parent().is_some_and(outside) && outside(program)
-    }
-}
 
 pub fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)

@@ -1,0 +1,91 @@
+//! Asking git about a working tree.
+//!
+//! `git status` runs the filters that a repository configures. So it is run from a git folder of ours,
+//! which reads the user's index and objects and configures none.
+
+use std::{env, fs, os::unix::ffi::OsStrExt, path::Path, process::Command, thread};
+
+use super::{
+    git,
+    local::{Repository, copy_if_there},
+};
+use crate::model::{
+    error::{AtPath, Result},
+    ids::CommitId,
+};
+
+/// Settings that say how files were checked out. None of them can name a program.
+const SETTINGS: &str = r"^core\.(autocrlf|eol|filemode|symlinks|ignorecase|excludesfile|sparsecheckout)$";
+
+pub struct Checkout<'a> {
+    pub repository: &'a Repository<'a>,
+    pub root: &'a Path,
+    settings: Vec<String>,
+}
+
+impl<'a> Checkout<'a> {
+    /// None for a bare repository.
+    pub fn open(repository: &'a Repository<'a>) -> Result<Option<Self>> {
+        let (layout, ours) = (&repository.layout, repository.objects.folder());
+        let Some(root) = &layout.work_tree else { return Ok(None) };
+        fs::create_dir_all(ours.join("info")).at(ours)?;
+        copy_if_there(&layout.common.join("info/exclude"), &ours.join("info/exclude"))?;
+        for entry in fs::read_dir(&layout.git).into_iter().flatten().flatten() {
+            if entry.file_name().as_bytes().starts_with(b"sharedindex.") {
+                copy_if_there(&entry.path(), &ours.join(entry.file_name()))?;
+            }
+        }
+        let settings = thread::scope(|scope| {
+            let users = scope.spawn(|| settings(with_home(&mut repository.with_refs()), &[]));
+            let own = own_settings(repository, root);
+            [users.join().unwrap_or_default(), own].concat()
+        });
+        Ok(Some(Self { repository, root, settings }))
+    }
+
+    /// In doubt, it does.
+    pub fn differs_from(&self, head: &CommitId) -> Result<bool> {
+        let ours = self.repository.objects.folder();
+        // Another git may be reading HEAD.
+        fs::write(ours.join("HEAD.new"), format!("{head}\n")).at(ours)?;
+        fs::rename(ours.join("HEAD.new"), ours.join("HEAD")).at(ours)?;
+        let mut status = self.command();
+        // Looking inside a submodule would mean running git under the submodule's configuration.
+        status.args(["status", "--porcelain", "--no-renames", "--untracked-files=normal", "--ignore-submodules=dirty"]);
+        Ok(!git::output(&mut status)?.is_ok_and(|changes| changes.is_empty()))
+    }
+
+    pub fn command(&self) -> Command {
+        let mut command = self.repository.objects.command();
+        with_home(&mut command).env("GIT_CONFIG_GLOBAL", "/dev/null").current_dir(self.root);
+        command.env("GIT_WORK_TREE", self.root).env("GIT_INDEX_FILE", self.repository.layout.git.join("index"));
+        command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
+        command
+    }
+}
+
+/// From the one file, without what it includes. Which names a list of ignored files matches would tell
+/// an agent what the list says, so it counts only if the agent could read it.
+fn own_settings(repository: &Repository<'_>, root: &Path) -> Vec<String> {
+    let mut command = repository.objects.command();
+    command.env("GIT_CONFIG", repository.layout.common.join("config"));
+    let mut found = settings(&mut command, &["--no-includes"]);
+    found.retain(|setting| match setting.strip_prefix("core.excludesfile=") {
+        Some(list) if repository.access.is_agent() => {
+            !list.starts_with(['~', '%', ':']) && repository.access.resolve(&root.join(list)).is_ok()
+        }
+        _ => true,
+    });
+    found
+}
+
+fn settings(command: &mut Command, options: &[&str]) -> Vec<String> {
+    let listed = git::output(command.arg("config").args(options).args(["--null", "--get-regexp", SETTINGS]));
+    let listed = listed.ok().and_then(Result::ok).unwrap_or_default();
+    listed.split_terminator('\0').map(|setting| setting.replacen('\n', "=", 1)).collect()
+}
+
+/// Lets git find the user's own list of ignored files.
+fn with_home(command: &mut Command) -> &mut Command {
+    command.envs(["HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name, env::var_os(name)?))))
+}

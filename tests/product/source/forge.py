@@ -1,0 +1,56 @@
+"""Serves the repositories in the working folder over https, and prints its address.
+
+/private/... asks for a login, and /moved/X redirects to /X. Each path is added to the file `requests`.
+"""
+
+import os
+import ssl
+import subprocess
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+
+class Forge(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        path, _, query = self.path.partition("?")
+        with open("requests", "a") as log:
+            print(path, file=log)
+        if path.startswith("/private/"):
+            self.reply(401, ['WWW-Authenticate: Basic realm="forge"'], b"")
+        elif path.startswith("/moved/"):
+            self.reply(301, ["Location: " + self.path[len("/moved") :]], b"")
+        else:
+            self.ask_git(path, query)
+
+    def do_POST(self) -> None:
+        self.do_GET()
+
+    def ask_git(self, path: str, query: str) -> None:
+        environment = {
+            "PATH": os.environ["PATH"],
+            "GIT_PROJECT_ROOT": os.getcwd(),
+            "GIT_HTTP_EXPORT_ALL": "1",
+            "GIT_PROTOCOL": self.headers.get("Git-Protocol", ""),
+            "PATH_INFO": path,
+            "QUERY_STRING": query,
+            "REQUEST_METHOD": self.command,
+            "CONTENT_TYPE": self.headers.get("Content-Type", ""),
+        }
+        sent = self.rfile.read(int(self.headers.get("Content-Length", "0")))
+        git = subprocess.run(["git", "http-backend"], input=sent, env=environment, capture_output=True, check=False)
+        head, _, body = git.stdout.partition(b"\r\n\r\n")
+        self.reply(200, head.decode().splitlines(), body)
+
+    def reply(self, status: int, headers: list[str], body: bytes) -> None:
+        self.send_response_only(status)
+        for header in [*headers, f"Content-Length: {len(body)}"]:
+            self.send_header(*header.split(": ", 1))
+        self.end_headers()
+        self.wfile.write(body)
+
+
+context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+context.load_cert_chain("certificate.pem", "key.pem")
+server = ThreadingHTTPServer(("127.0.0.1", 0), Forge)
+server.socket = context.wrap_socket(server.socket, server_side=True)
+print(f"127.0.0.1:{server.server_port}", flush=True)
+server.serve_forever()

@@ -1,0 +1,132 @@
+//! Fetching over https, from a server that each test starts on the loopback interface.
+
+use std::{
+    fs,
+    io::{BufRead, BufReader},
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::json;
+
+use super::{agent, inspect, plan, repository_at, stored, try_plan};
+use crate::rig::{Repository, World, has};
+
+/// Serves the repositories under the world's `forge`.
+struct Forge {
+    server: Child,
+    host: String,
+}
+
+impl Forge {
+    fn start(world: &mut World) -> Option<Self> {
+        has(&["openssl", "python3"]).then_some(())?;
+        let folder = world.root.join("forge");
+        fs::create_dir_all(&folder).unwrap();
+        let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 -subj /CN=forge \
+                       -addext subjectAltName=IP:127.0.0.1 -keyout key.pem -out certificate.pem";
+        let made = Command::new("openssl").args(request.split_whitespace()).current_dir(&folder).output().unwrap();
+        assert!(made.status.success(), "{made:?}");
+        let mut server = Command::new("python3");
+        let server = server.args(["-c", include_str!("forge.py")]).current_dir(&folder).stdout(Stdio::piped());
+        let mut forge = Self { server: server.spawn().unwrap(), host: String::new() };
+        forge.host = BufReader::new(forge.server.stdout.take().unwrap()).lines().next().unwrap().unwrap();
+        world.env.push(("GIT_SSL_CAINFO".to_owned(), folder.join("certificate.pem").into()));
+        world.env.push(("no_proxy".to_owned(), "*".into()));
+        Some(forge)
+    }
+
+    fn url(&self, path: &str) -> String {
+        format!("https://{}/{path}", self.host)
+    }
+}
+
+impl Drop for Forge {
+    fn drop(&mut self) {
+        let _ = self.server.kill();
+        let _ = self.server.wait();
+    }
+}
+
+fn requests(world: &World) -> String {
+    fs::read_to_string(world.root.join("forge/requests")).unwrap_or_default()
+}
+
+#[test]
+fn a_url_gives_the_same_plan_as_a_clone_by_branch_tag_or_id() {
+    let mut world = World::new();
+    let Some(forge) = Forge::start(&mut world) else { return };
+    let repository = repository_at(&world, "forge/project", &[("run.sh", "#!/bin/sh\n")]);
+    let old = repository.head();
+    repository.git(&["tag", "-a", "-m", "one", "v1"]);
+    repository.commit(&[("file", "new")]);
+    let url = forge.url("project");
+
+    let fetched = plan(&world, &[&url]);
+    assert_eq!(fs::read_to_string(stored(&world, &fetched).join("file")).unwrap(), "new");
+    assert_eq!(fetched["digest"], plan(&world, &["forge/project"])["digest"]);
+    for (revision, commit) in [("main", &repository.head()), ("v1", &old), (&old, &old)] {
+        assert_eq!(plan(&world, &[&url, "--rev", revision])["commit"], *commit);
+    }
+    for revision in ["absent", "main~1", &"1".repeat(40)] {
+        try_plan(&world, &[&url, "--rev", revision]).refused(2, "unknown_revision");
+    }
+
+    let wide = Repository::init(world.root.join("forge/wide"), &["--object-format=sha256"]).commit(&[("file", "")]);
+    assert_eq!(plan(&world, &[&forge.url("wide")])["commit"], wide);
+}
+
+#[test]
+fn a_private_repository_an_unknown_certificate_and_a_flood_are_refused() {
+    let mut world = World::new();
+    let Some(forge) = Forge::start(&mut world) else { return };
+    assert!(try_plan(&world, &[&forge.url("private/project")]).refused(2, "invalid_source").contains("clone it first"));
+
+    let repository = repository_at(&world, "forge/project", &[]);
+    let mut noise = vec![0; 2 << 20];
+    blake3::Hasher::new().finalize_xof().fill(&mut noise);
+    repository.write("noise", noise);
+    repository.commit(&[]);
+    let flood = try_plan(&world, &[&forge.url("project"), "--profile", "guest"]).refused(2, "source_too_large");
+    assert!(flood.starts_with("fetching"), "{flood}");
+
+    world.env.retain(|(name, _)| name != "GIT_SSL_CAINFO");
+    assert!(try_plan(&world, &[&forge.url("project")]).refused(2, "invalid_source").contains("certificate"));
+}
+
+#[test]
+fn ssh_plain_http_and_credentials_are_refused_without_a_request() {
+    let mut world = World::new();
+    let Some(forge) = Forge::start(&mut world) else { return };
+    let host = &forge.host;
+    let local = repository_at(&world, "forge/project", &[]).path;
+    for url in [
+        format!("git@{host}/project"),
+        format!("ssh://git@{host}/project"),
+        format!("http://{host}/project"),
+        format!("file://{}", local.display()),
+        format!("https://me:hunter2@{host}/project"),
+        format!("https://{host}/project?token=hunter2"),
+        "ext::true".to_owned(),
+    ] {
+        let said = try_plan(&world, &[&url]).refused(2, "invalid_source");
+        assert!(said.contains("clone it first") && !said.contains("hunter2"), "{said}");
+    }
+    assert_eq!(requests(&world), "");
+}
+
+#[test]
+fn an_agent_fetches_only_from_listed_hosts_and_follows_no_redirect() {
+    let mut world = World::new();
+    let Some(forge) = Forge::start(&mut world) else { return };
+    let head = repository_at(&world, "forge/project", &[("file", "")]).head();
+    let (url, moved) = (forge.url("project"), forge.url("moved/project"));
+    assert_eq!(inspect(&mut agent(&world, "."), json!({"source": url}))["error"], "host_not_allowed");
+    assert_eq!(requests(&world), "");
+
+    world.configure(&format!("agent_hosts = [\"{}\"]\n", forge.host));
+    let mut client = agent(&world, ".");
+    assert_eq!(inspect(&mut client, json!({"source": moved}))["error"], "invalid_source");
+    assert_eq!(requests(&world), "/moved/project/info/refs\n");
+    assert_eq!(inspect(&mut client, json!({"source": url}))["commit"], head);
+    assert_eq!(plan(&world, &[&moved])["commit"], head);
+}
