@@ -1,5 +1,6 @@
 //! Each limit, shown by a program that runs into it, and each way of ending with a result of its own.
 
+mod buffers;
 mod endings;
 mod output;
 

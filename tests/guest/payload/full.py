@@ -20,11 +20,15 @@ def whole_loop(host: Host) -> None:
         status, run = Terminal(checks).approve().finish()
     expect("an approved run passes", (status, run["verdict"]), (0, "passed"), run)
     test = run["checks"][0]
-    expect("its evidence is sandbox, with its test counted", (test["evidence"], test["tests"]["passed"]), ("sandbox", 1))
+    expect(
+        "its evidence is sandbox, with its test counted", (test["evidence"], test["tests"]["passed"]), ("sandbox", 1)
+    )
     wanted = {"namespaces": NAMESPACES, "capabilities": [], "seccomp": True, "landlock_abi": host.landlock_abi}
     wanted |= {"cgroup_version": 2, "cpu_millicores": 1500, "memory_bytes": 48 << 20, "tasks": 16, "missing": []}
     expect("the receipt records each layer", {name: test["enforced"][name] for name in wanted}, wanted)
-    expect("usage is measured", test["usage"]["cpu_ms"] > 0 and 1 << 20 < test["usage"]["peak_memory_bytes"] <= 48 << 20)
+    expect(
+        "usage is measured", test["usage"]["cpu_ms"] > 0 and 1 << 20 < test["usage"]["peak_memory_bytes"] <= 48 << 20
+    )
     logs = host.logs()
     expect("a file outside is not there", "read ENOENT" in logs and "write ENOENT" in logs, context=logs)
     expect("the host's loopback is out of reach", "connect ECONNREFUSED" in logs, context=logs)
@@ -55,7 +59,9 @@ def limits(host: Host) -> None:
     spin = run["checks"][0]
     expect("the time limit stops a loop", (spin["outcome"], spin["limits_hit"]), ("timeout", ["time"]), spin)
     usage = spin["usage"]
-    expect("the CPU quota held it back", usage["throttled_ms"] > 0 and usage["cpu_ms"] < usage["wall_ms"] / 2, True, usage)
+    expect(
+        "the CPU quota held it back", usage["throttled_ms"] > 0 and usage["cpu_ms"] < usage["wall_ms"] / 2, True, usage
+    )
 
 
 def large_source_over_mcp(host: Host) -> None:
@@ -70,9 +76,14 @@ def large_source_over_mcp(host: Host) -> None:
     os.chdir(probes)
     script = "grep -q ' /work overlay ' /proc/mounts && grep -qx same many/7 && test -e many/8 && test ! -e new"
     script += " && echo changed >many/7 && rm many/8 && mkdir new && mv many/9 new/"
-    for claim in ("a large source is a writable overlay, over MCP with no XDG_RUNTIME_DIR", "the next run sees it fresh"):
+    for claim in (
+        "a large source is a writable overlay, over MCP with no XDG_RUNTIME_DIR",
+        "the next run sees it fresh",
+    ):
         run = agent.run(".", ["sh", "-c", script])
-        expect(claim, (run.get("verdict"), [c["evidence"] for c in run.get("checks", [])]), ("passed", ["sandbox"]), run)
+        expect(
+            claim, (run.get("verdict"), [c["evidence"] for c in run.get("checks", [])]), ("passed", ["sandbox"]), run
+        )
     where = Path(f"/proc/{agent.server.pid}/cgroup").read_text()
     expect("the server is in a scope only under systemd", "-run.scope/" in where, host.mode == "login", where)
     expect("the server ends with its client", agent.close(), 0)
@@ -88,7 +99,9 @@ def killed(host: Host, through: tuple[str, ...] = ()) -> None:
     expect("its checks die with it", until(lambda: not host.processes(), seconds=30), context=host.processes())
     _, run = host.countersign("show", "last")
     outcomes = [check["outcome"] for check in run["checks"]]
-    expect("the next start signs what was seen", (outcomes, bool(run["receipt_sha256"])), (["passed", "interrupted"], True))
+    expect(
+        "the next start signs what was seen", (outcomes, bool(run["receipt_sha256"])), (["passed", "interrupted"], True)
+    )
 
 
 def pools_fit(host: Host) -> None:

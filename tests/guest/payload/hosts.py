@@ -60,7 +60,9 @@ def root_in_a_container(host: Host) -> None:
 
     def doctor(first: str) -> dict:
         inside = f"umount {CGROUPS} && mount -t cgroup2 none {CGROUPS} || exit; {first}; {BINARY} doctor --json; true"
-        done = shell(f"sudo sh -c 'mkdir -p {box} && echo 0 >{box}/cgroup.procs && exec unshare -Cm sh -c \"$0\"' '{inside}'")
+        done = shell(
+            f"sudo sh -c 'mkdir -p {box} && echo 0 >{box}/cgroup.procs && exec unshare -Cm sh -c \"$0\"' '{inside}'"
+        )
         return json.loads(done.stdout)
 
     report = doctor("true")

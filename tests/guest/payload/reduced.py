@@ -47,11 +47,15 @@ def allowed(host: Host) -> None:
     verify = host.export("receipt")
     folder = Path(verify[1])
     expect("the plan names what is missing", json.loads((folder / "plan.json").read_text())["isolation"], isolation)
-    receipt = json.loads(base64.b64decode(json.loads((folder / "receipt.dsse.json").read_text())["payload"]))["predicate"]
+    receipt = json.loads(base64.b64decode(json.loads((folder / "receipt.dsse.json").read_text())["payload"]))[
+        "predicate"
+    ]
     enforced = receipt["checks"][0]["enforced"]
     expect("so does the receipt", (receipt["isolation"], enforced["missing"]), (isolation, missing))
     claimed = (bool(enforced["namespaces"]), enforced["memory_bytes"] is not None, enforced["landlock_abi"])
-    expect("which claims only the rest", claimed, ("namespaces" not in missing, "namespaces" in missing, host.landlock_abi))
+    expect(
+        "which claims only the rest", claimed, ("namespaces" not in missing, "namespaces" in missing, host.landlock_abi)
+    )
     status, report = host.countersign(*verify)
     expect("verify refuses it", (status, report["authentic"], report["passed"]), (1, True, False), report)
     expect("unless told to accept it", host.countersign(*verify, "--accept-reduced")[0], 0)
