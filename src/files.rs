@@ -1,15 +1,28 @@
 //! File operations that other people's files cannot hang, flood or block.
 
 use std::{
-    fs::{self, File, Permissions},
+    fs::File,
     io::{self, Read},
-    os::unix::fs::{OpenOptionsExt, PermissionsExt},
+    os::{
+        fd::{AsFd, BorrowedFd, OwnedFd},
+        unix::fs::OpenOptionsExt,
+    },
     path::Path,
 };
 
-use nix::fcntl::OFlag;
+use nix::{
+    NixPath,
+    dir::{Dir, Entry},
+    errno::Errno,
+    fcntl::{AT_FDCWD, OFlag, openat, renameat},
+    sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat},
+    unistd::{UnlinkatFlags, unlinkat},
+};
 
 use crate::model::units;
+
+const FOLDER: OFlag = OFlag::O_DIRECTORY.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
+const DEEPEST: u32 = 32;
 
 /// Opens a regular file. A FIFO or a device is refused rather than waited for.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -33,23 +46,73 @@ pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Removes a folder, also when a check took away the permissions inside it. Links are not followed.
+/// Removes a folder, however deep a check made it and whatever permissions it took away. Links are not followed.
 pub fn remove_tree(folder: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(folder) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(()),
-        Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => {
-            let mut closed = vec![folder.to_owned()];
-            while let Some(next) = closed.pop() {
-                fs::set_permissions(&next, Permissions::from_mode(0o700))?;
-                for entry in fs::read_dir(&next)? {
-                    let entry = entry?;
-                    if entry.file_type()?.is_dir() {
-                        closed.push(entry.path());
-                    }
-                }
-            }
-            fs::remove_dir_all(folder)
+    let Some(top) = unlink_or_open(AT_FDCWD, folder)? else { return Ok(()) };
+    while empty(top.as_fd(), top.as_fd(), 0)? {}
+    gone(unlinkat(AT_FDCWD, folder, UnlinkatFlags::RemoveDir))
+}
+
+/// What lies too deep is moved to `top` instead, which bounds the stack and the open descriptors. Says if anything was.
+fn empty(top: BorrowedFd<'_>, folder: BorrowedFd<'_>, depth: u32) -> io::Result<bool> {
+    let entries: Vec<_> = Dir::openat(folder, ".", FOLDER, Mode::empty())?.iter().collect::<nix::Result<_>>()?;
+    let mut moved = false;
+    for name in entries.iter().map(Entry::file_name).filter(|name| !matches!(name.to_bytes(), b"." | b"..")) {
+        let Some(inner) = unlink_or_open(folder, name)? else { continue };
+        if depth < DEEPEST {
+            moved |= empty(top, inner.as_fd(), depth + 1)?;
+            gone(unlinkat(folder, name, UnlinkatFlags::RemoveDir))?;
+        } else {
+            renameat(folder, name, top, getrandom::u64().map_err(io::Error::other)?.to_string().as_str())?;
+            moved = true;
         }
-        other => other,
+    }
+    Ok(moved)
+}
+
+/// Gives a folder open and writable. Anything else is removed.
+fn unlink_or_open(parent: BorrowedFd<'_>, name: &(impl NixPath + ?Sized)) -> io::Result<Option<OwnedFd>> {
+    match unlinkat(parent, name, UnlinkatFlags::NoRemoveDir) {
+        Err(Errno::EISDIR | Errno::EPERM) => {}
+        outcome => return gone(outcome).map(|()| None),
+    }
+    let open = || openat(parent, name, FOLDER, Mode::empty());
+    let folder = match open() {
+        Err(Errno::EACCES) => {
+            fchmodat(parent, name, Mode::S_IRWXU, FchmodatFlags::NoFollowSymlink).and_then(|()| open())
+        }
+        opened => opened,
+    }?;
+    let _ = fchmod(&folder, Mode::S_IRWXU);
+    Ok(Some(folder))
+}
+
+fn gone(removal: nix::Result<()>) -> io::Result<()> {
+    if removal == Err(Errno::ENOENT) { Ok(()) } else { Ok(removal?) }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use std::{fs, os::unix::fs::PermissionsExt};
+
+    use super::*;
+
+    #[test]
+    fn folders_with_no_permissions_are_removed_by_their_owner() {
+        let folder = tempfile::tempdir().unwrap();
+        let top = folder.path().join("top");
+        let deepest = top.join("d/".repeat(100));
+        fs::create_dir_all(&deepest).unwrap();
+        fs::write(deepest.join("file"), "").unwrap();
+        for (closed, mode) in deepest.ancestors().take(101).zip([0, 0o500, 0o400].into_iter().cycle()) {
+            fs::set_permissions(closed, fs::Permissions::from_mode(mode)).unwrap();
+        }
+        // Root would pass whatever the modes. Capabilities belong to a thread.
+        let as_owner = || {
+            caps::clear(None, caps::CapSet::Effective).unwrap();
+            remove_tree(&top).and_then(|()| remove_tree(&top))
+        };
+        std::thread::scope(|scope| scope.spawn(as_owner).join()).unwrap().unwrap();
+        assert!(!top.exists());
     }
 }

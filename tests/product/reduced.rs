@@ -133,6 +133,20 @@ fn a_program_in_a_folder_closed_to_the_checks_user_is_blocked_and_the_result_say
     assert!(text(&run["checks"][0]["detail"]).contains("may not enter"), "{run}");
 }
 
+#[test]
+fn scratch_is_removed_however_deep_a_check_made_it() {
+    let Some((mut world, _host)) = world_without_namespaces() else { return };
+    world.env.push(("PATH".to_owned(), "/usr/bin:/bin".into()));
+    world.launcher.extend(["prlimit".into(), "--nofile=1024".into()]);
+    let kept = world.write("user/kept", "kept");
+    let burrow = format!(
+        "import os\nfor _ in range(2000): os.mkdir('d'); os.chdir('d')\nos.symlink({:?}, 'link'); os.chmod('.', 0)",
+        kept.parent().unwrap()
+    );
+    assert_eq!(world.run_check(&["python3", "-c", &burrow], &[])["verdict"], "passed");
+    assert_eq!((scratch_folders(&world), kept.exists()), (0, true));
+}
+
 /// With no cgroup either, init alone must find them.
 #[test]
 fn daemons_die_when_the_check_ends_and_when_countersign_is_killed() {
