@@ -1,5 +1,6 @@
 //! The use cases, one to a file. Every door calls these, and decides nothing itself.
 
+mod diff;
 mod doctor;
 mod export;
 mod gc;

@@ -25,7 +25,7 @@ impl App {
             return Err(Error::new(
                 Code::UncommittedChanges,
                 "the working tree has uncommitted changes, which a plan of HEAD would leave out",
-                "Commit them, or pass rev=\"HEAD\" to test the last commit without them.",
+                "Pass worktree=true to test them, or rev=\"HEAD\" to test the last commit without them.",
             ));
         }
         self.store.save_plan(&view)?;
@@ -37,7 +37,7 @@ impl App {
         let origin = self.store.origins(digest)?.into_iter().find(|origin| access.covers(&origin.source));
         let mut origin = origin.ok_or_else(|| not_covered("plan"))?;
         // The working tree may have been edited since the plan was made.
-        let now = self.worker().ok().and_then(|worker| source::leaves_work_out(&origin, access, &worker.owner));
+        let now = self.worker().ok().and_then(|worker| source::leaves_work_out(&plan, &origin, access, &worker.owner));
         origin.uncommitted_excluded = now.unwrap_or(origin.uncommitted_excluded);
         Ok(PlanView { plan, origin })
     }

@@ -97,6 +97,7 @@ impl App {
             run_id: request.run_id,
             digest: request.digest,
             commit: request.commit,
+            worktree: request.worktree,
             source: request.origin.source,
             uncommitted_excluded: request.origin.uncommitted_excluded,
             requested_at: request.requested_at,
@@ -145,7 +146,9 @@ impl App {
         } else {
             ["--only".to_owned(), check.name.clone()]
         };
-        let start = ["countersign", "plan", &origin.source, "--rev", plan.commit.as_ref(), "--profile", &profile.name];
+        // A snapshot's commit is in no repository.
+        let code: &[&str] = if plan.worktree.is_some() { &["--worktree"] } else { &["--rev", plan.commit.as_ref()] };
+        let start = [&["countersign", "plan", &origin.source], code, &["--profile", &profile.name]].concat();
         Some(SafeText::command(start.into_iter().chain(selection.iter().map(String::as_str))).to_string())
     }
 }

@@ -22,6 +22,15 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     let mut page = Page::default();
     page.row("Source", SafeText::line(&origin.source));
     page.row("Commit", &plan.commit);
+    if let Some(work) = &plan.worktree {
+        page.row("Snapshot", format!("of {work}"));
+    }
+    if let Some(git) = &plan.git_folder {
+        let tag = git.tag.as_ref().map(|tag| {
+            format!(", {} after the tag {}", counted(tag.commits_since, "commit"), SafeText::line(&tag.name))
+        });
+        page.row(".git", format!("holds only this commit{}", tag.unwrap_or_default()));
+    }
     page.row(
         "Tree",
         format!("{} ({}, {})", plan.tree, counted(plan.snapshot.files, "file"), units::bytes(plan.snapshot.bytes)),
@@ -57,7 +66,9 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
         plan.unsupported.iter().map(|gap| SafeText::line(&format!("{}: {}", gap.stage, gap.reason))),
     );
     page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
-    if origin.uncommitted_excluded {
+    if origin.uncommitted_excluded && plan.worktree.is_some() {
+        page.0 += "\nThe working tree has edits made since this snapshot. They are NOT in this plan.\n";
+    } else if origin.uncommitted_excluded {
         page.0 += "\nThe working tree has uncommitted changes. They are NOT in this plan.\n";
     }
     page.0

@@ -1,13 +1,14 @@
 //! The gate: the only way from a plan to a `Grant`, and so the only way to a run.
 
 mod describe;
+mod differences;
 mod phrase;
 
 use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
-pub use self::{describe::describe, phrase::Phrase};
+pub use self::{describe::describe, differences::summary, phrase::Phrase};
 use crate::{
     model::{
         approval::{Approval, Approver, Channel},
@@ -34,6 +35,8 @@ pub struct Challenge {
     pub ticket: Ticket,
     pub phrase: Phrase,
     pub expires_at: Timestamp,
+    /// What differs from the plan last approved for this source, to be shown before the plan. Empty if there is none.
+    pub differences: String,
 }
 
 pub enum Answer {
@@ -78,12 +81,18 @@ impl Gate<'_> {
         channel: Channel,
         approver: Approver,
     ) -> Result<Challenge> {
+        let earlier = self.store.last_approved(&origin.source, None)?;
+        let earlier =
+            earlier.and_then(|earlier| Some((self.store.plan(&earlier.plan_digest).ok()?, earlier.approved_at)));
+        let differences =
+            earlier.map(|(earlier, when)| differences::lead(&earlier, when, plan, self.planner.snapshots));
         let requested_at = now();
         let lifetime = SignedDuration::from_secs(self.planner.config.approval_expiry_seconds.cast_signed());
         let request = Request {
             run_id: RunId::random()?,
             digest: plan.digest().clone(),
             commit: plan.commit.clone(),
+            worktree: plan.worktree.clone(),
             origin: origin.clone(),
             channel,
             approver,
@@ -93,7 +102,13 @@ impl Gate<'_> {
         let ticket = Ticket::random()?;
         self.store.open_job(&request, self.planner.owner.id(), &ticket)?;
         let phrase = Phrase::new(&request.commit, &request.digest);
-        Ok(Challenge { run_id: request.run_id, ticket, phrase, expires_at: request.expires_at })
+        Ok(Challenge {
+            run_id: request.run_id,
+            ticket,
+            phrase,
+            expires_at: request.expires_at,
+            differences: differences.unwrap_or_default(),
+        })
     }
 
     /// Any answer spends the challenge, a wrong one too.

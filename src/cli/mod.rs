@@ -57,6 +57,9 @@ enum Command {
         /// A plan digest or run id (six digits are enough), or `last`
         #[arg(value_name = "DIGEST|RUN")]
         id: String,
+        /// Show how its plan and files differ from the plan approved before it for that source
+        #[arg(long)]
+        diff: bool,
     },
     /// List the latest runs
     Runs(runs::Args),
@@ -90,7 +93,8 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
     match command {
         Command::Plan(args) => plan::run(args, output),
         Command::Run(args) => run::run(args, output),
-        Command::Show { id } => show(&id, output),
+        Command::Show { id, diff: false } => show(&id, output),
+        Command::Show { id, diff: true } => plan::diff(&id, output),
         Command::Runs(args) => runs::run(&args, output),
         Command::Logs(args) => logs::run(&args, output),
         Command::Export(args) => export::run(&args, output),

@@ -4,7 +4,7 @@ use super::output::{Exit, Output};
 use crate::{
     app::App,
     approval,
-    model::{error::Result, run::PlanView},
+    model::{error::Result, run::PlanView, text::SafeText},
     planner::PlanRequest,
     source::Access,
 };
@@ -17,6 +17,9 @@ pub struct Args {
     /// The commit, branch or tag [default: HEAD]
     #[arg(long)]
     rev: Option<String>,
+    /// Take the working tree as it is now: tracked and unignored files, frozen into a private commit
+    #[arg(long, conflicts_with = "rev")]
+    worktree: bool,
     /// The set of limits: strict, large, guest, or one of the operator's [default: strict]
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
@@ -30,10 +33,10 @@ pub struct Args {
 
 impl Args {
     pub fn plan(self, app: &App) -> Result<PlanView> {
-        let Self { source, rev, profile, check, only } = self;
+        let Self { source, rev, worktree, profile, check, only } = self;
         let checks = check.iter().map(|text| text.parse()).collect::<Result<_>>()?;
         app.plan(
-            &PlanRequest { source: source.unwrap_or_else(|| ".".to_owned()), rev, profile, only, checks },
+            &PlanRequest { source: source.unwrap_or_else(|| ".".to_owned()), rev, worktree, profile, only, checks },
             &Access::Operator,
         )
     }
@@ -43,9 +46,14 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
     output.print(&args.plan(&App::open()?)?, render)
 }
 
+pub fn diff(id: &str, output: Output) -> Result<Exit> {
+    output.print(&App::open()?.diff(id)?, |diff| format!("{}{}", diff.summary, SafeText::block(&diff.patch)))
+}
+
 pub fn render(view: &PlanView) -> String {
     let digest = view.plan.digest();
     let next = App::require_a_runnable_check(&view.plan)
         .map(|()| format!("To run it    countersign run --plan {digest:.12}\n"));
-    format!("{}\nDigest       {digest}\n{}", approval::describe(view), next.unwrap_or_default())
+    let include = if view.origin.uncommitted_excluded { "To include them, plan again with --worktree.\n" } else { "" };
+    format!("{}{include}\nDigest       {digest}\n{}", approval::describe(view), next.unwrap_or_default())
 }

@@ -40,7 +40,10 @@ pub fn render(run: &RunView) -> String {
     }
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
-    if run.uncommitted_excluded {
+    if let Some(work) = &run.worktree {
+        let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };
+        lines.extend([String::new(), format!("That is a snapshot of {work}.{since}")]);
+    } else if run.uncommitted_excluded {
         lines.extend([String::new(), "Uncommitted changes were NOT tested.".to_owned()]);
     }
     let id = &run.run_id;

@@ -91,6 +91,7 @@ impl Terminal {
     /// Whatever was typed before the whole plan had been written out is thrown away.
     fn present(&self, plan: &str, challenge: &Challenge) -> io::Result<()> {
         let mut term = &self.term;
+        term.write_all(challenge.differences.as_bytes())?;
         term.write_all(plan.as_bytes())?;
         tcdrain(io::stdin())?;
         tcflush(io::stdin(), FlushArg::TCIFLUSH)?;

@@ -31,6 +31,7 @@ pub fn issue(
         run_id: approval.run_id.clone(),
         commit: plan.commit.clone(),
         tree: plan.tree.clone(),
+        worktree: plan.worktree.clone(),
         plan_digest: plan.digest().clone(),
         isolation: plan.isolation.clone(),
         approval: approval.clone(),

@@ -119,7 +119,11 @@ fn examine(location: &str, files: &impl Files, expected: &Expectation) -> Receip
     let altered =
         (logs == Logs::Altered).then(|| reason("logs_altered", "kept output does not match its hash in the receipt"));
     let elsewhere = (receipt.commit != expected.commit).then(|| {
-        reason("wrong_commit", format!("the receipt is for commit {}, not {}", receipt.commit, expected.commit))
+        let snapshot = receipt.worktree.as_ref().map(|work| format!(" (a snapshot of {work})")).unwrap_or_default();
+        reason(
+            "wrong_commit",
+            format!("the receipt is for commit {}{snapshot}, not {}", receipt.commit, expected.commit),
+        )
     });
     let unapproved = approval(files, &receipt).err();
     let failures = failures(&receipt, &plan, expected.accept_reduced);
@@ -188,6 +192,7 @@ fn authenticate(files: &impl Files, keys: &[PublicKey]) -> Result<(Receipt, Seal
         .map(|check| (&check.name, &check.argv))
         .eq(receipt.checks.iter().map(|check| (&check.name, &check.argv)));
     if subject != receipt.subjects()
+        || plan.worktree != receipt.worktree
         || (&plan.commit, &plan.tree, &plan.isolation) != (&receipt.commit, &receipt.tree, &receipt.isolation)
         || !same_checks
     {

@@ -24,8 +24,10 @@ pub fn build(view: &PlanView, challenge: &Challenge) -> Result<ElicitRequest> {
     let sandbox = if plan.isolation.missing.is_empty() { "the sandbox" } else { "a REDUCED sandbox" };
     let checks = plan.checks.iter().filter(|check| check.blocked.is_none()).count();
     let question = format!("Run {} in {sandbox}? Read the plan, then type:", counted(checks, "check"));
-    let indented: String =
-        approval::describe(view).lines().map(|line| format!("{}\n", format!("    {line}").trim_end())).collect();
+    let indented: String = (challenge.differences.clone() + &approval::describe(view))
+        .lines()
+        .map(|line| format!("{}\n", format!("    {line}").trim_end()))
+        .collect();
     let whole = format!("{indented}\nTo run this plan once, type:\n\n    {phrase}\n");
 
     let message = format!("{question}\nRUN {}\n{}\n\n{whole}", phrase.commit, phrase.digest);

@@ -29,6 +29,10 @@ pub struct Plan {
     pub commit: CommitId,
     pub tree: ObjectId,
     pub snapshot: SnapshotSummary,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub git_folder: Option<GitFolder>,
     pub profile: String,
     /// Covers the profile, the system-call rules and the file-system rules.
     pub profile_sha256: Sha256,
@@ -47,6 +51,34 @@ pub struct SnapshotSummary {
     pub blake3: Blake3,
     pub files: u64,
     pub bytes: u64,
+}
+
+/// Says that the commit is a snapshot of uncommitted work, which no repository holds.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Worktree {
+    /// None before a repository's first commit.
+    pub parent: Option<CommitId>,
+}
+
+impl std::fmt::Display for Worktree {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.parent {
+            Some(parent) => write!(f, "uncommitted work on {parent}"),
+            None => f.write_str("uncommitted work, before any commit"),
+        }
+    }
+}
+
+/// Says that the tree holds a `.git` of our making.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitFolder {
+    pub tag: Option<Tag>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tag {
+    pub name: String,
+    pub commits_since: u32,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

@@ -9,7 +9,7 @@ use super::{
     approval::Approval,
     ids::{CommitId, ObjectId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, Verdict},
-    plan::Isolation,
+    plan::{Isolation, Worktree},
 };
 
 pub const FORMAT: u32 = 1;
@@ -40,6 +40,8 @@ pub struct Receipt {
     pub run_id: RunId,
     pub commit: CommitId,
     pub tree: ObjectId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
     pub plan_digest: PlanDigest,
     pub isolation: Isolation,
     pub approval: Approval,

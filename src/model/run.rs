@@ -8,7 +8,7 @@ use super::{
     error::Error,
     ids::{CommitId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, Verdict},
-    plan::{Plan, SealedPlan},
+    plan::{Plan, SealedPlan, Worktree},
 };
 
 /// Where a plan was made. It stays outside the digest: two clones of one commit have one plan.
@@ -58,6 +58,8 @@ pub struct RunView {
     pub state: RunState,
     pub digest: PlanDigest,
     pub commit: CommitId,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
     pub source: String,
     pub uncommitted_excluded: bool,
     pub requested_at: Timestamp,

@@ -35,7 +35,13 @@ impl Planner<'_> {
         let config = &Config::load(self.home)?;
         let profile = Profile::load(request.profile.as_ref().unwrap_or(&config.default_profile), self.home, config)?;
         let given = request.proposals()?;
-        let wanted = Wanted { source: &request.source, revision: request.rev.as_deref(), limits: profile.source };
+        let wanted = Wanted {
+            source: &request.source,
+            revision: request.rev.as_deref(),
+            worktree: request.worktree,
+            names_git: given.iter().flat_map(|check| &check.argv).any(|word| source::names_git(word)),
+            limits: profile.source,
+        };
         let pinned = source::pin(&wanted, access, self.snapshots, self.owner)?;
         let project = Project::at_root(pinned.snapshot.root()).enter(&pinned.origin.folder).ok_or_else(|| {
             Error::new(
@@ -59,6 +65,8 @@ impl Planner<'_> {
             commit: pinned.commit,
             tree: pinned.snapshot.tree.clone(),
             snapshot: pinned.snapshot.summary().clone(),
+            worktree: pinned.worktree,
+            git_folder: pinned.snapshot.git_folder.clone(),
             profile_sha256: profile.sha256()?,
             environment: environment::shared(&toolchains, &profile.limits, &isolation),
             mounts: mounts::for_toolchains(&toolchains, self.home)?,

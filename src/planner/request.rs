@@ -20,8 +20,11 @@ const MAX_COMMAND_BYTES: usize = 64 * 1024;
 pub struct PlanRequest {
     /// A git repository or a folder inside one, under a permitted root; or a public https URL.
     pub source: String,
-    /// A commit, branch or tag. Default HEAD; required when the working tree has uncommitted changes.
+    /// A commit, branch or tag. Default HEAD. With uncommitted changes, either this or `worktree` is required.
     pub rev: Option<String>,
+    /// Test uncommitted work: freezes tracked and unignored files as they are now. Inspect again after each edit.
+    #[serde(default)]
+    pub worktree: bool,
     /// The name of a set of limits; countersign_session lists them.
     pub profile: Option<String>,
     /// Plan only the checks with these names.

@@ -9,7 +9,7 @@ use std::{
 use super::{
     access::{Access, unusable},
     confine,
-    objects::HashKind,
+    hash::HashKind,
 };
 use crate::{
     files,

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     model::{
         error::{Code, Error, Result},
-        ids::{CommitId, ObjectId},
+        ids::ObjectId,
     },
     profiles::SourceLimits,
 };
@@ -41,40 +41,74 @@ pub struct Entry {
 }
 
 impl Kind {
+    pub fn of_mode(octal: &str) -> Option<Self> {
+        let mode = u32::from_str_radix(octal, 8).ok()?;
+        Some(match mode & 0o170_000 {
+            0o040_000 => Self::Folder,
+            0o100_000 if mode & 0o100 == 0 => Self::File,
+            0o100_000 => Self::Executable,
+            0o120_000 => Self::Link,
+            0o160_000 => Self::Submodule,
+            _ => return None,
+        })
+    }
+
+    pub fn mode(self) -> &'static str {
+        match self {
+            Self::Folder => "40000",
+            Self::File => "100644",
+            Self::Executable => "100755",
+            Self::Link => "120000",
+            Self::Submodule => "160000",
+        }
+    }
+
     pub fn is_blob(self) -> bool {
         matches!(self, Self::File | Self::Executable | Self::Link)
     }
 }
 
-pub fn tree_of(reader: &mut ObjectReader, commit: &CommitId) -> Result<ObjectId> {
-    let id = commit.object();
-    let bytes = reader.read(&id, "commit")?;
-    let named = bytes.strip_prefix(b"tree ").and_then(|rest| rest.get(..id.as_ref().len()));
-    let tree = named.and_then(|hex| str::from_utf8(hex).ok()?.parse().ok()).ok_or_else(|| damaged(&id))?;
-    // A commit that only names a tree must not reach one that another repository stored.
-    reader.read(&tree, "tree")?;
-    Ok(tree)
+/// Every folder comes before what is in it.
+pub struct Listing {
+    pub entries: Vec<Entry>,
+    files: u64,
+    folders: u64,
+    limits: SourceLimits,
 }
 
-/// Every folder comes before what is in it.
-pub fn list(reader: &mut ObjectReader, tree: &ObjectId, limits: SourceLimits) -> Result<Vec<Entry>> {
-    let mut entries = Vec::new();
-    let (mut files, mut folders) = (0, 0);
-    let mut unread = vec![(PathBuf::new(), tree.clone())];
-    while let Some((folder, id)) = unread.pop() {
-        for entry in parse(&reader.read(&id, "tree")?, &id, &folder)? {
-            *(if entry.kind.is_blob() { &mut files } else { &mut folders }) += 1;
-            // A few small trees that name each other can stand for billions of entries.
-            if files.max(folders) > limits.files {
-                return Err(too_large(&format!("more than {} files or folders", limits.files)));
-            }
-            if entry.kind == Kind::Folder {
-                unread.push((entry.path.clone(), entry.id.clone()));
-            }
-            entries.push(entry);
-        }
+/// A commit's tree, and the entries at its top.
+pub fn tree_of(reader: &mut ObjectReader, commit: &ObjectId) -> Result<(ObjectId, Vec<Entry>)> {
+    let bytes = reader.read(commit, "commit")?;
+    let named = bytes.strip_prefix(b"tree ").and_then(|rest| rest.get(..commit.as_ref().len()));
+    let tree = named.and_then(|hex| str::from_utf8(hex).ok()?.parse().ok()).ok_or_else(|| damaged(commit))?;
+    // A commit that only names a tree must not reach one that another repository stored.
+    let top = parse(&reader.read(&tree, "tree")?, &tree, Path::new(""))?;
+    Ok((tree, top))
+}
+
+impl Listing {
+    pub fn of(reader: &mut ObjectReader, tree: &ObjectId, limits: SourceLimits) -> Result<Self> {
+        let mut listing = Self { entries: Vec::new(), files: 0, folders: 0, limits };
+        listing.add(reader, Path::new(""), tree).map(|()| listing)
     }
-    Ok(entries)
+
+    pub fn add(&mut self, reader: &mut ObjectReader, at: &Path, tree: &ObjectId) -> Result<()> {
+        let mut unread = vec![(at.to_owned(), tree.clone())];
+        while let Some((folder, id)) = unread.pop() {
+            for entry in parse(&reader.read(&id, "tree")?, &id, &folder)? {
+                *(if entry.kind.is_blob() { &mut self.files } else { &mut self.folders }) += 1;
+                // A few small trees that name each other can stand for billions of entries.
+                if self.files.max(self.folders) > self.limits.files {
+                    return Err(too_large(&format!("more than {} files or folders", self.limits.files)));
+                }
+                if entry.kind == Kind::Folder {
+                    unread.push((entry.path.clone(), entry.id.clone()));
+                }
+                self.entries.push(entry);
+            }
+        }
+        Ok(())
+    }
 }
 
 pub fn too_large(amount: &str) -> Error {
@@ -109,19 +143,10 @@ fn split_entry(bytes: &[u8], id_length: usize) -> Option<(Kind, &[u8], &[u8], &[
     let (header, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
     let (mode, name) = header.split_at(memchr::memchr(b' ', header)?);
     let (id, rest) = rest.get(1..)?.split_at_checked(id_length)?;
-    let mode = u32::from_str_radix(str::from_utf8(mode).ok()?, 8).ok()?;
-    let kind = match mode & 0o170_000 {
-        0o040_000 => Kind::Folder,
-        0o100_000 if mode & 0o100 == 0 => Kind::File,
-        0o100_000 => Kind::Executable,
-        0o120_000 => Kind::Link,
-        0o160_000 => Kind::Submodule,
-        _ => return None,
-    };
-    Some((kind, name.get(1..)?, id, rest))
+    Some((Kind::of_mode(str::from_utf8(mode).ok()?)?, name.get(1..)?, id, rest))
 }
 
-fn fault(name: &[u8], path: &Path) -> Option<&'static str> {
+pub fn fault(name: &[u8], path: &Path) -> Option<&'static str> {
     if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') {
         Some("would be written outside its folder")
     } else if name.eq_ignore_ascii_case(b".git") {

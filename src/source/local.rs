@@ -12,8 +12,9 @@ use tempfile::TempDir;
 use super::{
     access::Access,
     checkout::Checkout,
+    freeze,
     git::{self, Git},
-    layout::Layout,
+    layout::{self, Layout},
     objects::ObjectDatabase,
 };
 use crate::{
@@ -47,7 +48,7 @@ impl<'a> Repository<'a> {
     }
 
     pub fn open(layout: Layout, search_path: SearchPath, access: &'a Access, scratch: TempDir) -> Result<Self> {
-        let mut objects = ObjectDatabase::empty(&Git::find(&search_path)?, layout.hash(), scratch)?;
+        let objects = ObjectDatabase::empty(&Git::find(&search_path)?, layout.hash(), scratch)?;
         objects.borrow(&layout.objects)?;
         let mut common = objects.folder().to_owned();
         if layout.common.join("reftable").is_dir() {
@@ -59,6 +60,14 @@ impl<'a> Repository<'a> {
         Ok(Self { layout, objects, search_path, access, common })
     }
 
+    /// The repository checked out at `folder`, if there is one that may be read and that hashes as this one does.
+    pub fn nested(&self, folder: &Path) -> Option<Self> {
+        let layout = layout::is_work_tree(folder).then(|| Layout::of_work_tree(folder, self.access))?.ok()?;
+        let scratch = TempDir::new_in(self.objects.folder()).ok()?;
+        let nested = Self::open(layout, self.search_path.clone(), self.access, scratch).ok()?;
+        (nested.objects.hash == self.objects.hash).then_some(nested)
+    }
+
     /// The commit, and whether the working tree differs from HEAD.
     pub fn read(&self, revision: &str) -> Result<(CommitId, bool)> {
         let (commit, checkout) = thread::scope(|scope| {
@@ -68,7 +77,8 @@ impl<'a> Repository<'a> {
         let (commit, checkout) = (commit?, checkout.map_err(|_| Error::storage("reading the working tree failed"))??);
         let Some(checkout) = checkout else { return Ok((commit, false)) };
         let head = if revision == "HEAD" { Some(commit.clone()) } else { self.resolve("HEAD").ok() };
-        let dirty = head.map_or(Ok(true), |head| checkout.differs_from(&head))?;
+        let dirty = head.map_or(Ok(true), |head| checkout.differs_from(&head))?
+            || (checkout.root.join(".gitmodules").exists() && freeze::differs_in_submodules(self));
         Ok((commit, dirty))
     }
 

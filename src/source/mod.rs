@@ -6,14 +6,23 @@
 mod access;
 mod checkout;
 mod confine;
+mod freeze;
 mod git;
+mod git_folder;
+mod hash;
+mod inventory;
 mod layout;
 mod listing;
 mod local;
+mod loose;
 mod objects;
+mod patch;
 mod remote;
 mod snapshot;
+mod submodules;
 mod unpack;
+mod version;
+mod working_files;
 
 use std::path::Path;
 
@@ -22,13 +31,16 @@ pub use self::listing::parse as parse_tree;
 pub use self::{
     access::{Access, Location},
     git::Git,
+    inventory::Change,
     snapshot::{Snapshot, Snapshots},
+    version::names_git,
 };
-use self::{local::Repository, objects::ObjectDatabase};
+use self::{freeze::Frozen, local::Repository, objects::ObjectDatabase};
 use crate::{
     model::{
         error::{AtPath, Error, Result},
         ids::CommitId,
+        plan::{Plan, Worktree},
         run::Origin,
     },
     owner::Owner,
@@ -42,6 +54,7 @@ const MAX_REVISION_BYTES: usize = 256;
 pub struct Pinned {
     pub commit: CommitId,
     pub snapshot: Snapshot,
+    pub worktree: Option<Worktree>,
     pub origin: Origin,
     /// Leaves out the repository's own folders.
     pub search_path: SearchPath,
@@ -50,7 +63,23 @@ pub struct Pinned {
 pub struct Wanted<'a> {
     pub source: &'a str,
     pub revision: Option<&'a str>,
+    pub worktree: bool,
+    /// Whether a command that the caller gave mentions git.
+    pub names_git: bool,
     pub limits: SourceLimits,
+}
+
+/// A commit whose objects can be read.
+struct Found<'a> {
+    objects: &'a ObjectDatabase,
+    /// None for a URL.
+    repository: Option<&'a Repository<'a>>,
+    commit: &'a CommitId,
+    worktree: Option<&'a Worktree>,
+    /// Whether it is known to have submodules, be they listed in `.gitmodules` or not.
+    holds_repositories: bool,
+    /// The folder that was named, relative to the root.
+    folder: &'a Path,
 }
 
 pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &Owner) -> Result<Pinned> {
@@ -65,28 +94,49 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
             format!("Give a commit id, a branch or a tag, of at most {MAX_REVISION_BYTES} bytes."),
         ));
     }
-    let store = |objects: &ObjectDatabase, commit: &CommitId| snapshots.store(objects, commit, wanted.limits, owner);
+    if wanted.worktree && wanted.revision.is_some() {
+        return Err(Error::invalid(
+            "a plan is of a revision or of the working tree, not both",
+            "Leave out one of them.",
+        ));
+    }
     match access.locate(wanted.source)? {
-        Location::Folder(folder) => {
-            let repository = Repository::containing(&folder, access, owner.temporary_folder()?)?;
-            let (commit, uncommitted_excluded) = repository.read(revision)?;
-            Ok(Pinned {
-                snapshot: store(&repository.objects, &commit)?,
-                commit,
-                origin: Origin {
-                    source: utf8(&folder)?,
-                    folder: utf8(repository.layout.relative(&folder))?,
-                    uncommitted_excluded,
-                },
-                search_path: repository.search_path,
-            })
+        Location::Folder(named) => {
+            let repository = Repository::containing(&named, access, owner.temporary_folder()?)?;
+            let (Frozen { commit, worktree, holds_repositories, .. }, uncommitted_excluded) = if wanted.worktree {
+                (freeze::working_tree(&repository, wanted.limits)?, false)
+            } else {
+                repository.read(revision).map(|(commit, dirty)| (Frozen::already(commit), dirty))?
+            };
+            let (objects, folder) = (&repository.objects, repository.layout.relative(&named));
+            let found = Found {
+                objects,
+                repository: Some(&repository),
+                commit: &commit,
+                worktree: worktree.as_ref(),
+                holds_repositories,
+                folder,
+            };
+            let snapshot = snapshots.store(&found, wanted, owner)?;
+            let origin = Origin { source: utf8(&named)?, folder: utf8(folder)?, uncommitted_excluded };
+            Ok(Pinned { commit, snapshot, worktree, origin, search_path: repository.search_path })
         }
+        Location::Url(_) if wanted.worktree => Err(freeze::no_working_tree()),
         Location::Url(url) => {
             let search_path = access.search_path(&[]);
             let (commit, objects) =
                 remote::fetch(&Git::find(&search_path)?, &url, revision, wanted.limits, access, owner)?;
+            let found = Found {
+                objects: &objects,
+                repository: None,
+                commit: &commit,
+                worktree: None,
+                holds_repositories: false,
+                folder: Path::new("."),
+            };
+            let snapshot = snapshots.store(&found, wanted, owner)?;
             let origin = Origin { source: url.into(), folder: ".".to_owned(), uncommitted_excluded: false };
-            Ok(Pinned { snapshot: store(&objects, &commit)?, commit, origin, search_path })
+            Ok(Pinned { commit, snapshot, worktree: None, origin, search_path })
         }
     }
 }
@@ -98,10 +148,17 @@ pub fn resolve_here(revision: &str) -> Result<CommitId> {
     Repository::containing(&access.resolve(Path::new("."))?, &access, scratch)?.resolve(revision)
 }
 
-/// Whether the working tree that a plan was made from has uncommitted changes now. None if it cannot be read.
-pub fn leaves_work_out(origin: &Origin, access: &Access, owner: &Owner) -> Option<bool> {
+/// Whether the working tree that a plan was made from now has uncommitted work that it lacks.
+/// None if it cannot be read.
+pub fn leaves_work_out(plan: &Plan, origin: &Origin, access: &Access, owner: &Owner) -> Option<bool> {
     let Location::Folder(folder) = access.locate(&origin.source).ok()? else { return None };
     let repository = Repository::containing(&folder, access, owner.temporary_folder().ok()?).ok()?;
+    if plan.worktree.is_some() {
+        let no_larger = SourceLimits { files: plan.snapshot.files, bytes: plan.snapshot.bytes };
+        return Some(
+            !freeze::working_tree(&repository, no_larger).is_ok_and(|now| now.tree.as_ref() == Some(&plan.tree)),
+        );
+    }
     repository.read("HEAD").ok().map(|(_, dirty)| dirty)
 }
 

@@ -6,17 +6,17 @@ use std::{
     os::unix::fs::symlink,
     path::{Path, PathBuf},
     process::{ChildStdin, ChildStdout, Command, Stdio},
+    sync::{Mutex, PoisonError},
     thread,
     time::Duration,
 };
 
-use sha1_checked::Digest as _;
-use sha2::Digest as _;
 use tempfile::TempDir;
 
 use super::{
     access::unusable,
     git::{self, Git},
+    hash::{HashKind, ObjectHasher},
 };
 use crate::{
     model::{
@@ -31,17 +31,11 @@ const READ_PATIENCE: Duration = Duration::from_secs(600);
 /// For a commit or a tree, which is read whole.
 const MAX_RECORD_BYTES: u64 = 32 * MIB;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HashKind {
-    Sha1,
-    Sha256,
-}
-
 /// A git folder of our own making, so its configuration is ours too.
 pub struct ObjectDatabase {
     git: Git,
     folder: TempDir,
-    borrowed: Vec<PathBuf>,
+    borrowed: Mutex<Vec<PathBuf>>,
     pub hash: HashKind,
 }
 
@@ -49,20 +43,6 @@ pub struct ObjectReader {
     requests: Option<ChildStdin>,
     replies: BufReader<ChildStdout>,
     _git: Running,
-}
-
-impl HashKind {
-    pub fn of(id: &ObjectId) -> Self {
-        if id.as_ref().len() == 64 { Self::Sha256 } else { Self::Sha1 }
-    }
-
-    /// The least that a git folder's configuration must say.
-    pub fn config(self) -> &'static str {
-        match self {
-            Self::Sha1 => "",
-            Self::Sha256 => "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\n",
-        }
-    }
 }
 
 impl ObjectDatabase {
@@ -74,22 +54,23 @@ impl ObjectDatabase {
             .into_iter()
             .try_for_each(|name| fs::create_dir(path.join(name)))
             .at(path)?;
-        Ok(Self { git: git.clone(), folder, borrowed: Vec::new(), hash })
+        Ok(Self { git: git.clone(), folder, borrowed: Mutex::default(), hash })
     }
 
     /// Lets readers that start from now on see these objects too. Git must never be asked to write one
     /// here: it would touch the borrowed copy.
-    pub fn borrow(&mut self, objects: &Path) -> Result<()> {
-        if self.borrowed.iter().any(|known| known == objects) {
+    pub fn borrow(&self, objects: &Path) -> Result<()> {
+        let mut borrowed = self.borrowed.lock().unwrap_or_else(PoisonError::into_inner);
+        if borrowed.iter().any(|known| known == objects) {
             return Ok(());
         }
         // By way of a link, as the list cannot hold every name that a folder can have.
         let ours = self.folder.path();
-        symlink(objects, ours.join(format!("borrowed-{}", self.borrowed.len()))).at(ours)?;
-        let line = format!("../borrowed-{}\n", self.borrowed.len());
+        symlink(objects, ours.join(format!("borrowed-{}", borrowed.len()))).at(ours)?;
+        let line = format!("../borrowed-{}\n", borrowed.len());
         let list = File::options().create(true).append(true).open(ours.join("objects/info/alternates"));
         list.and_then(|mut list| list.write_all(line.as_bytes())).at(ours)?;
-        self.borrowed.push(objects.to_owned());
+        borrowed.push(objects.to_owned());
         Ok(())
     }
 
@@ -99,6 +80,13 @@ impl ObjectDatabase {
 
     pub fn command(&self) -> Command {
         self.git.command(self.folder())
+    }
+
+    /// Which of these are here.
+    pub fn has(&self, ids: &[&ObjectId]) -> Result<Vec<bool>> {
+        self.pipelined("--batch-check", ids, |reader| {
+            ids.iter().map(|id| Ok(!reader.line(id)?.ends_with(" missing\n"))).collect()
+        })
     }
 
     /// Answers one request at a time.
@@ -141,7 +129,7 @@ impl ObjectDatabase {
 }
 
 impl ObjectReader {
-    /// A whole commit or tree.
+    /// A whole object. After an error the reader is of no further use.
     pub fn read(&mut self, id: &ObjectId, kind: &str) -> Result<Vec<u8>> {
         if let Some(requests) = &mut self.requests {
             requests.write_all(format!("{id}\n").as_bytes()).map_err(|_| damaged(id))?;
@@ -170,9 +158,14 @@ impl ObjectReader {
         self.body(id, "blob", size, take)
     }
 
-    fn header(&mut self, id: &ObjectId, kind: &str) -> Result<u64> {
+    fn line(&mut self, id: &ObjectId) -> Result<String> {
         let mut line = String::new();
         self.replies.by_ref().take(256).read_line(&mut line).map_err(|_| damaged(id))?;
+        Ok(line)
+    }
+
+    fn header(&mut self, id: &ObjectId, kind: &str) -> Result<u64> {
+        let line = self.line(id)?;
         match line.split_whitespace().collect::<Vec<_>>()[..] {
             [_, "missing"] => Err(unusable(
                 format!("the repository lacks the object {id}"),
@@ -197,37 +190,6 @@ impl ObjectReader {
             return Err(damaged(id));
         }
         Ok(())
-    }
-}
-
-enum ObjectHasher {
-    /// With git's own collision detection: a colliding object gets another hash.
-    Sha1(Box<sha1_checked::Sha1>),
-    Sha256(sha2::Sha256),
-}
-
-impl ObjectHasher {
-    fn new(hash: HashKind, kind: &str, size: u64) -> Self {
-        let mut hasher = match hash {
-            HashKind::Sha1 => Self::Sha1(Box::default()),
-            HashKind::Sha256 => Self::Sha256(sha2::Sha256::new()),
-        };
-        hasher.update(format!("{kind} {size}\0").as_bytes());
-        hasher
-    }
-
-    fn update(&mut self, piece: &[u8]) {
-        match self {
-            Self::Sha1(hasher) => hasher.update(piece),
-            Self::Sha256(hasher) => hasher.update(piece),
-        }
-    }
-
-    fn finish(self) -> String {
-        match self {
-            Self::Sha1(hasher) => hex::encode(hasher.finalize()),
-            Self::Sha256(hasher) => hex::encode(hasher.finalize()),
-        }
     }
 }
 

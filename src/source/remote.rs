@@ -7,7 +7,8 @@ use url::Url;
 use super::{
     access::{Access, CLONE_FIRST, unusable},
     git::{self, Git},
-    objects::{HashKind, ObjectDatabase},
+    hash::HashKind,
+    objects::ObjectDatabase,
 };
 use crate::{
     model::{

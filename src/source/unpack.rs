@@ -12,6 +12,7 @@ use std::{
 
 use super::{
     access::unusable,
+    inventory,
     listing::{Entry, Kind, too_large},
     objects::{ObjectDatabase, ObjectReader},
 };
@@ -27,7 +28,7 @@ use crate::{
 };
 
 /// 2020-01-01. One date for all files makes a run repeatable; zip refuses dates before 1980.
-const FILE_DATE: Duration = Duration::from_secs(1_577_836_800);
+pub const FILE_DATE: Duration = Duration::from_secs(1_577_836_800);
 const MAX_LINK_BYTES: u64 = 4095;
 const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const BLOBS_FOR_A_WORKER: usize = 200;
@@ -50,12 +51,13 @@ impl From<Kind> for Mark {
     }
 }
 
-/// Fills `root`, which must not exist. Also names what the commit only points to.
+/// Fills `root`, which must not exist. `finish` may add to it. Also names what the commit only points to.
 pub fn unpack(
     objects: &ObjectDatabase,
     entries: &[Entry],
     limits: SourceLimits,
     root: &Path,
+    finish: impl FnOnce(&mut Content) -> Result<()>,
 ) -> Result<(SnapshotSummary, Vec<Unsupported>)> {
     let (blobs, folders): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| entry.kind.is_blob());
     let sizes = objects.sizes(&blobs.iter().map(|blob| &blob.id).collect::<Vec<_>>())?;
@@ -74,10 +76,16 @@ pub fn unpack(
     let mut content = Content::default();
     folders.iter().for_each(|folder| content.add(&folder.path, Kind::Folder, blake3::hash(b"")));
     written.iter().for_each(|file| content.add(&file.entry.path, file.entry.kind, file.hash));
+    finish(&mut content)?;
+    inventory::write(root, written.iter().map(|file| (file.entry, file.hash)))?;
     let submodules = folders.iter().copied().filter(|folder| folder.kind == Kind::Submodule);
     let pointers = written.iter().filter(|file| file.is_lfs_pointer).map(|file| file.entry);
     let gaps = [
-        gap("submodules", "these folders are empty", submodules.collect()),
+        gap(
+            "submodules",
+            "these folders are empty, as their commits are not at hand (try `git submodule update --init --recursive`)",
+            submodules.collect(),
+        ),
         gap("git-lfs", "these files are pointers, not their content", pointers.collect()),
     ];
     Ok((

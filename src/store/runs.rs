@@ -10,6 +10,7 @@ use crate::model::{
     error::{Code, Error, Result},
     ids::{CommitId, PlanDigest, RunId},
     outcome::CheckResult,
+    plan::Worktree,
     run::{Origin, RunState},
 };
 
@@ -19,6 +20,8 @@ pub struct Request {
     pub run_id: RunId,
     pub digest: PlanDigest,
     pub commit: CommitId,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<Worktree>,
     pub origin: Origin,
     pub channel: Channel,
     pub approver: Approver,
@@ -57,6 +60,19 @@ impl Store {
         let db = self.read();
         let mut query = db.prepare(&format!("{SELECT} ORDER BY id DESC LIMIT ?"))?;
         query.query_and_then([limit], record)?.collect()
+    }
+
+    /// The latest approval for this source, of any plan but `except`. Looks only so far back, to stay quick.
+    pub fn last_approved(&self, source: &str, except: Option<&PlanDigest>) -> Result<Option<Approval>> {
+        let db = self.read();
+        let mut query = db.prepare_cached(
+            "SELECT approval FROM runs WHERE id > (SELECT max(id) FROM runs) - 2000 AND approval IS NOT NULL
+             AND request ->> '$.origin.source' = ? AND digest IS NOT ? ORDER BY id DESC LIMIT 1",
+        )?;
+        query
+            .query_and_then((source, except.map(AsRef::<str>::as_ref)), |row| from_json(row, "approval"))?
+            .next()
+            .transpose()
     }
 
     /// At most two, which is enough to tell that a prefix is ambiguous.

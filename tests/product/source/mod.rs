@@ -1,12 +1,14 @@
 //! From a folder or URL to a plan: what is read, what is refused, and what never runs.
 
 mod hostile;
-mod inert;
+pub mod inert;
 mod layouts;
 mod remote;
 mod roots;
 mod staleness;
+mod submodules;
 mod trees;
+mod versions;
 
 use std::{
     collections::BTreeMap,

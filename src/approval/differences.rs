@@ -1,0 +1,132 @@
+//! What differs from the plan that was approved last, so that the tenth approval is as careful as the first.
+//!
+//! It only ever goes before the whole plan, never in its place. Plans are compared as JSON, so that
+//! no field can change unmentioned.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::{
+    model::{
+        plan::{Check, Plan, SealedPlan},
+        text::SafeText,
+        units::{self, counted},
+    },
+    source::{Change, Snapshots},
+};
+
+const FILES_NAMED: usize = 20;
+/// Fields that have rows of their own, or that follow from the files.
+const TOLD_APART: [&str; 7] = ["commit", "tree", "snapshot", "worktree", "checks", "limits", "profile"];
+
+/// For the top of the prompt.
+pub fn lead(old: &SealedPlan, approved_at: Timestamp, new: &SealedPlan, snapshots: &Snapshots) -> String {
+    if old.digest() == new.digest() {
+        return format!("The same plan as was last approved for this source, at {approved_at:.0}.\n\n");
+    }
+    let summary = summary(old, approved_at, new, snapshots, FILES_NAMED);
+    if old.snapshot == new.snapshot {
+        return summary;
+    }
+    format!("{}\n{}\n", summary.trim_end(), rows("Diff", vec![format!("countersign show {:.12} --diff", new.digest())]))
+}
+
+pub fn summary(
+    old: &SealedPlan,
+    approved_at: Timestamp,
+    new: &Plan,
+    snapshots: &Snapshots,
+    most_files: usize,
+) -> String {
+    let mut also = fields_that_differ(&**old, new);
+    also.retain(|field| {
+        !TOLD_APART.contains(&field.as_str()) && (field != "profile_sha256" || old.profile == new.profile)
+    });
+    [
+        format!("Since plan {:.12}, approved for this source at {approved_at:.0}:\n", old.digest()),
+        rows("Files", files(old, new, snapshots, most_files)),
+        rows("Commands", commands(&old.checks, &new.checks)),
+        rows("Limits", limits(old, new)),
+        if also.is_empty() { String::new() } else { rows("Also", vec![format!("changed: {}", also.join(", "))]) },
+        "\n".to_owned(),
+    ]
+    .concat()
+}
+
+fn files(old: &Plan, new: &Plan, snapshots: &Snapshots, most: usize) -> Vec<String> {
+    let Ok(changes) = snapshots.changes(&old.snapshot, &new.snapshot) else {
+        return vec!["DIFFERENT; they are no longer stored, so they cannot be compared".to_owned()];
+    };
+    let named = changes.iter().take(most).map(|(path, change)| {
+        let how = match change {
+            Change::Added => "added  ",
+            Change::Changed => "changed",
+            Change::Removed => "removed",
+        };
+        format!("{how} {}", SafeText::command([path.to_string_lossy()]))
+    });
+    let unnamed = changes.len().saturating_sub(most);
+    named.chain((unnamed > 0).then(|| format!("and {}", counted(unnamed, "other file")))).collect()
+}
+
+fn commands(old: &[Check], new: &[Check]) -> Vec<String> {
+    let shown =
+        |how: &str, check: &Check| format!("{how} {}: {}", SafeText::line(&check.name), SafeText::command(&check.argv));
+    let mut lines = Vec::new();
+    for check in new {
+        match old.iter().find(|before| before.name == check.name) {
+            None => lines.push(shown("added  ", check)),
+            Some(before) if before == check => {}
+            Some(before) => {
+                lines.push(shown("changed", check));
+                let mut fields = fields_that_differ(before, check);
+                fields.retain(|field| field != "argv");
+                lines.extend(
+                    (before.argv != check.argv).then(|| format!("  was   {}", SafeText::command(&before.argv))),
+                );
+                lines.extend((!fields.is_empty()).then(|| format!("  in    {}", fields.join(", "))));
+            }
+        }
+    }
+    let gone = old.iter().filter(|before| new.iter().all(|check| check.name != before.name));
+    lines.extend(gone.map(|before| shown("removed", before)));
+    lines.extend((lines.is_empty() && old != new).then(|| "in another order".to_owned()));
+    lines
+}
+
+fn limits(old: &Plan, new: &Plan) -> Vec<String> {
+    let (before, now) = (json(&old.limits), json(&new.limits));
+    let changed = fields_that_differ(&old.limits, &new.limits).into_iter().map(|field| {
+        let (name, show): (&str, fn(u64) -> String) = match field.rsplit_once('_') {
+            Some((name, "bytes")) => (name, units::bytes),
+            Some((name, "ms")) => (name, units::duration),
+            Some((name, "millicores")) => (name, units::cpus),
+            _ => (&field, |count| count.to_string()),
+        };
+        let shown = |limits: &Value| show(limits[&field].as_u64().unwrap_or_default());
+        format!("{name} {}, was {}", shown(&now), shown(&before))
+    });
+    let profile = (old.profile != new.profile)
+        .then(|| format!("profile {}, was {}", SafeText::line(&new.profile), SafeText::line(&old.profile)));
+    profile.into_iter().chain(changed).collect()
+}
+
+fn fields_that_differ<T: Serialize>(old: &T, new: &T) -> Vec<String> {
+    let (old, new) = (json(old), json(new));
+    let fields: BTreeSet<&String> =
+        [&old, &new].into_iter().filter_map(Value::as_object).flat_map(|all| all.keys()).collect();
+    fields.into_iter().filter(|field| old[field] != new[field]).cloned().collect()
+}
+
+fn json(value: &impl Serialize) -> Value {
+    serde_json::to_value(value).unwrap_or_default()
+}
+
+fn rows(label: &str, mut lines: Vec<String>) -> String {
+    lines.extend(lines.is_empty().then(|| "the same".to_owned()));
+    let labels = [label].into_iter().chain(std::iter::repeat(""));
+    labels.zip(lines).map(|(label, line)| format!("  {label:11}{line}\n")).collect()
+}

@@ -1,0 +1,210 @@
+//! Freezes a working tree into a commit of ours, much as `git add -A` and `git commit` would.
+//!
+//! Only files that differ from the index are read. They are taken byte for byte, through no filter.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    ffi::OsStr,
+    fs::File,
+    io,
+    os::unix::{ffi::OsStrExt, fs::PermissionsExt},
+    path::Path,
+};
+
+use super::{
+    access::unusable,
+    checkout::Checkout,
+    listing::{self, Kind},
+    local::Repository,
+    objects::ObjectDatabase,
+    working_files::{self, OnDisk},
+};
+use crate::{
+    model::{
+        error::{AtPath, Code, Error, Result},
+        ids::{CommitId, ObjectId},
+        plan::Worktree,
+        units,
+    },
+    profiles::SourceLimits,
+};
+
+/// The index and `git status` also list what has been deleted, and what is in conflict three times.
+const SPARE_RECORDS: u64 = 200_000;
+const MAX_NESTING: usize = 16;
+const STATUS: [&str; 6] = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"];
+
+type Files = BTreeMap<Vec<u8>, (Kind, ObjectId)>;
+
+pub struct Frozen {
+    pub commit: CommitId,
+    pub tree: Option<ObjectId>,
+    /// None when nothing differs from HEAD, which is then the commit.
+    pub worktree: Option<Worktree>,
+    pub holds_repositories: bool,
+}
+
+struct Freezer<'a> {
+    into: &'a ObjectDatabase,
+    limits: SourceLimits,
+    /// What may still be read from disk.
+    room: SourceLimits,
+    depth: usize,
+}
+
+impl Frozen {
+    pub fn already(commit: CommitId) -> Self {
+        Self { commit, tree: None, worktree: None, holds_repositories: false }
+    }
+}
+
+pub fn working_tree(repository: &Repository<'_>, limits: SourceLimits) -> Result<Frozen> {
+    Freezer { into: &repository.objects, limits, room: limits, depth: 0 }.freeze(repository)
+}
+
+/// `git status` cannot be let into a submodule, where it would obey that one's configuration.
+pub fn differs_in_submodules(repository: &Repository<'_>) -> bool {
+    let enough_to_tell = SourceLimits { files: SPARE_RECORDS, bytes: 64 * units::MIB };
+    !working_tree(repository, enough_to_tell).is_ok_and(|frozen| frozen.worktree.is_none())
+}
+
+pub fn no_working_tree() -> Error {
+    unusable("a URL or a bare repository has no working tree".to_owned(), "Name a checkout, or plan a revision.")
+}
+
+impl Freezer<'_> {
+    fn freeze(&mut self, repository: &Repository<'_>) -> Result<Frozen> {
+        let checkout = Checkout::open(repository)?.ok_or_else(no_working_tree)?;
+        let head = match repository.resolve("HEAD") {
+            Err(unborn) if unborn.code == Code::UnknownRevision => None,
+            head => Some(head?),
+        };
+        head.iter().try_for_each(|head| checkout.set_head(head))?;
+        let files = self.files(&checkout)?;
+        let leaves: Vec<_> = files.iter().map(|(path, (kind, id))| (&path[..], *kind, id)).collect();
+        let (tree, parent) = (self.into.write_tree(&leaves)?, head.as_ref().map(CommitId::object));
+        let committed = parent.as_ref().map(|head| listing::tree_of(&mut repository.objects.reader()?, head));
+        let unchanged = committed.transpose()?.is_some_and(|(committed, _)| committed == tree);
+        let (commit, worktree) = match head {
+            Some(head) if unchanged => (head, None),
+            head => {
+                let commit = self.into.write_commit(&tree, parent.as_ref(), "Snapshot of uncommitted work")?;
+                (commit.as_ref().parse()?, Some(Worktree { parent: head }))
+            }
+        };
+        let holds_repositories = leaves.iter().any(|(_, kind, _)| *kind == Kind::Submodule);
+        Ok(Frozen { commit, tree: Some(tree), worktree, holds_repositories })
+    }
+
+    fn files(&mut self, checkout: &Checkout<'_>) -> Result<Files> {
+        let most = self.limits.files + SPARE_RECORDS;
+        let (mut files, mut doubtful, mut sparse) = (Files::new(), BTreeSet::new(), BTreeSet::new());
+        for record in checkout.records(&["ls-files", "-z", "--stage", "-v"], most)?.ok_or_else(|| self.too_large())? {
+            let (tag, kind, id, path) = index_entry(&record).ok_or_else(|| refused(&record, "is unknown to git"))?;
+            // `status` is silent on a file that is marked assume-unchanged or skip-worktree.
+            if tag != "H" || kind == Kind::Submodule {
+                doubtful.insert(path.to_vec());
+                sparse.extend(tag.eq_ignore_ascii_case("S").then(|| path.to_vec()));
+            }
+            files.insert(path.to_vec(), (kind, id));
+        }
+        for record in checkout.records(&STATUS, most)?.ok_or_else(|| self.too_large())? {
+            if let [_, on_disk, _, path @ ..] = &record[..]
+                && *on_disk != b' '
+            {
+                doubtful.insert(path.strip_suffix(b"/").unwrap_or(path).to_vec());
+            }
+        }
+        files.keys().chain(&doubtful).try_for_each(|path| stays_inside(path))?;
+        if doubtful.iter().filter(|path| !files.contains_key(*path)).count() as u64 > 2 * self.limits.files {
+            return Err(self.too_large());
+        }
+        let root = File::open(checkout.root).at(checkout.root)?;
+        for name in doubtful {
+            let (path, tracked) = (Path::new(OsStr::from_bytes(&name)), files.remove(&name));
+            let now = match working_files::look(&root, path).map_err(|cause| unreadable(path, cause))? {
+                OnDisk::Absent => tracked.filter(|_| sparse.contains(&name)),
+                OnDisk::Folder => self.nested(checkout, path)?.or(tracked.filter(|(kind, _)| *kind == Kind::Submodule)),
+                OnDisk::Link(target) => Some((Kind::Link, self.blob(path, target.len() as u64, &target[..])?)),
+                OnDisk::File(file) => {
+                    let about = file.metadata().map_err(|cause| unreadable(path, cause))?;
+                    let kind = kind_of(about.permissions().mode(), tracked.map(|(kind, _)| kind), checkout);
+                    Some((kind, self.blob(path, about.len(), file)?))
+                }
+            };
+            files.extend(now.map(|now| (name, now)));
+        }
+        Ok(files)
+    }
+
+    /// A submodule comes as it is checked out, with its own uncommitted work.
+    fn nested(&mut self, checkout: &Checkout<'_>, path: &Path) -> Result<Option<(Kind, ObjectId)>> {
+        let Some(nested) = checkout.repository.nested(&checkout.root.join(path)) else { return Ok(None) };
+        if self.depth == MAX_NESTING {
+            return Err(refused(path.as_os_str().as_bytes(), "lies more than 16 repositories deep"));
+        }
+        self.into.borrow(&nested.layout.objects)?;
+        self.depth += 1;
+        let frozen = self.freeze(&nested)?;
+        self.depth -= 1;
+        Ok(Some((Kind::Submodule, frozen.commit.object())))
+    }
+
+    fn blob(&mut self, path: &Path, size: u64, content: impl io::Read) -> Result<ObjectId> {
+        let left = self.room.files.checked_sub(1).zip(self.room.bytes.checked_sub(size));
+        (self.room.files, self.room.bytes) = left.ok_or_else(|| self.too_large())?;
+        match self.into.write_from("blob", size, content) {
+            Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
+                Err(unusable(format!("{} changed while it was read", path.display()), "Plan again."))
+            }
+            written => written.at(self.into.folder())?.try_into(),
+        }
+    }
+
+    fn too_large(&self) -> Error {
+        let SourceLimits { files, bytes } = self.limits;
+        Error::new(
+            Code::SourceTooLarge,
+            format!("the working tree has more than {files} files or {}, the profile's limit", units::bytes(bytes)),
+            "Add build output and dependencies to .gitignore, or use a larger profile, such as `--profile large`.",
+        )
+    }
+}
+
+/// `<tag> <mode> <id> <stage>\t<path>`
+fn index_entry(record: &[u8]) -> Option<(&str, Kind, ObjectId, &[u8])> {
+    let (fields, path) = record.split_at(memchr::memchr(b'\t', record)?);
+    let mut fields = str::from_utf8(fields).ok()?.split(' ');
+    Some((fields.next()?, Kind::of_mode(fields.next()?)?, fields.next()?.parse().ok()?, path.get(1..)?))
+}
+
+/// On a file system without modes or links, the index knows better.
+fn kind_of(mode: u32, tracked: Option<Kind>, checkout: &Checkout<'_>) -> Kind {
+    match tracked {
+        Some(Kind::Link) if checkout.has_off("core.symlinks") => Kind::Link,
+        Some(Kind::Executable) if checkout.has_off("core.filemode") => Kind::Executable,
+        _ if mode & 0o100 == 0 || checkout.has_off("core.filemode") => Kind::File,
+        _ => Kind::Executable,
+    }
+}
+
+/// An index is a file like any other, and can name any path.
+fn stays_inside(path: &[u8]) -> Result<()> {
+    let whole = Path::new(OsStr::from_bytes(path));
+    let mut faults = path
+        .split(|&byte| byte == b'/')
+        .enumerate()
+        .filter_map(|(position, name)| listing::fault(name, if position == 0 { whole } else { Path::new("") }));
+    faults.next().map_or(Ok(()), |fault| Err(refused(path, fault)))
+}
+
+fn refused(path: &[u8], fault: &str) -> Error {
+    unusable(
+        format!("the working tree's entry \"{:.200}\" {fault}", String::from_utf8_lossy(path)),
+        "Remove or rename it.",
+    )
+}
+
+fn unreadable(path: &Path, cause: io::Error) -> Error {
+    unusable(format!("{}: {cause}", path.display()), "Make it readable, or add it to .gitignore.")
+}

@@ -1,0 +1,74 @@
+//! Fills in the submodules whose pinned commits are on this machine. Nothing is fetched, and
+//! `.gitmodules` is not read: an object is known by its hash, wherever it is found.
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    layout::{self, Layout},
+    listing::{self, Kind, Listing},
+    local::Repository,
+};
+use crate::model::error::Result;
+
+const MAX_FOLDERS_SEARCHED: usize = 4096;
+
+/// Gives the paths of those that were filled.
+pub fn fill(listing: &mut Listing, repository: &Repository<'_>) -> Result<Vec<PathBuf>> {
+    let Repository { layout, objects, access, .. } = repository;
+    let borrow = |found: Result<Layout>| match found {
+        Ok(found) if found.hash() == objects.hash => objects.borrow(&found.objects),
+        _ => Ok(()),
+    };
+    kept_by(repository).iter().try_for_each(|git| borrow(Layout::of_git_folder(git, access)))?;
+    let (mut filled, mut looked_at) = (Vec::new(), 0);
+    loop {
+        let unseen = listing.entries.iter().enumerate().skip(looked_at);
+        let level: Vec<_> = unseen
+            .filter(|(_, entry)| entry.kind == Kind::Submodule)
+            .map(|(position, entry)| (position, entry.path.clone(), entry.id.clone()))
+            .collect();
+        looked_at = listing.entries.len();
+        if level.is_empty() {
+            return Ok(filled);
+        }
+        for folder in level.iter().filter_map(|(_, path, _)| Some(layout.work_tree.as_ref()?.join(path))) {
+            if layout::is_work_tree(&folder) {
+                borrow(Layout::of_work_tree(&folder, access))?;
+            }
+        }
+        let at_hand = objects.has(&level.iter().map(|(.., commit)| commit).collect::<Vec<_>>())?;
+        let mut reader = objects.reader()?;
+        for ((position, path, commit), _) in level.into_iter().zip(at_hand).filter(|(_, at_hand)| *at_hand) {
+            let (tree, _) = listing::tree_of(&mut reader, &commit)?;
+            listing.entries[position].kind = Kind::Folder;
+            listing.add(&mut reader, &path, &tree)?;
+            filled.push(path);
+        }
+    }
+}
+
+/// The git folders under `modules`, which stay when a submodule is moved or is not checked out.
+fn kept_by(repository: &Repository<'_>) -> Vec<PathBuf> {
+    let Layout { git, common, .. } = &repository.layout;
+    let mut unread: Vec<PathBuf> =
+        [git].into_iter().chain((common != git).then_some(common)).map(|git| git.join("modules")).collect();
+    let is_real_folder = |path: &Path| path.symlink_metadata().is_ok_and(|about| about.is_dir());
+    let mut found = Vec::new();
+    for _ in 0..MAX_FOLDERS_SEARCHED {
+        match unread.pop() {
+            None => break,
+            Some(folder) if !is_real_folder(&folder) => {}
+            Some(folder) if layout::is_git_folder(&folder) => {
+                unread.push(folder.join("modules"));
+                found.push(folder);
+            }
+            Some(folder) => {
+                unread.extend(fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()))
+            }
+        }
+    }
+    found
+}
