@@ -25,6 +25,7 @@ pub struct Config {
     /// Where an agent may fetch source from.
     pub agent_hosts: Vec<String>,
     pub max_snapshots_mib: u64,
+    pub max_layers_mib: u64,
     pub max_logs_mib: u64,
 }
 
@@ -39,6 +40,7 @@ impl Default for Config {
                 .map(String::from)
                 .into(),
             max_snapshots_mib: 4096,
+            max_layers_mib: 16_384,
             max_logs_mib: 1024,
         }
     }
@@ -55,6 +57,7 @@ impl Config {
         let config: Self = parse_toml(text)?;
         within("approval_expiry_seconds", config.approval_expiry_seconds, 1..=3600)?;
         within("max_snapshots_mib", config.max_snapshots_mib, 0..=GIB)?;
+        within("max_layers_mib", config.max_layers_mib, 0..=GIB)?;
         within("max_logs_mib", config.max_logs_mib, 0..=GIB)?;
         if let Some(host) = config.agent_hosts.iter().find(|host| host.contains('/') || host.is_empty()) {
             return Err(format!("agent_hosts has \"{host}\"; give a host name alone, such as \"git.example.org\""));

@@ -1,11 +1,12 @@
 //! File operations that other people's files cannot hang, flood or block.
 
 use std::{
-    fs::File,
+    ffi::{CStr, CString},
+    fs::{self, File, Permissions},
     io::{self, Read},
     os::{
         fd::{AsFd, BorrowedFd, OwnedFd},
-        unix::fs::OpenOptionsExt,
+        unix::fs::{OpenOptionsExt, PermissionsExt},
     },
     path::Path,
 };
@@ -14,15 +15,22 @@ use nix::{
     NixPath,
     dir::{Dir, Entry},
     errno::Errno,
-    fcntl::{AT_FDCWD, OFlag, openat, renameat},
-    sys::stat::{FchmodatFlags, Mode, fchmod, fchmodat},
-    unistd::{UnlinkatFlags, unlinkat},
+    fcntl::{AT_FDCWD, AtFlags, OFlag, openat, readlinkat, renameat},
+    sys::stat::{FchmodatFlags, Mode, SFlag, fchmod, fchmodat, fstatat, mkdirat},
+    unistd::{UnlinkatFlags, symlinkat, unlinkat},
 };
 
 use crate::model::units;
 
 const FOLDER: OFlag = OFlag::O_DIRECTORY.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
 const DEEPEST: u32 = 32;
+const MAX_DEPTH: usize = 128;
+
+/// What a copy may still take.
+pub struct Allowance {
+    pub files: u64,
+    pub bytes: u64,
+}
 
 /// Opens a regular file. A FIFO or a device is refused rather than waited for.
 pub fn open_regular(path: &Path) -> io::Result<File> {
@@ -115,4 +123,73 @@ mod tests {
         std::thread::scope(|scope| scope.spawn(as_owner).join()).unwrap().unwrap();
         assert!(!top.exists());
     }
+}
+
+/// Sorted, without `.` and `..`.
+pub fn names_in(folder: BorrowedFd<'_>) -> io::Result<Vec<CString>> {
+    let mut listing = Dir::openat(folder, ".", FOLDER, Mode::empty())?;
+    let mut names = listing.iter().map(|entry| Ok(entry?.file_name().to_owned())).collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| !matches!(name.to_bytes(), b"." | b".."));
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// Copies folders, files with their dates, and links as links; nothing else, and no mode but the executable bit.
+/// It goes by descriptors, so it follows no link and needs no right to the path above.
+pub fn copy_tree(from: BorrowedFd<'_>, to: BorrowedFd<'_>, left: &mut Allowance) -> io::Result<()> {
+    copy_below(from, to, left, 0)
+}
+
+fn copy_below(from: BorrowedFd<'_>, to: BorrowedFd<'_>, left: &mut Allowance, depth: usize) -> io::Result<()> {
+    for name in names_in(from)? {
+        let (name, stat) = (name.as_c_str(), fstatat(from, name.as_c_str(), AtFlags::AT_SYMLINK_NOFOLLOW)?);
+        let room = left
+            .files
+            .checked_sub(1)
+            .zip(left.bytes.checked_sub(stat.st_size.unsigned_abs()))
+            .filter(|_| depth < MAX_DEPTH);
+        (left.files, left.bytes) =
+            room.ok_or_else(|| io::Error::other("there are too many files, or they are too large or too deep"))?;
+        match SFlag::from_bits_truncate(stat.st_mode & SFlag::S_IFMT.bits()) {
+            SFlag::S_IFDIR => {
+                mkdirat(to, name, Mode::from_bits_truncate(0o755))?;
+                let (from, to) = (openat(from, name, FOLDER, Mode::empty())?, openat(to, name, FOLDER, Mode::empty())?);
+                copy_below(from.as_fd(), to.as_fd(), left, depth + 1)?;
+            }
+            SFlag::S_IFLNK => symlinkat(readlinkat(from, name)?.as_os_str(), to, name)?,
+            SFlag::S_IFREG => copy_file(
+                from,
+                to,
+                name,
+                Mode::from_bits_truncate(if stat.st_mode & 0o100 == 0 { 0o644 } else { 0o755 }),
+            )?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+fn copy_file(from: BorrowedFd<'_>, to: BorrowedFd<'_>, name: &CStr, mode: Mode) -> io::Result<()> {
+    let mut original =
+        File::from(openat(from, name, OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC, Mode::empty())?);
+    let mut copy =
+        File::from(openat(to, name, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC, mode)?);
+    io::copy(&mut original, &mut copy)?;
+    copy.set_modified(original.metadata()?.modified()?)
+}
+
+/// Undoes a strict umask below `root`, since a check may run as another user. The store above stays private.
+pub fn open_to_all(root: &Path) -> io::Result<()> {
+    let mut unread = vec![root.to_owned()];
+    while let Some(path) = unread.pop() {
+        let about = path.symlink_metadata()?;
+        let wanted = if about.permissions().mode() & 0o100 == 0 { 0o644 } else { 0o755 };
+        if !about.is_symlink() && about.permissions().mode() & 0o777 != wanted {
+            fs::set_permissions(&path, Permissions::from_mode(wanted))?;
+        }
+        if about.is_dir() {
+            unread.extend(fs::read_dir(&path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?);
+        }
+    }
+    Ok(())
 }

@@ -7,6 +7,7 @@ mod app;
 mod approval;
 mod cli;
 mod config;
+mod dependencies;
 mod ecosystems;
 mod evidence;
 mod executor;

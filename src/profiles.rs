@@ -76,6 +76,11 @@ impl Profile {
         text.and_then(|text| Self::parse(name, &text)).map_err(|cause| config::broken(&path, &cause))
     }
 
+    /// The limits of the stages that fetch dependencies.
+    pub fn for_fetching() -> Result<Self> {
+        Self::parse("fetch", include_str!("../sandbox-profiles/fetch.toml")).map_err(Error::storage)
+    }
+
     pub fn offered(home: &Home, config: &Config) -> Result<Vec<Self>> {
         offered_names(home, config).iter().map(|name| Self::load(name, home, config)).collect()
     }

@@ -11,7 +11,7 @@ use crate::{
         error::{Code, Error, Result},
         ids::{CommitId, RunId},
         json,
-        outcome::{CheckResult, word},
+        outcome::word,
     },
 };
 
@@ -35,8 +35,7 @@ impl App {
             )
         })?;
         let receipt = evidence::read_stored(&envelope)?;
-        let kept = receipt.checks.iter().flat_map(CheckResult::streams).flat_map(|(_, output)| &output.kept);
-        let blobs = kept.map(|kept| self.store.log(id, &kept.sha256)).collect::<Result<Vec<_>>>()?;
+        let blobs = receipt.blobs().map(|(sha256, _)| self.store.log(id, sha256)).collect::<Result<Vec<_>>>()?;
         let logs_complete = blobs.iter().all(Option::is_some);
         let plan = self.store.plan(&receipt.plan_digest)?.bytes().to_vec();
         Bundle::new(envelope, plan, json::canonical(&receipt.approval)?, blobs.into_iter().flatten().collect())

@@ -12,6 +12,8 @@ use crate::{
 pub struct Collected {
     pub snapshots_removed: usize,
     pub snapshot_bytes: u64,
+    pub layers_removed: usize,
+    pub layer_bytes: u64,
     pub logs_dropped: Vec<RunId>,
     pub log_bytes: u64,
     /// Plans that never ran, and refused runs.
@@ -20,16 +22,19 @@ pub struct Collected {
 }
 
 impl App {
-    /// Down to the operator's caps. With `all`, also everything that planning again would bring back.
+    /// Down to the operator's caps. With `all`, also everything that planning or fetching again would bring back.
     pub fn gc(&self, all: bool) -> Result<Collected> {
         let (snapshots_removed, snapshot_bytes) =
             self.snapshots.trim(if all { 0 } else { self.config.max_snapshots_mib * MIB })?;
+        let (layers_removed, layer_bytes) = self.layers.trim(if all { 0 } else { self.config.max_layers_mib * MIB })?;
         let logs_dropped = self.store.drop_logs_over(self.config.max_logs_mib * MIB)?;
         let records_forgotten = self.store.forget_unused(if all { 0 } else { UNUSED_KEPT })?;
         self.store.shrink()?;
         Ok(Collected {
             snapshots_removed,
             snapshot_bytes,
+            layers_removed,
+            layer_bytes,
             logs_dropped,
             log_bytes: self.store.log_bytes()?,
             records_forgotten,

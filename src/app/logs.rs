@@ -58,7 +58,9 @@ impl App {
     /// Of one check, or of all that have ended.
     pub fn logs(&self, id: &RunId, check: Option<&str>, page: Page, access: &Access) -> Result<Vec<CheckLog>> {
         let run = self.run(id, access)?;
-        let results = || run.checks.iter().map(|view| &view.result);
+        let results = || {
+            run.dependencies.iter().flat_map(|layer| &layer.stages).chain(run.checks.iter().map(|view| &view.result))
+        };
         if let Some(unknown) = check.filter(|&name| !results().any(|result| result.name == name)) {
             let names: Vec<&str> = results().map(|result| result.name.as_str()).collect();
             let hint = if names.is_empty() {

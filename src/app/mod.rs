@@ -23,8 +23,8 @@ pub use self::{
     verify::{VerifyRequest, verify},
 };
 use crate::{
-    approval::Gate, config::Config, executor::Executor, home::Home, model::error::Result, owner::Owner,
-    planner::Planner, signing::RunnerKey, source::Snapshots, store::Store,
+    approval::Gate, config::Config, dependencies::Layers, executor::Executor, home::Home, model::error::Result,
+    owner::Owner, planner::Planner, signing::RunnerKey, source::Snapshots, store::Store,
 };
 
 pub struct App {
@@ -32,6 +32,7 @@ pub struct App {
     pub config: Config,
     store: Store,
     snapshots: Snapshots,
+    layers: Layers,
     /// Made on first need, so that reading and `gc` work on a full disk.
     worker: OnceLock<Worker>,
     key: OnceLock<RunnerKey>,
@@ -46,7 +47,15 @@ impl App {
     pub fn open() -> Result<Self> {
         let home = Home::locate()?;
         let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
-        let app = Self { home, config, store, snapshots, worker: OnceLock::new(), key: OnceLock::new() };
+        let app = Self {
+            layers: Layers::open(&home)?,
+            home,
+            config,
+            store,
+            snapshots,
+            worker: OnceLock::new(),
+            key: OnceLock::new(),
+        };
         app.recover();
         Ok(app)
     }
@@ -69,7 +78,13 @@ impl App {
     }
 
     fn planner(&self) -> Result<Planner<'_>> {
-        Ok(Planner { home: &self.home, config: &self.config, snapshots: &self.snapshots, owner: &self.worker()?.owner })
+        Ok(Planner {
+            home: &self.home,
+            config: &self.config,
+            snapshots: &self.snapshots,
+            layers: &self.layers,
+            owner: &self.worker()?.owner,
+        })
     }
 
     fn gate(&self) -> Result<Gate<'_>> {

@@ -42,6 +42,6 @@ impl App {
             })
         };
         let results: Vec<CheckResult> = plan.checks.iter().map(result).collect();
-        self.store.finish_job(run, &[], |place| evidence::issue(&plan, approval, &results, place, key)).map(drop)
+        self.store.finish_job(run, &[], |place| evidence::issue(&plan, approval, &[], &results, place, key)).map(drop)
     }
 }

@@ -28,6 +28,7 @@ const CANCEL_POLL: Duration = Duration::from_millis(100);
 
 /// A door's view of a run in progress.
 pub trait Observer {
+    fn stage_started(&mut self, _name: &str) {}
     fn check_started(&mut self, _position: usize) {}
     fn wants_to_stop(&mut self) -> bool;
     fn warn(&mut self, message: &str);
@@ -79,12 +80,16 @@ impl App {
             polled: Instant::now(),
             cancelled: false,
         };
-        let Finished { plan, approval, results } = self.worker()?.executor.run(grant, &mut recorder);
+        let Finished { plan, approval, layers, results } =
+            self.worker()?.executor.run(grant, &self.layers, &mut recorder);
         let key = self.key()?;
-        let completion = self
-            .store
-            .finish_job(&run, &recorder.unsaved, |place| evidence::issue(&plan, &approval, &results, place, key))?;
+        let completion = self.store.finish_job(&run, &recorder.unsaved, |place| {
+            evidence::issue(&plan, &approval, &layers, &results, place, key)
+        })?;
 
+        if layers.iter().any(|layer| !layer.stages.is_empty()) {
+            let _ = self.layers.trim(self.config.max_layers_mib * MIB);
+        }
         if completion == Completion::NoRoomForLogs {
             observer.warn("the disk is full: the receipt was stored, and some output was not");
         }
@@ -116,6 +121,14 @@ struct Recorder<'a, O> {
 }
 
 impl<O: Observer> Watcher for Recorder<'_, O> {
+    fn stage_started(&mut self, name: &str) {
+        self.observer.stage_started(name);
+    }
+
+    fn stage_ended(&mut self, kept: Vec<Blob>) {
+        self.unsaved.extend(kept);
+    }
+
     fn check_started(&mut self, position: usize) {
         self.observer.check_started(position);
     }

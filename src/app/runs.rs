@@ -80,7 +80,8 @@ impl App {
         let receipt = envelope.as_deref().map(evidence::read_stored).transpose()?;
         let verdict = receipt.as_ref().map(|receipt| receipt.verdict);
         let provisional = progress.into_iter().map(|result| CheckResult { evidence: Evidence::Provisional, ..result });
-        let results = receipt.map_or_else(|| provisional.collect(), |receipt| receipt.checks);
+        let (layers, results) = receipt
+            .map_or_else(|| (Vec::new(), provisional.collect()), |receipt| (receipt.dependencies, receipt.checks));
 
         let needs_plan = state == RunState::Running || results.iter().any(|result| !result.limits_hit.is_empty());
         let plan = needs_plan.then(|| self.store.plan(&request.digest)).transpose()?;
@@ -93,6 +94,7 @@ impl App {
         Ok(RunView {
             running_check: running.map(|check| check.name.clone()),
             checks: results.into_iter().map(with_advice).collect(),
+            dependencies: layers.into_iter().map(Into::into).collect(),
             receipt_sha256: envelope.as_deref().map(Sha256::of),
             run_id: request.run_id,
             digest: request.digest,

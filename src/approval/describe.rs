@@ -5,6 +5,7 @@
 use std::fmt::Display;
 
 use crate::model::{
+    dependencies::{Dependencies, Supply},
     outcome::word,
     plan::{Check, CheckOrigin, Environment, Limits, Plan, Protection},
     run::PlanView,
@@ -48,6 +49,7 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     page.words("Environment", variables(&plan.environment), " ");
     page.words("Can read", plan.mounts.read_only.iter().map(|path| SafeText::command([path])), " ");
     page.words("Except", plan.mounts.hidden.iter().map(|path| SafeText::command([path])), " ");
+    plan.dependencies.iter().for_each(|layer| page.dependencies(layer));
     for (position, check) in plan.checks.iter().enumerate() {
         page.0 += &format!(
             "\nCheck {} of {}: {} ({})\n",
@@ -97,7 +99,57 @@ fn variables(env: &Environment) -> impl Iterator<Item = String> {
 }
 
 impl Page {
+    fn dependencies(&mut self, layer: &Dependencies) {
+        let name = SafeText::line(&layer.name);
+        let pinned = layer.lockfile.as_ref().map(|file| format!("pinned by {}", SafeText::line(file)));
+        match &layer.supply {
+            Supply::Layer(tree) => {
+                self.0 += &format!(
+                    "\nPackages: {name}, fetched earlier ({}, {})\n",
+                    counted(tree.files, "file"),
+                    units::bytes(tree.bytes)
+                );
+                self.row("  Layer", &tree.blake3);
+                self.row("  Versions", pinned.unwrap_or_else(|| "as resolved then; no lockfile pins them".to_owned()));
+            }
+            Supply::Fetch(fetch) => {
+                self.0 += &format!(
+                    "\nPackages: {name}, {}\n",
+                    if fetch.download.is_some() { "TO BE FETCHED OVER THE NETWORK" } else { "to be compiled" }
+                );
+                if let Some(download) = &fetch.download {
+                    self.words("  From", layer.registries.iter().map(|registry| SafeText::line(registry)), " ");
+                    self.row(
+                        "  Versions",
+                        pinned.unwrap_or_else(|| "resolved after approval; no lockfile pins them".to_owned()),
+                    );
+                    download.commands.iter().for_each(|command| self.row("  Download", SafeText::command(command)));
+                    self.words("    with", variables(&download.env), " ");
+                }
+                fetch.build.commands.iter().for_each(|command| self.row("  Build", SafeText::command(command)));
+                let Limits { cpu_millicores, memory_bytes, tasks, wall_ms, .. } = fetch.limits;
+                let limits = [
+                    units::cpus(cpu_millicores),
+                    units::bytes(memory_bytes),
+                    counted(tasks, "task"),
+                    units::duration(wall_ms),
+                ];
+                self.row("  Limits", format!("{} a stage; no network for the build", limits.join(", ")));
+            }
+        }
+        self.words("  Sets", variables(&layer.environment), " ");
+        self.words("  On PATH", layer.path.iter().map(|folder| SafeText::command([folder])), " ");
+    }
+
     fn check(&mut self, check: &Check) {
+        check.setup.iter().for_each(|step| self.row("  First", SafeText::command(&step.argv)));
+        for service in &check.services {
+            self.row(
+                "  Service",
+                format!("{}: {}", SafeText::line(&service.name), SafeText::command(&service.start.argv)),
+            );
+            self.row("    until", SafeText::command(&service.ready.argv));
+        }
         self.row("  Command", SafeText::command(&check.argv));
         self.words("  With", variables(&check.env), " ");
         if check.cwd != "." {
@@ -106,6 +158,16 @@ impl Page {
         if let Some(program) = &check.program {
             self.row("  Program", SafeText::command([program]));
         }
+        self.words("  Packages", check.dependencies.iter().map(|name| SafeText::line(name)), ", ");
+        self.words(
+            "  Reads",
+            check
+                .reports
+                .iter()
+                .map(|report| format!("{} ({})", SafeText::command([&report.path]), word(&report.format))),
+            ", ",
+        );
+        self.words("  Keeps", check.artifacts.iter().map(|pattern| SafeText::command([pattern])), " ");
         if check.ok_exit_codes != [0] {
             self.words("  Passes on", check.ok_exit_codes.iter().map(|code| format!("exit {code}")), ", ");
         }

@@ -18,8 +18,7 @@ use crate::{
         run::PlanView,
         units::now,
     },
-    planner::Planner,
-    shelf::Held,
+    planner::{Inputs, Planner},
     store::{Request, Store},
 };
 
@@ -50,7 +49,7 @@ pub enum Answer {
 #[derive(Debug)]
 pub struct Grant {
     plan: SealedPlan,
-    snapshot: Held,
+    inputs: Inputs,
     approval: Approval,
 }
 
@@ -69,8 +68,8 @@ impl Grant {
         &self.plan
     }
 
-    pub fn into_parts(self) -> (SealedPlan, Held, Approval) {
-        (self.plan, self.snapshot, self.approval)
+    pub fn into_parts(self) -> (SealedPlan, Inputs, Approval) {
+        (self.plan, self.inputs, self.approval)
     }
 }
 
@@ -135,7 +134,7 @@ impl Gate<'_> {
         }
         Phrase::new(&request.commit, &request.digest).judge(&typed)?;
         let plan = self.store.plan(&request.digest)?;
-        let snapshot = self.planner.recheck(&plan)?;
+        let inputs = self.planner.recheck(&plan)?;
         let Request { run_id, digest, commit, channel, approver, requested_at, expires_at, .. } = request;
         let approval = Approval {
             run_id,
@@ -148,7 +147,7 @@ impl Gate<'_> {
             approved_at,
             expires_at,
         };
-        Ok(Grant { plan, snapshot, approval })
+        Ok(Grant { plan, inputs, approval })
     }
 }
 

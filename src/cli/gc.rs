@@ -11,7 +11,7 @@ use crate::{
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Also remove every source tree that is not in use, every plan that never ran, and refused runs
+    /// Also remove every source tree and dependency layer that is not in use, every plan that never ran, and refused runs
     #[arg(long)]
     all: bool,
 }
@@ -20,6 +20,7 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     output.print(&App::open()?.gc(args.all)?, |done| {
         let mut lines = vec![
             format!("Source trees  {} removed, {} kept", done.snapshots_removed, bytes(done.snapshot_bytes)),
+            format!("Dependencies  {} removed, {} kept", done.layers_removed, bytes(done.layer_bytes)),
             format!(
                 "Output        that of {} dropped, {} kept",
                 counted(done.logs_dropped.len(), "run"),

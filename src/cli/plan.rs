@@ -23,6 +23,9 @@ pub struct Args {
     /// The set of limits: strict, large, guest, or one of the operator's [default: strict]
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
+    /// Add a stage that fetches the packages that the checks need. Checks never have a network
+    #[arg(long)]
+    fetch_deps: bool,
     /// A check to plan in place of the detected ones. No shell runs COMMAND. May be repeated
     #[arg(long, value_name = "NAME=COMMAND")]
     check: Vec<String>,
@@ -33,10 +36,18 @@ pub struct Args {
 
 impl Args {
     pub fn plan(self, app: &App) -> Result<PlanView> {
-        let Self { source, rev, worktree, profile, check, only } = self;
+        let Self { source, rev, worktree, profile, fetch_deps, check, only } = self;
         let checks = check.iter().map(|text| text.parse()).collect::<Result<_>>()?;
         app.plan(
-            &PlanRequest { source: source.unwrap_or_else(|| ".".to_owned()), rev, worktree, profile, only, checks },
+            &PlanRequest {
+                source: source.unwrap_or_else(|| ".".to_owned()),
+                rev,
+                worktree,
+                profile,
+                only,
+                checks,
+                fetch_deps,
+            },
             &Access::Operator,
         )
     }

@@ -38,6 +38,18 @@ pub fn render(run: &RunView) -> String {
             .chain(replan.iter().map(|command| format!("for more room: {command}")));
         lines.extend(notes.map(|note| format!("      {}", SafeText::line(&note))));
     }
+    for layer in run.dependencies.iter().filter(|layer| layer.blake3.is_some()) {
+        let how = if layer.stages.is_empty() { "cached" } else { "fetched" };
+        let pinned = layer
+            .lockfile
+            .as_ref()
+            .map_or_else(|| "no lockfile".to_owned(), |file| format!("pinned by {}", SafeText::line(file)));
+        lines.push(format!(
+            "  {how:13} {}: {}, {pinned}",
+            SafeText::line(&layer.name),
+            units::counted(layer.package_count, "package")
+        ));
+    }
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
     if let Some(work) = &run.worktree {
@@ -97,6 +109,10 @@ pub fn facts(result: &CheckResult) -> Vec<String> {
             .filter(|&code| code != 0 || result.outcome != Outcome::Passed)
             .map(|code| format!("exit {code}")),
     );
+    facts.extend(
+        result.coverage.map(|covered| format!("{} of {} lines covered", covered.lines_covered, covered.lines_total)),
+    );
+    facts.extend((!result.artifacts.is_empty()).then(|| units::counted(result.artifacts.len(), "artifact")));
     let ours = result.outcome != Outcome::Failed;
     let name = |number: u8| {
         Signal::try_from(i32::from(number)).map_or_else(|_| format!("signal {number}"), |signal| signal.to_string())

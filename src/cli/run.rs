@@ -13,7 +13,7 @@ use super::{
 use crate::{
     app::{App, Observer},
     approval,
-    model::{approval::Channel, error::Result, outcome::Verdict, plan::Plan, text::SafeText, units},
+    model::{approval::Channel, error::Result, outcome::Verdict, plan::Plan, text::SafeText},
     source::Access,
 };
 
@@ -54,9 +54,8 @@ struct Progress<'a> {
 
 impl<'a> Progress<'a> {
     fn new(plan: &'a Plan, terminal: &Terminal, interrupt: &'a Interrupt) -> Self {
-        let template =
-            format!("{{spinner}} {{prefix}} {{elapsed}} of {}: {{wide_msg}}", units::duration(plan.limits.wall_ms));
-        let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_spinner());
+        let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}")
+            .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let spinner = ProgressBar::with_draw_target(None, terminal.draw_target()).with_style(style);
         spinner.enable_steady_tick(Duration::from_millis(100));
         Self { plan, spinner, interrupt }
@@ -64,11 +63,17 @@ impl<'a> Progress<'a> {
 }
 
 impl Observer for Progress<'_> {
+    fn stage_started(&mut self, name: &str) {
+        self.spinner.reset_elapsed();
+        self.spinner.set_prefix(SafeText::line(name).to_string());
+        self.spinner.set_message("");
+    }
+
     fn check_started(&mut self, position: usize) {
         let Some(check) = self.plan.checks.get(position) else { return };
         self.spinner.reset_elapsed();
         self.spinner.set_prefix(format!(
-            "[{}/{}] {},",
+            "[{}/{}] {}",
             position + 1,
             self.plan.checks.len(),
             SafeText::line(&check.name)

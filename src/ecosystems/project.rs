@@ -47,6 +47,11 @@ impl Project {
         self.folder.strip_prefix(&self.root).ok().filter(|inside| *inside != Path::new("")).unwrap_or(Path::new("."))
     }
 
+    /// On the host, with no link left in it.
+    pub fn real_folder(&self, path: &str) -> Option<PathBuf> {
+        self.enter(path).map(|project| project.folder)
+    }
+
     pub fn has(&self, path: &str) -> bool {
         self.locate(path).is_some()
     }

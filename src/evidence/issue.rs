@@ -3,6 +3,7 @@
 use crate::{
     model::{
         approval::Approval,
+        dependencies::LayerResult,
         error::{Error, Result},
         ids::Sha256,
         json,
@@ -19,6 +20,7 @@ use crate::{
 pub fn issue(
     plan: &SealedPlan,
     approval: &Approval,
+    layers: &[LayerResult],
     checks: &[CheckResult],
     place: ChainEnd,
     key: &RunnerKey,
@@ -38,6 +40,7 @@ pub fn issue(
         approval_sha256: Sha256::of(&json::canonical(approval)?),
         finished_at: now(),
         verdict: Verdict::of(checks),
+        dependencies: layers.to_vec(),
         checks: checks.to_vec(),
         runner: Runner {
             version: env!("CARGO_PKG_VERSION").to_owned(),

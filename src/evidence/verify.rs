@@ -253,11 +253,11 @@ fn failures(receipt: &Receipt, plan: &SealedPlan, accept_reduced: bool) -> Vec<R
 }
 
 fn logs(files: &impl Files, receipt: &Receipt) -> Logs {
-    let kept = receipt.checks.iter().flat_map(CheckResult::streams).flat_map(|(_, output)| &output.kept);
-    let states = kept.map(|kept| match files.read(&blob_path(&kept.sha256), kept.size.min(MAX_RECEIPT_BYTES)) {
-        Ok(bytes) if Sha256::of(&bytes) == kept.sha256 => Logs::Verified,
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => Logs::Absent,
-        _ => Logs::Altered,
-    });
+    let states =
+        receipt.blobs().map(|(sha256, size)| match files.read(&blob_path(sha256), size.min(MAX_RECEIPT_BYTES)) {
+            Ok(bytes) if Sha256::of(&bytes) == *sha256 => Logs::Verified,
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Logs::Absent,
+            _ => Logs::Altered,
+        });
     states.max().unwrap_or(Logs::Verified)
 }

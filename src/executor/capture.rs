@@ -14,7 +14,7 @@ use crate::{
 
 pub struct Capture {
     streams: [Tap; 2],
-    reader: reports::Reader,
+    reader: Option<reports::Reader>,
     budget: usize,
     flood_bytes: u64,
 }
@@ -41,15 +41,20 @@ impl Capture {
         let budget = usize::try_from(limits.output_bytes).unwrap_or(usize::MAX);
         Self {
             streams: Default::default(),
-            reader: reports::Reader::default(),
+            reader: Some(reports::Reader::default()),
             budget,
             flood_bytes: limits.flood_bytes,
         }
     }
 
+    /// For a stage that installs packages, whatever their builds may print.
+    pub fn without_test_results(self) -> Self {
+        Self { reader: None, ..self }
+    }
+
     pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
         self.streams[usize::from(stream == Stream::Stderr)].take(bytes, self.budget);
-        self.reader.feed(stream, bytes);
+        self.reader.iter_mut().for_each(|reader| reader.feed(stream, bytes));
     }
 
     pub fn is_flooded(&self) -> bool {
@@ -64,7 +69,7 @@ impl Capture {
         let mut kept = Vec::new();
         let stdout = stdout.finish(self.budget - for_stderr, &mut kept);
         let stderr = stderr.finish(for_stderr, &mut kept);
-        Captured { stdout, stderr, kept, flooded, findings: self.reader.finish() }
+        Captured { stdout, stderr, kept, flooded, findings: self.reader.unwrap_or_default().finish() }
     }
 }
 
@@ -109,7 +114,7 @@ mod tests {
             budget in 1..200usize,
             writes in vec((any::<bool>(), vec(any::<u8>(), 0..120)), 0..8),
         ) {
-            let mut capture = Capture { streams: Default::default(), reader: reports::Reader::default(), budget, flood_bytes: 300 };
+            let mut capture = Capture { streams: Default::default(), reader: Some(reports::Reader::default()), budget, flood_bytes: 300 };
             let mut whole = [Vec::new(), Vec::new()];
             for (is_stderr, bytes) in &writes {
                 capture.take(if *is_stderr { Stream::Stderr } else { Stream::Stdout }, bytes);

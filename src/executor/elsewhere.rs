@@ -2,10 +2,7 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use super::{
-    capture::Capture,
-    job::{Ending, Job, Layer, Observation},
-};
+use super::job::{Attendant, Ending, Job, Layer, Observation};
 use crate::{
     model::{
         error::{Code, Error, Result},
@@ -36,7 +33,7 @@ impl Sandbox {
         Self
     }
 
-    pub fn run(&self, _: Job, _: &mut Capture, _: &mut dyn FnMut() -> bool) -> Observation {
+    pub fn run(&self, _: Job, _: &mut Attendant<'_>) -> Observation {
         Observation::of_nothing(Ending::SandboxFailed(refusal()))
     }
 

@@ -1,51 +1,78 @@
 //! What a sandbox is asked to do, and what it saw.
 
-use std::path::PathBuf;
+use std::{net::TcpListener, os::fd::OwnedFd, path::PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::capture::Capture;
 use crate::{
     model::{
+        dependencies::Bind,
         error::{Error, Result},
         outcome::{Enforced, Limit, Usage},
-        plan::{Check, Environment, Isolation, Limits, Mounts, Plan, Protection},
+        plan::{Environment, Isolation, Limits, Mounts, Protection, Service, Step},
+        units::MIB,
     },
     shelf::Held,
 };
 
+/// A copy behaves like any folder. An overlay starts at once, but renaming one of the tree's
+/// own folders in it gives EXDEV, and on Linux 6.1 removing and remaking one gives EIO.
+const COPY_UP_TO_FILES: u64 = 1000;
+const COPY_UP_TO_BYTES: u64 = 16 * MIB;
+
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Job {
     /// None builds the sandbox and starts nothing.
-    pub program: Option<Program>,
-    pub source: Option<Source>,
+    pub work: Option<Work>,
+    /// Fresh, writable views of stored trees.
+    pub views: Vec<View>,
+    pub binds: Vec<Bind>,
+    /// Whether to listen, inside, on the gateway's address, and hand that socket out.
+    pub gateway: bool,
+    /// The view to hand out when every process has ended.
+    pub harvest: Option<String>,
     pub isolation: Isolation,
     pub limits: Limits,
     pub mounts: Mounts,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Program {
-    pub path: String,
-    pub argv: Vec<String>,
+pub struct Work {
+    /// Absolute, as it is with a mount namespace.
     pub cwd: String,
     pub env: Environment,
+    pub setup: Vec<Step>,
+    pub services: Vec<Service>,
+    pub main: Step,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Source {
+pub struct View {
+    pub at: String,
     pub root: PathBuf,
-    pub files: u64,
-    pub bytes: u64,
+    /// Else it is copied.
+    pub overlay: bool,
+}
+
+/// Where a running job's output and requests go.
+pub struct Attendant<'a> {
+    pub capture: &'a mut Capture,
+    pub wants_to_stop: &'a mut dyn FnMut() -> bool,
+    pub serve: &'a dyn Fn(TcpListener),
 }
 
 pub struct Observation {
     pub ending: Ending,
+    /// Why the main command never started, if a step before it failed.
+    pub abandoned: Option<String>,
     pub cancelled: bool,
     /// By the kernel's counters and the clock.
     pub limits_hit: Vec<Limit>,
     pub scratch_full: bool,
     pub usage: Usage,
     pub enforced: Option<Enforced>,
+    pub harvest: Option<Harvest>,
 }
 
 pub enum Ending {
@@ -55,6 +82,13 @@ pub enum Ending {
     NotExecutable(String),
     NotStarted,
     SandboxFailed(Error),
+}
+
+/// A folder as the job left it. Nothing can still write to it, and nothing in it is trusted.
+pub struct Harvest {
+    pub folder: OwnedFd,
+    /// Whatever must outlive the reading.
+    pub _keeper: Option<Box<dyn std::any::Any>>,
 }
 
 /// One line of `doctor`.
@@ -67,37 +101,39 @@ pub struct Layer {
 
 impl Job {
     pub fn empty(isolation: &Isolation, limits: &Limits, mounts: &Mounts) -> Self {
-        Self { program: None, source: None, isolation: isolation.clone(), limits: *limits, mounts: mounts.clone() }
-    }
-
-    pub fn of(program: Program, plan: &Plan, snapshot: &Held) -> Self {
-        let source = Source { root: snapshot.root(), files: plan.snapshot.files, bytes: plan.snapshot.bytes };
+        let (isolation, limits, mounts) = (isolation.clone(), *limits, mounts.clone());
         Self {
-            program: Some(program),
-            source: Some(source),
-            ..Self::empty(&plan.isolation, &plan.limits, &plan.mounts)
+            work: None,
+            views: Vec::new(),
+            binds: Vec::new(),
+            gateway: false,
+            harvest: None,
+            isolation,
+            limits,
+            mounts,
         }
     }
 }
 
-impl Program {
-    /// None for a blocked check.
-    pub fn of(check: &Check, plan: &Plan) -> Option<Self> {
-        let path = check.program.clone().filter(|_| check.blocked.is_none())?;
-        let env = plan.environment.clone().into_iter().chain(check.env.clone()).collect();
-        Some(Self { path, argv: check.argv.clone(), cwd: check.cwd.clone(), env })
+impl View {
+    pub fn of(tree: &Held, at: impl Into<String>) -> Self {
+        let overlay = tree.summary().files > COPY_UP_TO_FILES || tree.summary().bytes > COPY_UP_TO_BYTES;
+        Self { at: at.into(), root: tree.root(), overlay }
     }
 }
 
 impl Observation {
     pub fn of_nothing(ending: Ending) -> Self {
+        let (limits_hit, usage) = (Vec::new(), Usage::default());
         Self {
             ending,
+            abandoned: None,
             cancelled: false,
-            limits_hit: Vec::new(),
+            limits_hit,
             scratch_full: false,
-            usage: Usage::default(),
+            usage,
             enforced: None,
+            harvest: None,
         }
     }
 }

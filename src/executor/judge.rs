@@ -2,25 +2,41 @@
 
 use super::{
     capture::Captured,
+    collect::Collected,
     job::{Ending, Observation},
 };
 use crate::model::{
     outcome::{CheckResult, Evidence, Limit, Outcome},
     output::Blob,
-    plan::Check,
     test_results::TestCounts,
 };
 
 /// What pytest, and unittest from 3.12, exit with when they found no test.
 const NO_TESTS_EXIT: u8 = 5;
 
-pub fn judge(check: &Check, mut seen: Observation, output: Captured) -> (CheckResult, Vec<Blob>) {
+pub fn judge(
+    name: &str,
+    argv: &[String],
+    ok_exit_codes: &[u8],
+    mut seen: Observation,
+    output: Captured,
+    collected: Collected,
+) -> (CheckResult, Vec<Blob>) {
     seen.limits_hit.extend(output.flooded.then_some(Limit::Output));
-    let (outcome, detail) = outcome(check, &seen, output.findings.counts.as_ref());
+    let coverage = collected.findings.as_ref().and_then(|report| report.coverage);
+    // A declared report knows more than the log, unless it would hide a failure that the log shows.
+    let fails = |counts: &Option<TestCounts>| counts.as_ref().is_some_and(|counts| counts.failed > 0);
+    let report = collected
+        .findings
+        .filter(|report| report.counts.is_some() && (fails(&report.counts) || !fails(&output.findings.counts)));
+    let (tests, failures) =
+        report.map_or((output.findings.counts, output.findings.failures), |report| (report.counts, report.failures));
+    let (outcome, detail) = outcome(ok_exit_codes, &seen, tests.as_ref());
+    let details: Vec<String> = detail.into_iter().chain(collected.problems).collect();
     let ran = matches!(seen.ending, Ending::Exited(_) | Ending::Signalled(_));
     let result = CheckResult {
-        name: check.name.clone(),
-        argv: check.argv.clone(),
+        name: name.to_owned(),
+        argv: argv.to_vec(),
         evidence: match &seen.enforced {
             _ if outcome == Outcome::Blocked => Evidence::Blocked,
             Some(enforced) if ran && enforced.missing.is_empty() => Evidence::Sandbox,
@@ -28,21 +44,23 @@ pub fn judge(check: &Check, mut seen: Observation, output: Captured) -> (CheckRe
             _ => Evidence::NotTested,
         },
         outcome,
-        detail,
+        detail: (!details.is_empty()).then(|| details.join("; ")),
         exit_code: if let Ending::Exited(code) = seen.ending { Some(code) } else { None },
         signal: if let Ending::Signalled(signal) = seen.ending { Some(signal) } else { None },
         limits_hit: seen.limits_hit,
         stdout: output.stdout,
         stderr: output.stderr,
         usage: seen.usage,
-        tests: output.findings.counts,
-        failures: if outcome == Outcome::Passed { Vec::new() } else { output.findings.failures },
+        tests,
+        failures: if outcome == Outcome::Passed { Vec::new() } else { failures },
+        coverage,
+        artifacts: collected.artifacts,
         enforced: seen.enforced,
     };
-    (result, output.kept)
+    (result, [output.kept, collected.blobs].concat())
 }
 
-fn outcome(check: &Check, seen: &Observation, tests: Option<&TestCounts>) -> (Outcome, Option<String>) {
+fn outcome(ok_exit_codes: &[u8], seen: &Observation, tests: Option<&TestCounts>) -> (Outcome, Option<String>) {
     // Running out of memory or tasks often ends in a hang, so those come before the clock.
     let by_cause = [
         (Limit::Memory, Outcome::OutOfMemory),
@@ -60,13 +78,14 @@ fn outcome(check: &Check, seen: &Observation, tests: Option<&TestCounts>) -> (Ou
         Ending::NotExecutable(why) => because(Outcome::Blocked, why),
         Ending::NotStarted => because(Outcome::Cancelled, "cancelled before it started"),
         _ if seen.cancelled => (Outcome::Cancelled, None),
-        Ending::Exited(code) if none_ran && (check.ok_exit_codes.contains(code) || *code == NO_TESTS_EXIT) => {
+        _ if seen.abandoned.is_some() => (Outcome::Failed, seen.abandoned.clone()),
+        Ending::Exited(code) if none_ran && (ok_exit_codes.contains(code) || *code == NO_TESTS_EXIT) => {
             because(Outcome::NotTested, "no test ran")
         }
         Ending::Exited(0) if tests.is_some_and(|tests| tests.failed > 0) => {
             because(Outcome::Failed, "it exited 0, but its output reports failed tests")
         }
-        Ending::Exited(code) if check.ok_exit_codes.contains(code) => (Outcome::Passed, None),
+        Ending::Exited(code) if ok_exit_codes.contains(code) => (Outcome::Passed, None),
         _ if seen.scratch_full => because(Outcome::Failed, "its scratch space was full"),
         Ending::Exited(_) | Ending::Signalled(_) => (Outcome::Failed, None),
     }

@@ -1,41 +1,44 @@
 //! Runs what a `Grant` allows, one sandbox for each check, and probes whether this host can.
 
 mod capture;
+mod check;
+mod collect;
 mod job;
 mod judge;
+mod layers;
 #[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), path = "elsewhere.rs")]
 mod sandbox;
 
 use std::sync::Arc;
 
-use self::{
-    capture::Capture,
-    job::{Job, Program},
-    sandbox::Sandbox,
-};
+use self::{job::Job, layers::Supplied, sandbox::Sandbox};
 pub use self::{
     job::Layer,
     sandbox::{HELPER_ARGUMENT, helper_main},
 };
 use crate::{
     approval::Grant,
+    dependencies::Layers,
     model::{
         approval::Approval,
+        dependencies::LayerResult,
         error::Result,
-        outcome::{CheckResult, Enforced, Outcome},
+        outcome::{CheckResult, Enforced},
         output::Blob,
-        plan::{Check, Isolation, Limits, Mounts, Plan, SealedPlan},
+        plan::{Isolation, Limits, Mounts, SealedPlan},
     },
     owner::Owner,
-    shelf::Held,
 };
 
 pub struct Executor {
     sandbox: Sandbox,
+    owner: Arc<Owner>,
 }
 
 /// Follows a run, and may stop it.
 pub trait Watcher {
+    fn stage_started(&mut self, name: &str);
+    fn stage_ended(&mut self, kept: Vec<Blob>);
     fn check_started(&mut self, position: usize);
     fn check_ended(&mut self, position: usize, result: &CheckResult, kept: Vec<Blob>);
     /// Asked many times a second.
@@ -46,45 +49,28 @@ pub trait Watcher {
 pub struct Finished {
     pub plan: SealedPlan,
     pub approval: Approval,
+    pub layers: Vec<LayerResult>,
     pub results: Vec<CheckResult>,
 }
 
 impl Executor {
     pub fn new(owner: Arc<Owner>) -> Self {
-        Self { sandbox: Sandbox::new(owner) }
+        Self { sandbox: Sandbox::new(Arc::clone(&owner)), owner }
     }
 
-    pub fn run(&self, grant: Grant, watcher: &mut impl Watcher) -> Finished {
-        let (plan, snapshot, approval) = grant.into_parts();
+    pub fn run(&self, grant: Grant, layers: &Layers, watcher: &mut impl Watcher) -> Finished {
+        let (plan, inputs, approval) = grant.into_parts();
+        let wanted = plan.dependencies.iter().zip(inputs.dependencies);
+        let supplied: Vec<Supplied<'_>> =
+            wanted.map(|(wanted, stored)| self.supply(&plan, wanted, stored, layers, watcher)).collect();
         let mut results = Vec::new();
         for (position, check) in plan.checks.iter().enumerate() {
-            let (result, kept) = self.run_check(&plan, &snapshot, position, check, watcher);
+            let (result, kept) = self.run_check(&plan, &inputs.source, &supplied, position, check, watcher);
             watcher.check_ended(position, &result, kept);
             results.push(result);
         }
-        Finished { plan, approval, results }
-    }
-
-    fn run_check(
-        &self,
-        plan: &Plan,
-        snapshot: &Held,
-        position: usize,
-        check: &Check,
-        watcher: &mut impl Watcher,
-    ) -> (CheckResult, Vec<Blob>) {
-        let Some(program) = Program::of(check, plan) else {
-            let why = check.blocked.as_ref().map(|blocked| format!("{}. {}", blocked.reason, blocked.fix));
-            return (CheckResult::unobserved(check, Outcome::Blocked, why.unwrap_or_default()), Vec::new());
-        };
-        if watcher.wants_to_stop() {
-            return (CheckResult::unobserved(check, Outcome::Cancelled, "cancelled before it started"), Vec::new());
-        }
-        watcher.check_started(position);
-        let mut capture = Capture::new(&plan.limits);
-        let observation =
-            self.sandbox.run(Job::of(program, plan, snapshot), &mut capture, &mut || watcher.wants_to_stop());
-        judge::judge(check, observation, capture.finish())
+        let layers = supplied.into_iter().map(Supplied::into_result).collect();
+        Finished { plan, approval, layers, results }
     }
 
     /// Builds a real sandbox and starts nothing in it. The error names the fix.

@@ -1,6 +1,7 @@
 //! The data that every other layer speaks in. Nothing here touches the outside world.
 
 pub mod approval;
+pub mod dependencies;
 pub mod error;
 pub mod ids;
 pub mod json;

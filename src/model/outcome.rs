@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::{
+    ids::Sha256,
     output::{Output, Stream},
     plan::{Check, Protection},
-    test_results::{FailedTest, TestCounts},
+    test_results::{Coverage, FailedTest, TestCounts},
 };
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -24,6 +25,8 @@ pub struct CheckResult {
     pub usage: Usage,
     pub tests: Option<TestCounts>,
     pub failures: Vec<FailedTest>,
+    pub coverage: Option<Coverage>,
+    pub artifacts: Vec<Artifact>,
     /// None when nothing started.
     pub enforced: Option<Enforced>,
 }
@@ -74,6 +77,14 @@ pub struct Usage {
     pub throttled_ms: u64,
 }
 
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Artifact {
+    /// Relative to the check's folder.
+    pub path: String,
+    pub size: u64,
+    pub sha256: Sha256,
+}
+
 /// What was in force, as the kernel reported it back.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Enforced {
@@ -115,8 +126,16 @@ impl CheckResult {
             usage: Usage::default(),
             tests: None,
             failures: Vec::new(),
+            coverage: None,
+            artifacts: Vec::new(),
             enforced: None,
         }
+    }
+
+    /// The hash and size of everything that was kept: output, and artifacts.
+    pub fn blobs(&self) -> impl Iterator<Item = (&Sha256, u64)> {
+        let output = self.stdout.kept.iter().chain(&self.stderr.kept).map(|kept| (&kept.sha256, kept.size));
+        output.chain(self.artifacts.iter().map(|artifact| (&artifact.sha256, artifact.size)))
     }
 
     pub fn streams(&self) -> [(Stream, &Output); 2] {

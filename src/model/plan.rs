@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{
+    dependencies::Dependencies,
     error::{Code, Error, Result},
     ids::{Blake3, CommitId, ObjectId, PlanDigest, Sha256},
     json,
@@ -42,6 +43,7 @@ pub struct Plan {
     pub environment: Environment,
     pub mounts: Mounts,
     pub toolchains: Vec<Toolchain>,
+    pub dependencies: Vec<Dependencies>,
     pub checks: Vec<Check>,
     pub unsupported: Vec<Unsupported>,
 }
@@ -175,6 +177,14 @@ pub struct Check {
     /// The file that `argv[0]` names. None when the check is blocked.
     pub program: Option<String>,
     pub scripts: Vec<Script>,
+    /// The names of its layers, among the plan's.
+    pub dependencies: Vec<String>,
+    /// Run first, in order; then the services start. All share the check's sandbox, folder and limits.
+    pub setup: Vec<Step>,
+    pub services: Vec<Service>,
+    pub reports: Vec<Report>,
+    /// Glob patterns, relative to `cwd`.
+    pub artifacts: Vec<String>,
     pub blocked: Option<Blocked>,
 }
 
@@ -197,6 +207,21 @@ pub enum CheckOrigin {
     Detection {
         from: String,
     },
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// A bare name is looked up on the check's PATH, inside the sandbox.
+    pub program: String,
+    pub argv: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Service {
+    pub name: String,
+    pub start: Step,
+    /// Tried until it exits 0.
+    pub ready: Step,
 }
 
 /// Repository text that a command will hand to an interpreter.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     approval::Approval,
+    dependencies::LayerResult,
     ids::{CommitId, ObjectId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, Verdict},
     plan::{Isolation, Worktree},
@@ -49,6 +50,7 @@ pub struct Receipt {
     pub approval_sha256: Sha256,
     pub finished_at: Timestamp,
     pub verdict: Verdict,
+    pub dependencies: Vec<LayerResult>,
     pub checks: Vec<CheckResult>,
     pub runner: Runner,
     /// This receipt's place in its store's chain, from 1.
@@ -65,6 +67,10 @@ pub struct Runner {
 }
 
 impl Receipt {
+    pub fn blobs(&self) -> impl Iterator<Item = (&Sha256, u64)> {
+        self.dependencies.iter().flat_map(|layer| &layer.stages).chain(&self.checks).flat_map(CheckResult::blobs)
+    }
+
     /// A digest set matches on any one field, so the tree id stays out of the commit's subject.
     pub fn subjects(&self) -> Vec<Subject> {
         let subject = |name: &str, algorithm: &str, digest: String| Subject {

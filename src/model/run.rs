@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
     approval::Approval,
+    dependencies::LayerResult,
     error::Error,
-    ids::{CommitId, PlanDigest, RunId, Sha256},
+    ids::{Blake3, CommitId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, Verdict},
     plan::{Plan, SealedPlan, Worktree},
 };
@@ -66,6 +67,7 @@ pub struct RunView {
     pub verdict: Option<Verdict>,
     /// While the run goes on, only the checks that have ended.
     pub checks: Vec<CheckView>,
+    pub dependencies: Vec<LayerView>,
     pub running_check: Option<String>,
     pub approval: Option<Approval>,
     pub refusal: Option<Error>,
@@ -78,4 +80,21 @@ pub struct CheckView {
     pub result: CheckResult,
     /// After a limit was hit: the command that plans this check again with more room.
     pub replan: Option<String>,
+}
+
+/// The receipt lists every package; that can be thousands, which is too much to hand an agent.
+#[derive(Debug, Clone, Serialize)]
+pub struct LayerView {
+    pub name: String,
+    pub blake3: Option<Blake3>,
+    pub problem: Option<String>,
+    pub lockfile: Option<String>,
+    pub package_count: usize,
+    pub stages: Vec<CheckResult>,
+}
+
+impl From<LayerResult> for LayerView {
+    fn from(LayerResult { name, blake3, problem, lockfile, packages, stages }: LayerResult) -> Self {
+        Self { name, blake3, problem, lockfile, package_count: packages.len(), stages }
+    }
 }

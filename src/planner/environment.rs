@@ -25,11 +25,14 @@ pub fn shared(toolchains: &[Toolchain], limits: &Limits, isolation: &Isolation) 
         // Keeps test runners from watching files or asking questions.
         ("CI", "true".to_owned()),
     ];
-    let pools = POOL_SIZES.map(|name| (name, limits.cpu_millicores.div_ceil(1000).to_string()));
     // A JVM would size its heap by the host's memory, and be killed before it first collected garbage.
     let has_jvm = toolchains.iter().any(|toolchain| JVM_LAUNCHERS.contains(&toolchain.name.as_str()));
     let heap = has_jvm.then(|| ("JAVA_TOOL_OPTIONS", format!("-XX:MaxRAM={}", limits.memory_bytes)));
-    fixed.into_iter().chain(pools).chain(heap).map(|(name, value)| (name.to_owned(), value)).collect()
+    fixed.into_iter().chain(heap).map(|(name, value)| (name.to_owned(), value)).chain(pool_sizes(limits)).collect()
+}
+
+pub fn pool_sizes(limits: &Limits) -> impl Iterator<Item = (String, String)> {
+    POOL_SIZES.into_iter().map(|name| (name.to_owned(), limits.cpu_millicores.div_ceil(1000).to_string()))
 }
 
 fn search_path(toolchains: &[Toolchain]) -> String {

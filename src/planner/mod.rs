@@ -1,13 +1,17 @@
 //! Turns a request into a plan, and later tells whether that plan still describes this machine.
 
 mod checks;
+mod dependencies;
 mod environment;
 mod mounts;
+mod programs;
 mod request;
 
+use self::dependencies::Supplier;
 pub use self::request::PlanRequest;
 use crate::{
     config::Config,
+    dependencies::Layers,
     ecosystems::{self, Findings, Project},
     home::Home,
     model::{
@@ -26,7 +30,16 @@ pub struct Planner<'a> {
     pub home: &'a Home,
     pub config: &'a Config,
     pub snapshots: &'a Snapshots,
+    pub layers: &'a Layers,
     pub owner: &'a Owner,
+}
+
+/// The stored trees that a plan rests on, checked and held.
+#[derive(Debug)]
+pub struct Inputs {
+    pub source: Held,
+    /// For each of the plan's dependencies: its layer, or the manifests to fetch it by.
+    pub dependencies: Vec<Held>,
 }
 
 impl Planner<'_> {
@@ -58,7 +71,16 @@ impl Planner<'_> {
         };
         request.narrow(&mut findings)?;
         let finder = Finder { search_path: &pinned.search_path, project: &project, home: self.home };
-        let (checks, toolchains) = checks::resolve(&mut findings, &finder, access)?;
+        let (mut checks, toolchains) = checks::resolve(&mut findings, &finder, access)?;
+        let root = Project::at_root(pinned.snapshot.root());
+        let supplier = Supplier {
+            planner: self,
+            root: &root,
+            toolchains: &toolchains,
+            isolation: &isolation,
+            may_fetch: request.fetch_deps,
+        };
+        let dependencies = supplier.supply(&mut checks, &findings.proposals)?;
 
         let plan = Plan {
             format: plan::FORMAT,
@@ -74,14 +96,15 @@ impl Planner<'_> {
             limits: profile.limits,
             isolation,
             toolchains,
+            dependencies,
             checks,
             unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
         };
         Ok((PlanView { plan: SealedPlan::seal(plan)?, origin: pinned.origin }, pinned.snapshot))
     }
 
-    /// Looks again at everything that the plan names outside itself. Gives its source tree, held.
-    pub fn recheck(&self, plan: &Plan) -> Result<Held> {
+    /// Looks again at everything that the plan names outside itself.
+    pub fn recheck(&self, plan: &Plan) -> Result<Inputs> {
         let changed = |what: String| {
             Error::new(
                 Code::PlanChanged,
@@ -106,7 +129,9 @@ impl Planner<'_> {
         if mounts::for_toolchains(&plan.toolchains, self.home)? != plan.mounts {
             return Err(changed("the folders that a check would see have changed".to_owned()));
         }
-        self.snapshots.verified(&plan.snapshot)
+        let dependencies =
+            plan.dependencies.iter().map(|wanted| self.layers.verified(wanted.supply.tree())).collect::<Result<_>>()?;
+        Ok(Inputs { source: self.snapshots.verified(&plan.snapshot)?, dependencies })
     }
 
     /// What a check sees when it needs no toolchain outside the system's folders.

@@ -33,6 +33,9 @@ pub struct PlanRequest {
     /// Checks to plan in place of the detected ones.
     #[serde(default)]
     pub checks: Vec<GivenCheck>,
+    /// Add a stage that fetches the packages that the checks need, under the same approval.
+    #[serde(default)]
+    pub fetch_deps: bool,
 }
 
 #[derive(Debug, Clone, Deserialize, JsonSchema)]

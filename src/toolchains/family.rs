@@ -82,6 +82,12 @@ impl Family {
             .find(|family| family.follows_its_leader(program) || (family.name == "python" && unversioned == "python"))
     }
 
+    /// Whether `program` is `name`, or another name or version of it.
+    pub fn stands_for(program: &str, name: &str) -> bool {
+        program == name
+            || Self::of(program).is_some_and(|family| family.leader() == name && !family.members.contains(&program))
+    }
+
     pub fn leader(&self) -> &'static str {
         self.aliases.first().unwrap_or(&self.name)
     }

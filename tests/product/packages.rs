@@ -1,1 +1,152 @@
-//! .
+//! Published packages, whole: each gives its maintainers' counts, and fails once it is broken.
+
+use std::{fs, path::Path, process::Command};
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::rig::{Repository, World, has, list, text};
+
+const PACKAGES: &str = include_str!("../packages/packages.tsv");
+
+/// Unpacked into `repo` and committed. Gives its row.
+fn unpack(world: &World, name: &str) -> (Repository, Vec<&'static str>) {
+    let row: Vec<&str> =
+        PACKAGES.lines().map(|line| line.split('\t').collect::<Vec<_>>()).find(|row| row[1] == name).unwrap();
+    let archive = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.tar.gz", row[2]));
+    if !archive.exists() {
+        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/packages/download.sh");
+        assert!(Command::new(script).args(&row[..3]).arg(&archive).status().unwrap().success());
+    }
+    assert_eq!(hex::encode(Sha256::digest(fs::read(&archive).unwrap())), row[3]);
+    let repository = Repository::init(world.root.join("repo"), &[]);
+    let mut tar = Command::new("tar");
+    assert!(
+        tar.args(["--strip-components=1", "--no-same-owner", "-xf"])
+            .arg(&archive)
+            .current_dir(&repository.path)
+            .status()
+            .unwrap()
+            .success()
+    );
+    repository.git(&["add", "--force", "."]);
+    repository.commit(&[]);
+    (repository, row)
+}
+
+/// `breakage` is a file, a text in it, and what to put there.
+fn passes_until_broken(name: &str, options: &[&str], breakage: [&str; 3]) {
+    let Some(world) = World::sandboxed() else { return };
+    let (repository, row) = unpack(&world, name);
+    let mut arguments = [&["repo", "--profile", if row[7] == "yes" { "strict" } else { "large" }], options].concat();
+    let plan = world.json(&[&["plan"], &arguments[..]].concat());
+    let tests: Vec<&Value> = list(&plan["checks"]).iter().filter(|check| check["kind"] == "test").collect();
+    assert_eq!(tests.len(), 1, "{plan}");
+    arguments.extend(["--only", text(&tests[0]["name"])]);
+
+    let run = world.run(&arguments).json();
+    assert_eq!(run["verdict"], "passed", "{run:#}\n{}", world.output_of(&run));
+    let counts = &run["checks"][0]["tests"];
+    let expected = ["passed", "failed", "skipped"]
+        .into_iter()
+        .zip(&row[4..7])
+        .map(|(key, count)| (key, count.parse::<u64>().ok()));
+    expected.for_each(|(key, count)| assert_eq!(counts[key], json!(count), "{counts}"));
+    world.verify(&run, &[]).expect(0);
+
+    let [file, good, bad] = breakage;
+    let source = fs::read_to_string(repository.path.join(file)).unwrap();
+    assert!(source.contains(good));
+    repository.commit(&[(file, &source.replace(good, bad))]);
+    let run = world.run(&arguments).expect(1).json();
+    assert_eq!(run["checks"][0]["outcome"], "failed", "{run:#}");
+    assert!(counts.is_null() || run["checks"][0]["tests"]["failed"].as_u64() > Some(0), "{run:#}");
+    assert!(list(&run["dependencies"]).iter().all(|layer| list(&layer["stages"]).is_empty()), "fetched twice: {run:#}");
+    world.verify(&run, &[]).expect(1);
+}
+
+#[test]
+#[ignore = "needs PyPI"]
+fn idna() {
+    passes_until_broken("idna", &[], ["idna/core.py", "_alabel_prefix = b\"xn--\"", "_alabel_prefix = b\"yn--\""]);
+}
+
+#[test]
+#[ignore = "needs PyPI"]
+fn cachetools() {
+    passes_until_broken(
+        "cachetools",
+        &[],
+        ["src/cachetools/keys.py", "return _HashedTuple(args)", "return _HashedTuple(())"],
+    );
+}
+
+#[test]
+#[ignore = "needs PyPI"]
+fn inflection() {
+    passes_until_broken(
+        "inflection",
+        &["--fetch-deps"],
+        ["inflection/__init__.py", "return word.lower()", "return word"],
+    );
+}
+
+#[test]
+#[ignore = "needs PyPI"]
+fn sqlparse() {
+    passes_until_broken(
+        "sqlparse",
+        &["--fetch-deps"],
+        ["sqlparse/keywords.py", "'SELECT': tokens.Keyword.DML", "'SELECT': tokens.Keyword"],
+    );
+}
+
+#[test]
+#[ignore = "needs the npm registry"]
+fn process_warning() {
+    passes_until_broken(
+        "process-warning",
+        &["--check", "test=node --test"],
+        ["index.js", "code.toUpperCase()", "code.toLowerCase()"],
+    );
+}
+
+#[test]
+#[ignore = "needs the npm registry"]
+fn json_schema_traverse() {
+    passes_until_broken("json-schema-traverse", &["--fetch-deps"], ["index.js", "additionalProperties: true,", ""]);
+}
+
+#[test]
+#[ignore = "needs crates.io"]
+fn fnv() {
+    passes_until_broken("fnv", &[], ["lib.rs", "wrapping_mul(0x100000001b3)", "wrapping_mul(0x100000001b5)"]);
+}
+
+#[test]
+#[ignore = "needs crates.io"]
+fn heck() {
+    passes_until_broken("heck", &[], ["src/kebab.rs", "write!(f, \"-\")", "write!(f, \"+\")"]);
+}
+
+#[test]
+#[ignore = "needs Debian's archive, and Go"]
+fn go_version() {
+    if has(&["go"]) {
+        passes_until_broken(
+            "golang-github-hashicorp-go-version",
+            &["--fetch-deps"],
+            ["version.go", "return v.Compare(o) > 0", "return v.Compare(o) < 0"],
+        );
+    }
+}
+
+#[test]
+#[ignore = "needs Debian's archive"]
+fn http_parser() {
+    passes_until_broken(
+        "http-parser",
+        &[],
+        ["http_parser.c", "parser->status_code *= 10;", "parser->status_code *= 11;"],
+    );
+}

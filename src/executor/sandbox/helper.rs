@@ -39,7 +39,7 @@ pub fn helper_main() -> ExitCode {
         let _ = fs::write("/proc/self/oom_score_adj", "0");
     }
     let filters = Filters::compile();
-    while let Some(channels) = link::receive() {
+    while let Some(channels) = link::next_channels() {
         if let Err(fault) = filters.as_ref().map_err(Fault::clone).and_then(|filters| launch(&channels, filters)) {
             Event::Failed(fault).send(&channels.control);
         }
@@ -58,7 +58,7 @@ fn launch(channels: &Channels, filters: &Filters) -> Result<(), Fault> {
         channels,
         filter: filters.of(namespaced),
         entrance: Entrance::open(&order.doors)?,
-        shifted_source: scratch::shifted_source(&order),
+        shifted_views: scratch::shifted_views(&order),
     };
 
     let flags = NAMESPACES.iter().filter(|_| namespaced).map(|(_, flag)| *flag).collect();

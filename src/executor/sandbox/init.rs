@@ -4,6 +4,7 @@
 use std::{
     fs,
     io::{PipeReader, Read},
+    net::TcpListener,
     os::{
         fd::{AsFd, OwnedFd},
         unix::net::UnixStream,
@@ -33,33 +34,43 @@ use super::{
     root, scratch, sys,
     workload::{self, Entrance, Workload},
 };
-use crate::model::{plan::Protection, units};
+use crate::model::{dependencies::GATEWAY, plan::Protection, units};
 
 pub struct Kit<'a> {
     pub order: &'a Order,
     pub channels: &'a Channels,
     pub filter: &'a [sock_filter],
     pub entrance: Entrance,
-    pub shifted_source: Option<OwnedFd>,
+    pub shifted_views: Vec<Option<OwnedFd>>,
 }
 
-pub fn run(kit: Kit<'_>, mut mapped: PipeReader) {
+pub fn run(kit: Kit<'_>, mut mapped: PipeReader) -> u8 {
     let control = &kit.channels.control;
     // If the helper could not map our ids, it has said so itself.
     if mapped.read_exact(&mut [0]).is_ok() {
         attend(kit).map_or_else(Event::Failed, Event::Ended).send(control);
     }
+    0
 }
 
 fn attend(kit: Kit<'_>) -> Result<End, Fault> {
-    let Kit { order, channels, filter, entrance, shifted_source } = kit;
+    let Kit { order, channels, filter, entrance, shifted_views } = kit;
     let namespaced = order.job.isolation.has(Protection::Namespaces);
     let processors = workload::choose_processors(order.job.limits.processors)?;
     let base = match &order.scratch {
-        None => root::enter(order, shifted_source, &processors).map(|()| Path::new("/"))?,
-        Some(folder) => scratch::fill_on_host(order, folder).map(|()| folder.as_path())?,
+        None => root::enter(order, shifted_views, &processors).map(|()| Path::new("/"))?,
+        Some(folder) => scratch::fill_on_host(order, folder, &scratch::open_views(order, shifted_views)?)
+            .map(|()| folder.as_path())?,
     };
     let exits = adopt_orphans(namespaced).during(Stage::Supervision, "preparing init")?;
+    if order.job.gateway {
+        TcpListener::bind(GATEWAY)
+            .and_then(|listener| Event::Listening.send_with(listener.as_fd(), &channels.control))
+            .during(Stage::Supervision, "opening the gateway")?;
+    }
+    // Opened before the check can put a link in its place.
+    let harvest = order.job.harvest.as_ref().map(|folder| fs::File::open(base.join(folder.trim_start_matches('/'))));
+    let harvest = harvest.transpose().during(Stage::Source, "opening the folder to harvest")?;
     let workload = Workload { order, channels, base, filter, processors, rules: landlock::rules(order, base)? };
 
     let started = Instant::now();
@@ -71,6 +82,10 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
             watch(main, &exits, &channels.control, started + Duration::from_millis(order.job.limits.wall_ms));
         (end_everything(main, namespaced).or(status).ok_or_else(|| Fault::lost("the check's status was lost"))?, cause)
     };
+    harvest
+        .iter()
+        .try_for_each(|folder| Event::Harvest.send_with(folder.as_fd(), &channels.control))
+        .during(Stage::Supervision, "handing the files out")?;
     let usage = getrusage(UsageWho::RUSAGE_CHILDREN).during(Stage::Supervision, "getrusage")?;
     Ok(End {
         status,
@@ -104,7 +119,8 @@ fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, deadline: Instant) -
         while let Ok(Some(_)) = exits.read_signal() {}
         while let Some((pid, status)) = reap(WaitOptions::NOHANG) {
             if pid == main {
-                return (Some(status), Cause::ByItself);
+                // Without namespaces a check may have stopped us for a while.
+                return (Some(status), if Instant::now() > deadline { Cause::TimeUp } else { Cause::ByItself });
             }
             if Instant::now() > deadline {
                 break;
@@ -115,10 +131,14 @@ fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, deadline: Instant) -
         }
         let Some(left) = deadline.checked_duration_since(Instant::now()) else { return (None, Cause::TimeUp) };
         let timeout = PollTimeout::try_from(left + Duration::from_millis(1)).unwrap_or(PollTimeout::MAX);
-        let _ = poll(
+        // An init that cannot wait could not hear a cancel either, so the check ends here.
+        let waited = poll(
             &mut [exits.as_fd(), control.as_fd()].map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)),
             timeout,
         );
+        if waited.is_err_and(|cause| cause != nix::errno::Errno::EINTR) {
+            return (None, Cause::Told);
+        }
     }
 }
 

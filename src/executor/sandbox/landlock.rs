@@ -12,7 +12,7 @@ use landlock::{
 
 use super::{
     protocol::{During, Fault, Order, Stage},
-    root::{DEVICES, WRITABLE},
+    root::{self, DEVICES},
     skeleton::QUEUES,
 };
 use crate::model::plan::Mounts;
@@ -32,12 +32,12 @@ type Grants = Vec<(PathBuf, BitFlags<AccessFs>)>;
 
 pub fn rules(order: &Order, base: &Path) -> Result<Rules, Fault> {
     let on_host = order.scratch.is_some();
-    Rules::granting(if on_host { host_grants(&order.job.mounts, base) } else { own_root_grants() }, on_host)
+    Rules::granting(if on_host { host_grants(&order.job.mounts, base) } else { own_root_grants(order) }, on_host)
 }
 
 /// Everything under this root was put there to be read.
-fn own_root_grants() -> Grants {
-    let written = WRITABLE.map(|path| (path.into(), scratch_access()));
+fn own_root_grants(order: &Order) -> Grants {
+    let written = root::writable(&order.job).map(|path| (path.into(), scratch_access()));
     let others = [
         ("/", AccessFs::from_read(NEWEST)),
         ("/dev", device_access()),

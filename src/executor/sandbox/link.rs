@@ -1,10 +1,11 @@
 //! Both ends of the socket between countersign and its helper, which carries only descriptors.
 
 use std::{
+    collections::VecDeque,
     io::{self, IoSlice, IoSliceMut},
     mem::MaybeUninit,
     os::{
-        fd::{AsFd, OwnedFd},
+        fd::{AsFd, BorrowedFd, OwnedFd},
         unix::{net::UnixStream, process::CommandExt},
     },
     process::{Child, Command, Stdio},
@@ -42,12 +43,7 @@ impl Helper {
     }
 
     pub fn hand_over(&self, channels: Channels) -> io::Result<()> {
-        let descriptors = [channels.control.as_fd(), channels.stdout.as_fd(), channels.stderr.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
-        let mut ancillary = SendAncillaryBuffer::new(&mut space);
-        ancillary.push(SendAncillaryMessage::ScmRights(&descriptors));
-        sendmsg(&self.socket, &[IoSlice::new(&[0])], &mut ancillary, SendFlags::NOSIGNAL)?;
-        Ok(())
+        send(&self.socket, &[0], &[channels.control.as_fd(), channels.stdout.as_fd(), channels.stderr.as_fd()])
     }
 }
 
@@ -59,13 +55,35 @@ impl Drop for Helper {
 }
 
 /// In the helper. None when countersign has gone.
-pub fn receive() -> Option<Channels> {
+pub fn next_channels() -> Option<Channels> {
+    let mut descriptors = VecDeque::new();
+    receive(&io::stdin(), &mut [0], &mut descriptors).ok()?;
+    Some(Channels {
+        control: descriptors.pop_front()?.into(),
+        stdout: descriptors.pop_front()?,
+        stderr: descriptors.pop_front()?,
+    })
+}
+
+/// A few bytes, with up to three descriptors.
+pub fn send(socket: &UnixStream, bytes: &[u8], descriptors: &[BorrowedFd<'_>]) -> io::Result<()> {
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
+    let mut ancillary = SendAncillaryBuffer::new(&mut space);
+    ancillary.push(SendAncillaryMessage::ScmRights(descriptors));
+    sendmsg(socket, &[IoSlice::new(bytes)], &mut ancillary, SendFlags::NOSIGNAL)?;
+    Ok(())
+}
+
+pub fn receive(socket: &impl AsFd, buffer: &mut [u8], descriptors: &mut VecDeque<OwnedFd>) -> io::Result<usize> {
     let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(3))];
     let mut ancillary = RecvAncillaryBuffer::new(&mut space);
-    rustix::io::retry_on_intr(|| {
-        recvmsg(io::stdin(), &mut [IoSliceMut::new(&mut [0])], &mut ancillary, RecvFlags::CMSG_CLOEXEC)
-    })
-    .ok()?;
-    let RecvAncillaryMessage::ScmRights(mut descriptors) = ancillary.drain().next()? else { return None };
-    Some(Channels { control: descriptors.next()?.into(), stdout: descriptors.next()?, stderr: descriptors.next()? })
+    let received = rustix::io::retry_on_intr(|| {
+        recvmsg(socket, &mut [IoSliceMut::new(buffer)], &mut ancillary, RecvFlags::CMSG_CLOEXEC)
+    })?;
+    for message in ancillary.drain() {
+        if let RecvAncillaryMessage::ScmRights(rights) = message {
+            descriptors.extend(rights);
+        }
+    }
+    Ok(received.bytes)
 }

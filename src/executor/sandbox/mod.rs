@@ -18,6 +18,7 @@ mod protocol;
 mod root;
 mod scratch;
 mod seccomp;
+mod sequence;
 mod skeleton;
 mod supervise;
 mod survey;
@@ -43,7 +44,7 @@ use self::{
 pub use self::{helper::helper_main, link::HELPER_ARGUMENT};
 use super::{
     capture::Capture,
-    job::{Ending, Job, Observation},
+    job::{Attendant, Ending, Job, Observation},
 };
 use crate::{
     files,
@@ -65,26 +66,21 @@ impl Sandbox {
         Self { spare: Mutex::default(), placement: Mutex::default(), owner, serial: AtomicU64::default() }
     }
 
-    pub fn run(&self, job: Job, capture: &mut Capture, wants_to_stop: &mut dyn FnMut() -> bool) -> Observation {
-        self.attempt(job, capture, wants_to_stop)
+    pub fn run(&self, job: Job, attendant: &mut Attendant<'_>) -> Observation {
+        self.attempt(job, attendant)
             .unwrap_or_else(|fault| Observation::of_nothing(Ending::SandboxFailed(diagnosis::explain(&fault))))
     }
 
     pub fn probe(&self, job: Job) -> Result<Enforced> {
         let mut capture = Capture::new(&job.limits);
-        match self.run(job, &mut capture, &mut || false) {
+        match self.run(job, &mut Attendant { capture: &mut capture, wants_to_stop: &mut || false, serve: &drop }) {
             Observation { ending: Ending::Exited(0), enforced: Some(enforced), .. } => Ok(enforced),
             Observation { ending: Ending::SandboxFailed(why), .. } => Err(why),
             _ => Err(diagnosis::explain(&Fault::lost("the empty sandbox did not end cleanly"))),
         }
     }
 
-    fn attempt(
-        &self,
-        job: Job,
-        capture: &mut Capture,
-        wants_to_stop: &mut dyn FnMut() -> bool,
-    ) -> Result<Observation, Fault> {
+    fn attempt(&self, job: Job, attendant: &mut Attendant<'_>) -> Result<Observation, Fault> {
         let identity = Identity::choose()?;
         let name = self.fresh_name();
         let scratch = (!job.isolation.has(Protection::Namespaces))
@@ -100,8 +96,11 @@ impl Sandbox {
 
         let spare = self.spare.lock().unwrap_or_else(PoisonError::into_inner).take();
         let helper = spare.and_then(Helper::if_alive).map_or_else(Helper::start, Ok)?;
-        let observation = supervise::supervise(&helper, &order, &group, capture, wants_to_stop)?;
+        let mut observation = supervise::supervise(&helper, &order, &group, attendant)?;
         *self.spare.lock().unwrap_or_else(PoisonError::into_inner) = Some(helper);
+        if let Some((harvest, scratch)) = observation.harvest.as_mut().zip(scratch) {
+            harvest._keeper = Some(Box::new(scratch));
+        }
         Ok(observation)
     }
 

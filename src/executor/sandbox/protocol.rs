@@ -3,13 +3,16 @@
 use std::{
     fmt::Display,
     io::{self, Write},
-    os::{fd::OwnedFd, unix::net::UnixStream},
+    os::{
+        fd::{BorrowedFd, OwnedFd},
+        unix::net::UnixStream,
+    },
     path::PathBuf,
 };
 
 use serde::{Deserialize, Serialize};
 
-use super::identity::Identity;
+use super::{identity::Identity, link};
 use crate::executor::job::Job;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -41,6 +44,11 @@ pub enum Event {
     /// From the workload, as its last act before it becomes the check.
     Confined(Confinement),
     Failed(Fault),
+    /// From the workload: a step before the check itself failed.
+    Abandoned(String),
+    /// From init, each with one descriptor: the gateway's listening socket, and the folder to harvest.
+    Listening,
+    Harvest,
     /// From init, once every process of the check is gone.
     Ended(End),
 }
@@ -99,6 +107,10 @@ pub enum Stage {
 }
 
 impl Event {
+    pub fn send_with(&self, descriptor: BorrowedFd<'_>, control: &UnixStream) -> io::Result<()> {
+        link::send(control, &[&serde_json::to_vec(self)?[..], b"\n"].concat(), &[descriptor])
+    }
+
     /// With nobody listening there is nothing more to do about it.
     pub fn send(&self, mut control: &UnixStream) {
         let _ = serde_json::to_vec(self)

@@ -22,14 +22,19 @@ use rustix::{
 
 use super::{
     protocol::{During, Fault, Order, Stage},
-    scratch::{self, SourceHandle},
-    skeleton, sys,
+    scratch, skeleton, sys,
 };
-use crate::model::plan::{HOME_FOLDER, Mounts, USER_NAME, WORK_FOLDER};
+use crate::{
+    executor::job::Job,
+    model::{
+        dependencies::Bind,
+        plan::{HOME_FOLDER, Mounts, USER_NAME, WORK_FOLDER},
+    },
+};
 
 /// Covered by our tmpfs, in our own mount namespace only, while the root is put together.
 const STAGING: &str = "/tmp";
-pub const WRITABLE: [&str; 5] = [WORK_FOLDER, "/tmp", HOME_FOLDER, "/var/tmp", "/dev/shm"];
+const WRITABLE: [&str; 5] = [WORK_FOLDER, "/tmp", HOME_FOLDER, "/var/tmp", "/dev/shm"];
 pub const DEVICES: [&str; 5] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom"];
 
 const READ_ONLY: u64 = libc::MOUNT_ATTR_RDONLY | libc::MOUNT_ATTR_NOSUID | libc::MOUNT_ATTR_NODEV;
@@ -48,7 +53,7 @@ pub enum Node {
     Cover(OwnedFd),
 }
 
-pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize]) -> Result<(), Fault> {
+pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[usize]) -> Result<(), Fault> {
     let job = &order.job;
     // The first act that needs a capability in the new namespace, and so the one that AppArmor refuses.
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
@@ -57,15 +62,14 @@ pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize
     sethostname(USER_NAME).during(Stage::Namespaces, "setting the host name")?;
     let mut nodes = host_nodes(&job.mounts)?;
     nodes.extend(skeleton::nodes(processors, job.limits.memory_bytes));
-    let source =
-        job.source.as_ref().map(|source| SourceHandle::open(source, shifted_source, order.identity)).transpose()?;
+    let views = scratch::open_views(order, shifted_views)?;
 
     order.identity.assume(true)?;
     umask(Mode::from_bits_truncate(0o022));
-    scratch::mount_at(STAGING, &job.limits, source)?;
+    scratch::mount_at(STAGING, &job.limits, &views)?;
     let own_folder =
         |name: &str| fs::create_dir_all(name).and_then(|()| clone(Path::new(name))).during(Stage::Mounts, name);
-    for path in WRITABLE {
+    for path in writable(job) {
         nodes.push((path.into(), Node::Mount { handle: own_folder(path.trim_start_matches('/'))?, is_folder: true }));
     }
     for (number, path) in job.mounts.hidden.iter().enumerate() {
@@ -78,6 +82,10 @@ pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize
     for (path, node) in &nodes {
         place(path, node).during(Stage::Mounts, path.display())?;
     }
+    for Bind { from, to } in job.binds.iter().filter(|bind| Path::new(&bind.from).is_dir()) {
+        let bind = |handle| place(Path::new(to), &Node::Mount { handle, is_folder: true });
+        clone(Path::new(from)).and_then(bind).during(Stage::Mounts, to)?;
+    }
     let options = Some("newinstance,ptmxmode=0666,mode=0620,max=64");
     mount(Some("devpts"), "/dev/pts", Some("devpts"), MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, options)
         .during(Stage::Mounts, "/dev/pts")?;
@@ -88,6 +96,10 @@ pub fn enter(order: &Order, shifted_source: Option<OwnedFd>, processors: &[usize
         .chain([&root])
         .try_for_each(|handle| sys::set_mount_attributes(handle, READ_ONLY, false, None))
         .during(Stage::Mounts, "sealing the root")
+}
+
+pub fn writable(job: &Job) -> impl Iterator<Item = &str> {
+    WRITABLE.into_iter().chain(job.views.iter().map(|view| view.at.as_str()).filter(|at| !WRITABLE.contains(at)))
 }
 
 fn host_nodes(mounts: &Mounts) -> Result<Vec<(PathBuf, Node)>, Fault> {

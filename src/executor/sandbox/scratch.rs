@@ -1,23 +1,20 @@
-//! All that a check can write to, with a fresh view of the source in it. It lasts for that one check.
+//! All that a check can write to, with fresh views of its source and layers in it. It lasts for that one check.
 
 use std::{
-    ffi::CStr,
     fs::{self, DirBuilder, File},
     io::{self, Read},
     os::{
-        fd::{AsFd, BorrowedFd, OwnedFd},
+        fd::{AsFd, OwnedFd},
         unix::fs::{DirBuilderExt, PermissionsExt},
     },
     path::{Path, PathBuf},
 };
 
 use nix::{
-    dir::Dir,
-    fcntl::{AtFlags, OFlag, openat, readlinkat},
     mount::{MsFlags, mount},
     sched::CloneFlags,
-    sys::stat::{Mode, SFlag, fstatat, mkdirat, umask},
-    unistd::{chdir, symlinkat},
+    sys::stat::{Mode, umask},
+    unistd::chdir,
 };
 
 use super::{
@@ -26,23 +23,18 @@ use super::{
     root, sys,
 };
 use crate::{
-    executor::job::Source,
-    files,
-    model::{
-        plan::{HOME_FOLDER, Limits, Protection},
-        units::MIB,
-    },
+    executor::job::View,
+    files::{self, Allowance},
+    model::plan::{HOME_FOLDER, Limits, Protection, WORK_FOLDER},
     owner::Owner,
 };
 
-/// A copy behaves like any folder. An overlay starts at once, but renaming one of the source's
-/// own folders in it gives EXDEV, and on Linux 6.1 removing and remaking one gives EIO.
-const COPY_UP_TO_FILES: u64 = 1000;
-const COPY_UP_TO_BYTES: u64 = 16 * MIB;
 const PAGE_BYTES: u64 = 4096;
-const FOLDER: OFlag = OFlag::O_DIRECTORY.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
 
-pub struct SourceHandle {
+/// A stored tree, opened while we can still reach the store.
+pub struct OpenView<'a> {
+    /// Relative to the scratch space.
+    place: &'a str,
     folder: File,
     /// A mount of it whose files belong to the check, when it is to be overlaid.
     lower: Option<OwnedFd>,
@@ -51,56 +43,59 @@ pub struct SourceHandle {
 /// In place of the tmpfs, when there is no mount namespace.
 pub struct HostScratch(PathBuf);
 
-fn is_large(source: &Source) -> bool {
-    source.files > COPY_UP_TO_FILES || source.bytes > COPY_UP_TO_BYTES
-}
-
-/// In the helper, as root: the source as a mount in which root's files are the check's.
-/// None where the file system cannot do that, and the source is then copied.
-pub fn shifted_source(order: &Order) -> Option<OwnedFd> {
-    let wanted = order.identity.borrowed && order.job.isolation.has(Protection::Namespaces);
-    let source = order.job.source.as_ref().filter(|source| wanted && is_large(source))?;
-    // A user namespace can only be made by a process, which lives until `_release` is dropped.
-    let (mut waiting, _release) = io::pipe().ok()?;
-    let Some(holder) = sys::fork(CloneFlags::CLONE_NEWUSER).ok()? else {
-        drop(_release);
-        sys::run_and_exit(|| _ = waiting.read(&mut [0]));
+/// In the helper, as root: for each view, a mount in which root's files are the check's.
+/// None where the file system cannot do that, and the tree is then copied.
+pub fn shifted_views(order: &Order) -> Vec<Option<OwnedFd>> {
+    let wanted = order.identity.borrowed
+        && order.job.isolation.has(Protection::Namespaces)
+        && order.job.views.iter().any(|view| view.overlay);
+    let namespace = wanted.then(|| shifting_namespace(order.identity)).flatten();
+    let shift = |view: &View| {
+        let (namespace, mount) = (namespace.as_ref().filter(|_| view.overlay)?, root::clone(&view.root).ok()?);
+        sys::set_mount_attributes(&mount, libc::MOUNT_ATTR_RDONLY, false, Some(namespace.as_fd())).ok().map(|()| mount)
     };
-    order.identity.map_as(holder, 0).ok()?;
-    let (namespace, mount) = (File::open(format!("/proc/{holder}/ns/user")).ok()?, root::clone(&source.root).ok()?);
-    sys::set_mount_attributes(&mount, libc::MOUNT_ATTR_RDONLY, false, Some(namespace.as_fd())).ok().map(|()| mount)
+    order.job.views.iter().map(shift).collect()
 }
 
-impl SourceHandle {
-    pub fn open(source: &Source, shifted: Option<OwnedFd>, identity: Identity) -> Result<Self, Fault> {
-        let own = || (!identity.borrowed && is_large(source)).then(|| root::clone(&source.root).ok()).flatten();
-        Ok(Self {
-            folder: File::open(&source.root).during(Stage::Source, "opening the source")?,
-            lower: shifted.or_else(own),
-        })
-    }
+/// A user namespace can only be made by a process, which lives until `release` is dropped.
+fn shifting_namespace(identity: Identity) -> Option<File> {
+    let (mut waiting, release) = io::pipe().ok()?;
+    let Some(holder) = sys::fork(CloneFlags::CLONE_NEWUSER).ok()? else {
+        drop(release);
+        sys::run_and_exit(|| u8::from(waiting.read(&mut [0]).is_err()));
+    };
+    identity.map_as(holder, 0).ok()?;
+    File::open(format!("/proc/{holder}/ns/user")).ok()
 }
 
-/// Leaves us in `staging`, with the source in `work`.
-pub fn mount_at(staging: &str, limits: &Limits, source: Option<SourceHandle>) -> Result<(), Fault> {
+pub fn open_views(order: &Order, shifted: Vec<Option<OwnedFd>>) -> Result<Vec<OpenView<'_>>, Fault> {
+    let may_mount_ours = !order.identity.borrowed && order.scratch.is_none();
+    let views = order.job.views.iter().zip(shifted).map(|(view, shifted)| {
+        let lower =
+            shifted.or_else(|| (may_mount_ours && view.overlay).then(|| root::clone(&view.root).ok()).flatten());
+        let folder = File::open(&view.root).during(Stage::Source, format_args!("opening the tree for {}", view.at))?;
+        Ok(OpenView { place: view.at.trim_start_matches('/'), folder, lower })
+    });
+    views.collect()
+}
+
+/// Leaves us in `staging`, with each view in its place below.
+pub fn mount_at(staging: &str, limits: &Limits, views: &[OpenView<'_>]) -> Result<(), Fault> {
     let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
     mount(Some("scratch"), staging, Some("tmpfs"), flags, Some("mode=0755,size=100%"))
         .and_then(|()| chdir(staging))
         .during(Stage::Mounts, "tmpfs")?;
-    fs::create_dir("work").during(Stage::Mounts, "work")?;
     for shared in ["tmp", "var/tmp", "dev/shm"] {
         fs::create_dir_all(shared)
             .and_then(|()| fs::set_permissions(shared, fs::Permissions::from_mode(0o1777)))
             .during(Stage::Mounts, shared)?;
     }
-    if let Some(SourceHandle { folder, lower }) = source
-        && lower.is_none_or(|lower| overlay(&lower).is_err())
-    {
-        File::open("work")
-            .and_then(|work| copy(folder.as_fd(), work.as_fd()))
-            .during(Stage::Source, "copying the source")?;
+    for (number, view) in views.iter().enumerate() {
+        if view.overlay(number).is_none() {
+            view.copy(Path::new("."))?;
+        }
     }
-    // The source is init's memory, and takes nothing from the check's room.
+    // The copies are init's memory, and take nothing from the check's room.
     let used = nix::sys::statvfs::statvfs(".").during(Stage::Mounts, "measuring the tmpfs")?;
     let bytes = (used.blocks() - used.blocks_free()) * used.block_size() + limits.scratch_bytes;
     let inodes = used.files() - used.files_free() + limits.scratch_bytes / PAGE_BYTES + 256;
@@ -109,41 +104,24 @@ pub fn mount_at(staging: &str, limits: &Limits, source: Option<SourceHandle>) ->
         .during(Stage::Mounts, "sizing the tmpfs")
 }
 
-fn overlay(lower: &OwnedFd) -> io::Result<()> {
-    ["lower", "upper", "spare"].into_iter().try_for_each(fs::create_dir)?;
-    root::attach(lower, Path::new("lower"))?;
-    let options = Some("lowerdir=lower,upperdir=upper,workdir=spare,userxattr");
-    Ok(mount(Some("source"), "work", Some("overlay"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, options)?)
-}
-
-/// Goes by descriptors, since we may no longer be allowed to walk the path to the store.
-fn copy(from: BorrowedFd<'_>, to: BorrowedFd<'_>) -> io::Result<()> {
-    let entries: Vec<_> = Dir::openat(from, ".", FOLDER, Mode::empty())?.iter().collect::<nix::Result<_>>()?;
-    for name in entries.iter().map(nix::dir::Entry::file_name).filter(|name| !matches!(name.to_bytes(), b"." | b"..")) {
-        let stat = fstatat(from, name, AtFlags::AT_SYMLINK_NOFOLLOW)?;
-        let mode = Mode::from_bits_truncate(stat.st_mode & 0o755);
-        match SFlag::from_bits_truncate(stat.st_mode & SFlag::S_IFMT.bits()) {
-            SFlag::S_IFDIR => {
-                mkdirat(to, name, mode)?;
-                copy(
-                    openat(from, name, FOLDER, Mode::empty())?.as_fd(),
-                    openat(to, name, FOLDER, Mode::empty())?.as_fd(),
-                )?;
-            }
-            SFlag::S_IFLNK => symlinkat(readlinkat(from, name)?.as_os_str(), to, name)?,
-            _ => copy_file(from, to, name, mode)?,
-        }
+impl OpenView<'_> {
+    fn overlay(&self, number: usize) -> Option<()> {
+        let tree = self.lower.as_ref()?;
+        let [lower, upper, spare] = ["lower", "upper", "spare"].map(|part| format!("{part}-{number}"));
+        [self.place, &lower, &upper, &spare].into_iter().try_for_each(fs::create_dir_all).ok()?;
+        root::attach(tree, Path::new(&lower)).ok()?;
+        let options = format!("lowerdir={lower},upperdir={upper},workdir={spare},userxattr");
+        mount(Some("view"), self.place, Some("overlay"), MsFlags::MS_NOSUID | MsFlags::MS_NODEV, Some(options.as_str()))
+            .ok()
     }
-    Ok(())
-}
 
-fn copy_file(from: BorrowedFd<'_>, to: BorrowedFd<'_>, name: &CStr, mode: Mode) -> io::Result<()> {
-    let mut original =
-        File::from(openat(from, name, OFlag::O_NOFOLLOW | OFlag::O_NONBLOCK | OFlag::O_CLOEXEC, Mode::empty())?);
-    let mut copy =
-        File::from(openat(to, name, OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC, mode)?);
-    io::copy(&mut original, &mut copy)?;
-    copy.set_modified(original.metadata()?.modified()?)
+    fn copy(&self, base: &Path) -> Result<(), Fault> {
+        let place = base.join(self.place);
+        let mut unlimited = Allowance { files: u64::MAX, bytes: u64::MAX };
+        let copied = fs::create_dir_all(&place)
+            .and_then(|()| files::copy_tree(self.folder.as_fd(), File::open(&place)?.as_fd(), &mut unlimited));
+        copied.during(Stage::Source, format_args!("copying the tree for /{}", self.place))
+    }
 }
 
 impl HostScratch {
@@ -172,21 +150,11 @@ impl Drop for HostScratch {
 }
 
 /// In init, when there is no mount namespace.
-pub fn fill_on_host(order: &Order, base: &Path) -> Result<(), Fault> {
-    let source = order
-        .job
-        .source
-        .as_ref()
-        .map(|source| File::open(&source.root))
-        .transpose()
-        .during(Stage::Source, "opening the source")?;
+pub fn fill_on_host(order: &Order, base: &Path, views: &[OpenView<'_>]) -> Result<(), Fault> {
     order.identity.assume(false)?;
     umask(Mode::from_bits_truncate(0o022));
-    let fill = || {
-        ["work", "tmp", HOME_FOLDER.trim_start_matches('/')]
-            .into_iter()
-            .try_for_each(|name| fs::create_dir_all(base.join(name)))?;
-        source.map_or(Ok(()), |source| copy(source.as_fd(), File::open(base.join("work"))?.as_fd()))
-    };
-    fill().during(Stage::Source, "copying the source")
+    for folder in [WORK_FOLDER, "/tmp", HOME_FOLDER] {
+        fs::create_dir_all(base.join(folder.trim_start_matches('/'))).during(Stage::Source, folder)?;
+    }
+    views.iter().try_for_each(|view| view.copy(base))
 }

@@ -1,6 +1,7 @@
 //! Countersign's side of one check: gives the order, reads until init reports the end, then reads the counters.
 
 use std::{
+    collections::VecDeque,
     io::{self, PipeReader, Read, Write},
     net::Shutdown,
     os::{
@@ -19,13 +20,13 @@ use nix::{
 use super::{
     cgroup::Group,
     diagnosis,
-    link::Helper,
+    link::{self, Helper},
     protocol::{Cause, Channels, Confinement, During, End, Event, Fault, Order, Stage, Status},
 };
 use crate::{
     executor::{
         capture::Capture,
-        job::{Ending, Observation},
+        job::{Attendant, Ending, Harvest, Observation},
     },
     model::{
         outcome::{Enforced, Limit, Usage},
@@ -43,28 +44,33 @@ struct Pipe {
     reader: PipeReader,
 }
 
+/// All that init and the workload said.
+#[derive(Default)]
+struct Heard {
+    confinement: Option<Confinement>,
+    fault: Option<Fault>,
+    abandoned: Option<String>,
+    harvest: Option<OwnedFd>,
+    end: Option<End>,
+    /// Whether the watcher asked for a stop.
+    cancelled: bool,
+    unparsed: Vec<u8>,
+    descriptors: VecDeque<OwnedFd>,
+}
+
 pub fn supervise(
     helper: &Helper,
     order: &Order,
     group: &Group,
-    capture: &mut Capture,
-    wants_to_stop: &mut dyn FnMut() -> bool,
+    attendant: &mut Attendant<'_>,
 ) -> Result<Observation, Fault> {
     let (control, pipes) = send(helper, order).during(Stage::Supervision, "reaching the helper")?;
     let patience = Duration::from_millis(order.job.limits.wall_ms) + SET_UP_PATIENCE;
-    let (events, cancelled) =
-        listen(&control, pipes, patience, capture, wants_to_stop).during(Stage::Supervision, "watching the check")?;
-
-    let (mut confinement, mut fault, mut end) = (None, None, None);
-    for event in events {
-        match event {
-            Event::Confined(report) => confinement = Some(report),
-            Event::Failed(why) => fault = fault.or(Some(why)),
-            Event::Ended(report) => end = Some(report),
-        }
-    }
-    let Some(end) = end else { return Err(fault.unwrap_or_else(|| Fault::lost("the sandbox ended without a report"))) };
-    observe(order, group, confinement, fault, &end, cancelled)
+    observe(
+        order,
+        group,
+        listen(&control, pipes, patience, attendant).during(Stage::Supervision, "watching the check")?,
+    )
 }
 
 fn send(helper: &Helper, order: &Order) -> io::Result<(UnixStream, Vec<Pipe>)> {
@@ -83,59 +89,64 @@ fn send(helper: &Helper, order: &Order) -> io::Result<(UnixStream, Vec<Pipe>)> {
     Ok((ours, vec![out, err]))
 }
 
-/// The events, and whether the watcher asked for a stop.
 fn listen(
-    mut control: &UnixStream,
+    control: &UnixStream,
     mut pipes: Vec<Pipe>,
     patience: Duration,
-    capture: &mut Capture,
-    wants_to_stop: &mut dyn FnMut() -> bool,
-) -> io::Result<(Vec<Event>, bool)> {
-    let (mut events, mut unparsed, mut buffer) = (Vec::new(), Vec::new(), vec![0; 1 << 16]);
-    let (mut deadline, mut stopping, mut cancelled) = (Instant::now() + patience, false, false);
-    while !matches!(events.last(), Some(Event::Ended(_))) {
+    attendant: &mut Attendant<'_>,
+) -> io::Result<Heard> {
+    let (mut heard, mut buffer) = (Heard::default(), vec![0; 1 << 16]);
+    let (mut deadline, mut stopping) = (Instant::now() + patience, false);
+    while heard.end.is_none() {
+        let overdue = Instant::now() > deadline;
         let descriptors = [control.as_fd()].into_iter().chain(pipes.iter().map(|pipe| pipe.reader.as_fd()));
         let mut waiting: Vec<PollFd<'_>> =
             descriptors.map(|descriptor| PollFd::new(descriptor, PollFlags::POLLIN)).collect();
         match poll(&mut waiting, TICK_MS) {
-            Ok(_) | Err(Errno::EINTR) => {}
+            Ok(_) => {}
+            Err(Errno::EINTR) => continue,
             Err(cause) => return Err(cause.into()),
         }
-        let init_spoke = waiting.first().and_then(PollFd::any) == Some(true);
-        pipes.retain_mut(|pipe| pipe.read(&mut buffer, capture) != Some(0));
-        if init_spoke {
-            // A reset means that the other end closed with something unread; it is an end like any other.
-            let count = control.read(&mut buffer).unwrap_or(0);
-            if count == 0 {
-                break;
-            }
-            unparsed.extend_from_slice(&buffer[..count]);
-            while let Some(end) = memchr::memchr(b'\n', &unparsed) {
-                events.push(serde_json::from_slice(unparsed.drain(..=end).as_slice())?);
-            }
+        // After a suspend the deadline is long past and the report is waiting, so that is looked at first.
+        match waiting.first().and_then(PollFd::any) {
+            Some(true) if !heard.read(control, &mut buffer, attendant)? => return Ok(heard),
+            Some(false) if overdue => return Err(io::Error::other("the sandbox stopped answering")),
+            _ => pipes.retain_mut(|pipe| pipe.read(&mut buffer, attendant.capture) != Some(0)),
         }
         if !stopping {
-            cancelled = wants_to_stop();
-            if cancelled || capture.is_flooded() {
+            heard.cancelled = (attendant.wants_to_stop)();
+            if heard.cancelled || attendant.capture.is_flooded() {
                 (deadline, stopping) = (Instant::now() + KILL_PATIENCE, true);
                 let _ = control.shutdown(Shutdown::Write);
             }
         }
-        // After a suspend the deadline is long past, and the report is waiting to be read.
-        if !init_spoke
-            && Instant::now() > deadline
-            && poll(&mut [PollFd::new(control.as_fd(), PollFlags::POLLIN)], 0u8) == Ok(0)
-        {
-            return Err(io::Error::other("the sandbox stopped answering"));
-        }
     }
     // Every writer is dead, so this ends; waiting for the end of file might not.
     for pipe in &mut pipes {
-        while pipe.read(&mut buffer, capture).is_some_and(|count| count > 0)
-            && events.iter().any(|event| matches!(event, Event::Ended(_)))
-        {}
+        while pipe.read(&mut buffer, attendant.capture).is_some_and(|count| count > 0) {}
     }
-    Ok((events, cancelled))
+    Ok(heard)
+}
+
+impl Heard {
+    /// False when the other end has closed. A reset, from closing with something unread, is an end like any other.
+    fn read(&mut self, control: &UnixStream, buffer: &mut [u8], attendant: &Attendant<'_>) -> io::Result<bool> {
+        let count = link::receive(control, buffer, &mut self.descriptors).unwrap_or(0);
+        self.unparsed.extend_from_slice(&buffer[..count]);
+        while let Some(end) = memchr::memchr(b'\n', &self.unparsed) {
+            match serde_json::from_slice(self.unparsed.drain(..=end).as_slice())? {
+                Event::Confined(report) => self.confinement = Some(report),
+                Event::Failed(why) => _ = self.fault.get_or_insert(why),
+                Event::Abandoned(why) => self.abandoned = Some(why),
+                Event::Listening => {
+                    self.descriptors.pop_front().into_iter().for_each(|socket| (attendant.serve)(socket.into()))
+                }
+                Event::Harvest => self.harvest = self.descriptors.pop_front(),
+                Event::Ended(report) => self.end = Some(report),
+            }
+        }
+        Ok(count > 0)
+    }
 }
 
 impl Pipe {
@@ -147,14 +158,9 @@ impl Pipe {
     }
 }
 
-fn observe(
-    order: &Order,
-    group: &Group,
-    confinement: Option<Confinement>,
-    fault: Option<Fault>,
-    end: &End,
-    cancelled: bool,
-) -> Result<Observation, Fault> {
+fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fault> {
+    let Heard { confinement, fault, abandoned, harvest, end, cancelled, .. } = heard;
+    let Some(end) = end else { return Err(fault.unwrap_or_else(|| Fault::lost("the sandbox ended without a report"))) };
     let counters = group.counters()?;
     let hits = [
         (Limit::Time, end.cause == Cause::TimeUp),
@@ -188,6 +194,8 @@ fn observe(
         });
     Ok(Observation {
         ending,
+        abandoned,
+        harvest: harvest.map(|folder| Harvest { folder, _keeper: None }),
         cancelled: cancelled && end.cause == Cause::Told,
         limits_hit: hits.into_iter().filter_map(|(limit, hit)| hit.then_some(limit)).collect(),
         scratch_full: end.scratch_full,

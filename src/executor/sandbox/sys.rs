@@ -73,8 +73,8 @@ fn forked(result: libc::c_long) -> nix::Result<Option<Pid>> {
 }
 
 /// Ends a forked child, which must never return or unwind into its parent's code.
-pub fn run_and_exit(work: impl FnOnce()) -> ! {
-    let status = if catch_unwind(AssertUnwindSafe(work)).is_ok() { 0 } else { 125 };
+pub fn run_and_exit(work: impl FnOnce() -> u8) -> ! {
+    let status = catch_unwind(AssertUnwindSafe(work)).unwrap_or(125).into();
     // SAFETY: `_exit` runs no handler and touches no memory.
     unsafe { libc::_exit(status) }
 }

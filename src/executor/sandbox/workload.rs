@@ -1,17 +1,16 @@
 //! The last process: it enters the cgroups, gives up everything, and becomes the check.
 
-use std::{convert::Infallible, ffi::CString, fs::File, io::Write, path::Path};
+use std::{fs::File, io::Write, path::Path};
 
 use caps::CapSet;
 use nix::{
-    errno::Errno,
     sched::{CloneFlags, CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity, unshare},
     sys::{
         prctl,
         resource::{Resource, getrlimit, setrlimit},
         signal::SigSet,
     },
-    unistd::{Pid, chdir, dup2_stderr, dup2_stdin, dup2_stdout, execve, setsid},
+    unistd::{Pid, dup2_stderr, dup2_stdin, dup2_stdout, setsid},
 };
 use seccompiler::sock_filter;
 
@@ -19,15 +18,9 @@ use super::{
     helper::NAMESPACES,
     landlock::Rules,
     protocol::{Channels, Confinement, Doors, During, Event, Fault, Order, Stage},
-    sys,
+    sequence, sys,
 };
-use crate::{
-    executor::job::Program,
-    model::{
-        plan::{Protection, SCRATCH, WORK_FOLDER},
-        units::MIB,
-    },
-};
+use crate::model::{plan::Protection, units::MIB};
 
 pub struct Workload<'a> {
     pub order: &'a Order,
@@ -70,15 +63,15 @@ impl Workload<'_> {
             return Ok(pid);
         }
         sys::run_and_exit(|| {
-            let (control, program, base) = (&self.channels.control, self.order.job.program.as_ref(), self.base);
-            let fault = match self.confine(&to_join) {
-                Ok(confinement) => {
-                    Event::Confined(confinement).send(control);
-                    program.and_then(|program| execute(program, base).err())
-                }
-                Err(fault) => Some(fault),
+            let (control, work, base) = (&self.channels.control, self.order.job.work.as_ref(), self.base);
+            let confined = self.confine(&to_join).map(|confinement| Event::Confined(confinement).send(control));
+            let (why, status) = match (confined, work) {
+                (Ok(()), None) => return 0,
+                (Ok(()), Some(work)) => sequence::perform(work, base),
+                (Err(fault), _) => (Event::Failed(fault), sequence::NOT_STARTED),
             };
-            fault.into_iter().for_each(|fault| Event::Failed(fault).send(control));
+            why.send(control);
+            status
         })
     }
 
@@ -157,30 +150,4 @@ fn drop_capabilities(namespaced: bool) -> Result<Vec<String>, Fault> {
         .iter()
         .map(ToString::to_string)
         .collect())
-}
-
-fn execute(program: &Program, base: &Path) -> Result<Infallible, Fault> {
-    let folder = base.join(WORK_FOLDER.trim_start_matches('/')).join(&program.cwd);
-    chdir(&folder).during(Stage::Source, format_args!("entering {}", program.cwd))?;
-    let on_host = base.to_str().filter(|base| *base != "/");
-    let placed = |value: &str| on_host.map_or_else(|| value.to_owned(), |base| value.replace(SCRATCH, base));
-    let c_string = |text: String| CString::new(text).during(Stage::Exec, "a NUL in the command");
-    let argv: Vec<CString> = program.argv.iter().cloned().map(c_string).collect::<Result<_, _>>()?;
-    let env: Vec<CString> = program
-        .env
-        .iter()
-        .map(|(name, value)| c_string(format!("{name}={}", placed(value))))
-        .collect::<Result<_, _>>()?;
-    let Err(refusal) = execve(&c_string(program.path.clone())?, &argv, &env);
-    let why = match refusal {
-        Errno::ENOENT if Path::new(&program.path).exists() => {
-            "the interpreter on its #! line, or its loader, is not in the sandbox (a CRLF line ending does that too)"
-        }
-        Errno::EACCES if !Path::new(&program.path).exists() => {
-            "it lies in a folder that the check's user may not enter; install it outside root's home"
-        }
-        Errno::ENOEXEC => "it is not a program; a script needs a #! line",
-        other => other.desc(),
-    };
-    Err(Fault::new(Stage::Exec, format!("{} could not be started: {why}", program.path)))
 }

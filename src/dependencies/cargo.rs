@@ -1,0 +1,158 @@
+//! Cargo's registry cache, and a target folder in which every dependency is already compiled.
+//!
+//! Cargo compiles dependencies only on the way to a package, so each of the project's packages
+//! is stood in for by its manifest and empty source files.
+
+use std::{
+    fs,
+    path::{Component, Path, PathBuf},
+};
+
+use serde::Deserialize;
+use toml::{Table, Value};
+
+use super::{Recipe, gateway::registry_url, joined, package, variables, words};
+use crate::{
+    ecosystems::Project,
+    files,
+    model::{
+        dependencies::{Dependencies, Ecosystem, Package, Stage},
+        error::{AtPath, Result},
+    },
+};
+
+const MAX_PACKAGES: usize = 2000;
+const PROGRAM: &str = "fn main() {}\n";
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Lock {
+    package: Vec<Locked>,
+}
+
+#[derive(Deserialize)]
+struct Locked {
+    name: String,
+    version: String,
+    source: Option<String>,
+}
+
+pub fn recipe(folder: &str, root: &Project) -> Result<Recipe> {
+    let layer = Ecosystem::Cargo.folder();
+    let mut recipe = Recipe::default();
+    // A path dependency may lie anywhere in the repository. A manifest that is only a test's input may be broken.
+    let top = joined(folder, "Cargo.toml");
+    root.toml::<Table>(&top)?;
+    for path in root.files(|name| name == "Cargo.toml").into_iter().take(MAX_PACKAGES) {
+        if let Ok(Some(manifest)) = root.toml::<Table>(&path) {
+            stand_in(root, path.rsplit_once('/').map_or(".", |(folder, _)| folder), manifest, &mut recipe);
+        }
+    }
+    let lock = joined(folder, "Cargo.lock");
+    if let Some(text) = root.text(&lock)? {
+        recipe.manifests.insert(format!("tree/{lock}"), text);
+        recipe.lockfile = Some(lock);
+    }
+    let source = format!(
+        "[source.crates-io]\nreplace-with = \"gateway\"\n[source.gateway]\nregistry = \"sparse+{}\"\n",
+        registry_url(0)
+    );
+    recipe.manifests.insert("home/config.toml".to_owned(), source);
+
+    let manifest = format!("--manifest-path={top}");
+    recipe.download = Some(Stage {
+        commands: vec![words(&["cargo", "fetch", &manifest])],
+        env: variables([("CARGO_NET_OFFLINE", "false")]),
+    });
+    // What does not compile here is compiled, or reported, by the check.
+    let compile = r#"cargo test --workspace --no-run "$0" || echo 'Not every dependency was compiled ahead.'"#;
+    recipe.build = vec![words(&["sh", "-c", compile, &manifest])];
+    recipe.environment = variables([
+        ("CARGO_HOME", &format!("{layer}/home")),
+        ("CARGO_TARGET_DIR", &format!("{layer}/target")),
+        ("CARGO_NET_OFFLINE", "true"),
+        // Both only fill a folder that is thrown away after the check.
+        ("CARGO_INCREMENTAL", "0"),
+        ("CARGO_PROFILE_DEV_DEBUG", "false"),
+    ]);
+    Ok(recipe)
+}
+
+fn stand_in(root: &Project, folder: &str, mut manifest: Table, recipe: &mut Recipe) {
+    let mut targets: Vec<(String, &str)> = [("src/lib.rs", ""), ("src/main.rs", PROGRAM), ("build.rs", PROGRAM)]
+        .map(|(path, text)| (path.to_owned(), text))
+        .into();
+    targets.extend(manifest.get("lib").and_then(|lib| lib.get("path")?.as_str()).map(|path| (path.to_owned(), "")));
+    targets.extend(
+        manifest
+            .get("package")
+            .and_then(|package| package.get("build")?.as_str())
+            .map(|path| (path.to_owned(), PROGRAM)),
+    );
+    targets.retain(|(path, _)| root.has(&joined(folder, path)));
+    // With no tests, examples or programs of its own, a package gets one test, which needs all its dependencies.
+    manifest.retain(|section, _| !["bin", "test", "example", "bench", "lints"].contains(&section));
+    if let Some(Value::Table(package)) = manifest.get_mut("package") {
+        package.retain(|field, _| !["metadata", "autotests", "default-run"].contains(&field));
+        recipe.own.extend(package.get("name").and_then(Value::as_str).map(str::to_owned));
+        targets.push(("tests/stand_in.rs".to_owned(), ""));
+        recipe.manifests.extend(
+            targets
+                .into_iter()
+                .filter_map(|(path, text)| Some((format!("tree/{}", inside(folder, &path)?), text.to_owned()))),
+        );
+    }
+    recipe.manifests.insert(format!("tree/{}", joined(folder, "Cargo.toml")), manifest.to_string());
+}
+
+/// `path` from `folder`, unless it leaves the repository.
+fn inside(folder: &str, path: &str) -> Option<String> {
+    let mut plain = PathBuf::new();
+    for part in Path::new(folder).join(path).components() {
+        match part {
+            Component::Normal(name) => plain.push(name),
+            Component::ParentDir if plain.pop() => {}
+            Component::CurDir => {}
+            _ => return None,
+        }
+    }
+    plain.into_os_string().into_string().ok()
+}
+
+/// Every source file has one date, so Cargo would take a stand-in for the real package, already built,
+/// and pass. It rebuilds whatever has no fingerprint; only those of registry packages are kept.
+pub fn finish(layer: &Project, wanted: &Dependencies) -> Result<Vec<Package>> {
+    let mut fetched = Vec::new();
+    for lock in layer.enter("tree").iter().flat_map(|tree| tree.files(|name| name == "Cargo.lock")) {
+        fetched.extend(
+            layer
+                .toml::<Lock>(&format!("tree/{lock}"))?
+                .unwrap_or_default()
+                .package
+                .into_iter()
+                .filter(|locked| locked.source.is_some()),
+        );
+    }
+    let is_fetched =
+        |name: &str| fetched.iter().any(|locked| locked.name == name) && !wanted.own.iter().any(|own| own == name);
+    let mut unread: Vec<PathBuf> = layer.real_folder("target").into_iter().collect();
+    while let Some(folder) = unread.pop() {
+        for entry in fs::read_dir(&folder)
+            .at(&folder)?
+            .flatten()
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+        {
+            let name = entry.file_name().to_string_lossy().into_owned();
+            // A unit's folder is `<package>-<hash>`, or from Cargo's newer layout `<package>/<hash>`.
+            let of_a_unit = folder.ends_with(".fingerprint") || folder.ends_with("build");
+            if !of_a_unit {
+                unread.push(entry.path());
+            } else if !is_fetched(&name)
+                && !name.rsplit_once('-').is_some_and(|(package, hash)| hash.len() == 16 && is_fetched(package))
+            {
+                files::remove_tree(&entry.path()).at(&entry.path())?;
+            }
+        }
+    }
+    Ok(fetched.iter().map(|locked| package(&locked.name, &locked.version)).collect())
+}

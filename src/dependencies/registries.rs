@@ -1,0 +1,166 @@
+//! The user's own registries, logins, proxy and certificates, as each package manager reports them.
+//! They are asked from `/`, where no project's configuration is in reach. Logins never leave this process.
+
+mod cargo;
+mod npm;
+
+use std::{
+    env,
+    path::{Path, PathBuf},
+    process::{Command, Stdio},
+    time::Duration,
+};
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Deserialize;
+use url::Url;
+
+use crate::{
+    files,
+    model::{
+        dependencies::Ecosystem,
+        error::{Code, Error, Result},
+        plan::Toolchain,
+        text::decode_saved,
+        units::MIB,
+    },
+    programs::{Running, SYSTEM_PATH},
+};
+
+#[derive(Default)]
+pub struct Registries {
+    pub list: Vec<Registry>,
+    /// None leaves it to the usual variables.
+    pub proxy: Option<String>,
+    /// Trusted beside the system's roots.
+    pub certificates: Vec<PathBuf>,
+}
+
+pub struct Registry {
+    /// Ends in a slash, and has no login in it.
+    pub url: Url,
+    /// The value of the header.
+    pub authorization: Option<String>,
+    /// The npm scope that it alone serves.
+    pub scope: Option<String>,
+}
+
+impl Registries {
+    pub fn of(ecosystem: Ecosystem, toolchains: &[Toolchain]) -> Result<Self> {
+        let tools = Tools(toolchains);
+        let found = match ecosystem {
+            Ecosystem::Python => pip(&tools),
+            Ecosystem::Node => npm::registries(&tools),
+            Ecosystem::Cargo => cargo::registries(&tools),
+            Ecosystem::Go => go(&tools),
+        };
+        found
+            .and_then(|found| if found.list.is_empty() { Err("none is configured".to_owned()) } else { Ok(found) })
+            .map_err(|cause| {
+                Error::new(
+                    Code::InvalidConfig,
+                    format!("the {} registry is not known: {cause}", ecosystem.name()),
+                    "See that the package manager itself can install packages on this machine.",
+                )
+            })
+    }
+
+    /// As a plan shows them.
+    pub fn names(&self) -> Vec<String> {
+        let name = |registry: &Registry| {
+            registry.scope.iter().map(|scope| format!("{scope}:")).chain([registry.url.to_string()]).collect()
+        };
+        self.list.iter().map(name).collect()
+    }
+}
+
+impl Registry {
+    /// A login in the address, or else in `.netrc`, becomes the authorization.
+    fn at(address: &str) -> Result<Self, String> {
+        let mut url = Url::parse(address)
+            .ok()
+            .filter(|url| ["https", "http", "file"].contains(&url.scheme()))
+            .ok_or("its address is not an http, https or file URL")?;
+        let decoded = |part: &str| {
+            url::form_urlencoded::parse(format!("={}", part.replace('+', "%2B").replace('&', "%26")).as_bytes())
+                .map(|(_, value)| value)
+                .collect::<String>()
+        };
+        let in_address = (!url.username().is_empty())
+            .then(|| basic(&decoded(url.username()), &decoded(url.password().unwrap_or_default())));
+        let _ = url.set_password(None).and_then(|()| url.set_username(""));
+        url.set_query(None);
+        url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+        Ok(Self { authorization: in_address.or_else(|| netrc(url.host_str()?)), url, scope: None })
+    }
+}
+
+struct Tools<'a>(&'a [Toolchain]);
+
+impl Tools<'_> {
+    /// With the user's environment, which is part of their settings, but with the plan's programs.
+    fn command(&self, name: &str) -> Result<Command, String> {
+        let is_it = |tool: &&Toolchain| tool.name == name || (name == "python3" && tool.name.starts_with("python"));
+        let mut command = Command::new(&self.0.iter().find(is_it).ok_or(format!("{name} is not installed"))?.path);
+        let folders =
+            self.0.iter().filter(|tool| tool.version.is_some()).filter_map(|tool| Path::new(&tool.path).parent());
+        let path = env::join_paths(folders.chain(SYSTEM_PATH.map(Path::new))).map_err(|cause| cause.to_string())?;
+        command.env("PATH", path).env_remove("NODE_OPTIONS").current_dir("/").stdin(Stdio::null());
+        Ok(command)
+    }
+}
+
+/// What it complains of is not repeated: that may quote a login.
+fn answer(command: &mut Command) -> Result<String, String> {
+    let name = Path::new(command.get_program()).file_name().unwrap_or_default().display().to_string();
+    match Running::start(command, Duration::from_secs(60)).and_then(Running::finish) {
+        Ok((stdout, ended)) if ended.status.success() => Ok(String::from_utf8_lossy(&stdout).into_owned()),
+        _ => Err(format!("{name} did not report its settings")),
+    }
+}
+
+fn pip(tools: &Tools<'_>) -> Result<Registries, String> {
+    #[derive(Deserialize)]
+    struct Settings {
+        indexes: Vec<String>,
+        proxy: Option<String>,
+        certificates: Vec<PathBuf>,
+    }
+    let reported = answer(tools.command("python3")?.args(["-I", "-c", super::python::SCRIPT, "settings"]))?;
+    let Settings { indexes, proxy, certificates } =
+        serde_json::from_str(&reported).map_err(|_| "pip's settings cannot be read")?;
+    Ok(Registries {
+        list: indexes.iter().map(|index| Registry::at(index)).collect::<Result<_, _>>()?,
+        proxy,
+        certificates,
+    })
+}
+
+/// `direct` would mean any host that a module's path names.
+fn go(tools: &Tools<'_>) -> Result<Registries, String> {
+    let reported = answer(tools.command("go")?.args(["env", "GOPROXY"]).env("GOTOOLCHAIN", "local"))?;
+    let proxies = reported.trim().split([',', '|']).filter(|proxy| !["direct", "off", ""].contains(proxy));
+    let addresses =
+        proxies.map(|proxy| if proxy.contains("://") { proxy.to_owned() } else { format!("https://{proxy}") });
+    Ok(Registries {
+        list: addresses.map(|address| Registry::at(&address)).collect::<Result<_, _>>()?,
+        ..Registries::default()
+    })
+}
+
+fn netrc(host: &str) -> Option<String> {
+    let text = user_file(&env::var_os("NETRC").map(PathBuf::from).or_else(|| Some(env::home_dir()?.join(".netrc")))?);
+    let words: Vec<&str> = text.split_whitespace().collect();
+    let entry =
+        words.split(|word| ["machine", "default"].contains(word)).skip(1).find(|entry| entry.first() == Some(&host))?;
+    let field = |name: &str| entry.windows(2).find(|pair| pair[0] == name).map(|pair| pair[1]);
+    Some(basic(field("login")?, field("password")?))
+}
+
+fn basic(user: &str, password: &str) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(format!("{user}:{password}")))
+}
+
+fn user_file(path: &Path) -> String {
+    decode_saved(&files::read_bounded(path, MIB).unwrap_or_default())
+}

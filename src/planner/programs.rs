@@ -1,0 +1,108 @@
+//! Which file a command's first word means.
+
+use std::path::Path;
+
+use super::mounts;
+use crate::{
+    ecosystems::{Need, Project, Proposal},
+    model::{
+        error::Result,
+        plan::{Blocked, Step, WORK_FOLDER},
+    },
+    source::{Access, utf8},
+    toolchains::{Family, Finder, Program},
+};
+
+/// Resolves the commands of one check, and remembers what they came to.
+pub struct Resolver<'a> {
+    pub finder: &'a Finder<'a>,
+    pub access: &'a Access,
+    pub folder: &'a Project,
+    pub proposal: &'a Proposal,
+    pub found: Vec<Program>,
+    /// For the first command that cannot be started.
+    pub blocked: Option<Blocked>,
+}
+
+enum Target {
+    Host(Program),
+    /// In the commit, in a dependency layer, or yet to be built.
+    Inside,
+    Missing(String, String),
+}
+
+impl Resolver<'_> {
+    pub fn step(&mut self, argv: &[String]) -> Result<Step> {
+        let mut step = Step { program: argv.first().cloned().unwrap_or_default(), argv: argv.to_vec() };
+        match self.target(&step.program)? {
+            Target::Inside => {}
+            Target::Missing(reason, fix) => _ = self.blocked.get_or_insert(Blocked { reason, fix }),
+            Target::Host(program) => {
+                if let Some((first, name)) = step.argv.first_mut().zip(self.python_name(&step.program, &program)?) {
+                    *first = name;
+                }
+                step.program = utf8(&program.path)?;
+                self.found.push(program);
+            }
+        }
+        Ok(step)
+    }
+
+    fn target(&self, word: &str) -> Result<Target> {
+        let built_first = !self.proposal.setup.is_empty();
+        if !word.contains('/') {
+            // A package's program must come from the layer, never from whatever the user has installed.
+            let has_packages = self.proposal.needs.iter().any(|need| matches!(need, Need::Python(_) | Need::Node(_)));
+            if has_packages && Family::of(word).is_none() && !super::checks::RUNNERS.contains(&word) {
+                return Ok(Target::Inside);
+            }
+            return Ok(match self.finder.named(word)? {
+                Some(program) => Target::Host(program),
+                None if self.proposal.env.contains_key("PATH") => Target::Inside,
+                None => Target::Missing(
+                    format!("{word:.80} is not installed"),
+                    format!("Install {word:.80}, or put its folder on PATH, and plan again."),
+                ),
+            });
+        }
+        let in_the_commit = |below: &Path| {
+            self.folder.and_above().last().zip(below.to_str()).is_some_and(|(root, below)| root.has(below))
+        };
+        if word.starts_with('/') && !Path::new(word).strip_prefix(WORK_FOLDER).is_ok_and(in_the_commit) {
+            // An agent may not have any executable file of the user's mounted, or learn that it exists.
+            let permitted = |program: &Program| {
+                program.installed || mounts::is_system(&program.path) || matches!(self.access, Access::Operator)
+            };
+            let missing = || {
+                Target::Missing(
+                    format!("{word:.200} is not an installed program"),
+                    "Name a program on PATH, or one in the commit as ./PATH.".to_owned(),
+                )
+            };
+            return Ok(self.finder.at(word).filter(permitted).map_or_else(missing, Target::Host));
+        }
+        Ok(if word.starts_with('/') || built_first || word.contains("node_modules/") || self.folder.has_program(word) {
+            Target::Inside
+        } else if self.folder.has(word) {
+            Target::Missing(
+                format!("{word:.200} is not executable in the commit"),
+                format!("Run `git add --chmod=+x {word:.200}`, and commit."),
+            )
+        } else {
+            Target::Missing(format!("{word:.200} is not in the commit"), "Commit it, or correct the path.".to_owned())
+        })
+    }
+
+    /// Python finds its library, and its virtualenv, by `argv[0]`. So that must be a name that it has in the sandbox.
+    fn python_name(&self, word: &str, program: &Program) -> Result<Option<String>> {
+        let Some(python) = Family::of(&program.name).filter(|family| family.name == "python") else { return Ok(None) };
+        if self.proposal.needs.iter().any(|need| matches!(need, Need::Python(_))) {
+            return Ok((!python.aliases.contains(&word)).then(|| python.leader().to_owned()));
+        }
+        let in_its_own_folder = match word.rsplit_once('/') {
+            Some((folder, _)) => Some(Path::new(folder)) == program.path.parent(),
+            None => program.path.with_file_name(word).exists(),
+        };
+        (!in_its_own_folder).then(|| utf8(&program.path)).transpose()
+    }
+}

@@ -1,0 +1,153 @@
+//! pip, against a private index whose files lie on another host.
+
+use super::{
+    FETCH, archive, assert_password_is_nowhere, fails_on_the_cached_layer, packages, passing,
+    registry::{Host, PASSWORD, USER},
+};
+use crate::rig::{Repository, World, text};
+
+struct Index {
+    pages: Host,
+    files: Host,
+}
+
+impl Index {
+    fn configured_in(world: &mut World) -> Self {
+        let index = Self { pages: Host::private(), files: Host::public() };
+        let settings = world.write(
+            "user/pip.conf",
+            format!("[global]\nindex-url = http://{USER}:{PASSWORD}@{}/simple\n", index.pages.address),
+        );
+        world.env.push(("PIP_CONFIG_FILE".to_owned(), settings.into()));
+        index
+    }
+
+    fn publish(&self, name: &str, file: &str, bytes: Vec<u8>) {
+        let link = self.files.serve(&format!("/{file}"), "application/octet-stream", bytes);
+        self.pages.serve(
+            &format!("/simple/{name}/"),
+            "text/html",
+            format!("<!DOCTYPE html><a href=\"{link}\">{file}</a>"),
+        );
+    }
+
+    fn wheel(&self, name: &str, requires: &str, code: &str) {
+        let about = |file: &str| format!("{name}-1.0.dist-info/{file}");
+        let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}");
+        let wheel = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";
+        let files = [
+            (format!("{name}.py"), code),
+            (about("METADATA"), &metadata),
+            (about("WHEEL"), wheel),
+            (about("RECORD"), ""),
+        ];
+        self.publish(
+            name,
+            &format!("{name}-1.0-py3-none-any.whl"),
+            archive(&files.each_ref().map(|(path, text)| (path.as_str(), *text)), true),
+        );
+    }
+}
+
+fn project(world: &World, needs: &str, test: &str) -> Repository {
+    let manifest = format!("[project]\nname = 'mine'\nversion = '2.0'\ndependencies = ['{needs}']\n");
+    let test = format!("import unittest\nclass T(unittest.TestCase):\n    def test_it(self):\n        {test}\n");
+    world.repository(&[
+        ("pyproject.toml", &manifest),
+        ("src/mine/__init__.py", "ANSWER = 42\n"),
+        ("tests/__init__.py", ""),
+        ("tests/test_it.py", &test),
+    ])
+}
+
+#[test]
+fn a_private_index_is_fetched_once_and_its_password_goes_nowhere() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let index = Index::configured_in(&mut world);
+    index.wheel("tool", "Requires-Dist: mine\n", "NAME = 'tool'\n");
+    index.wheel("mine", "", "ANSWER = 42\n");
+    let spoil = "import mine, tool; assert (mine.ANSWER, tool.NAME) == (42, 'tool'); open(tool.__file__, 'w').write('NAME = 0')";
+    let repository = project(&world, "tool", spoil);
+
+    assert!(world.cli(&["run", "repo", "--json"]).refused(2, "nothing_to_run").contains("--fetch-deps"));
+    let plan = world.cli(&[&["plan"], &FETCH[..]].concat()).expect(0).stdout;
+    assert!(
+        plan.contains("TO BE FETCHED")
+            && plan.contains("resolved after approval")
+            && plan.contains(&index.pages.address),
+        "{plan}"
+    );
+    assert_eq!(index.pages.requests(), [], "planning is not permission to fetch");
+
+    let run = passing(&world, &FETCH);
+    assert_eq!(packages(&world, &run), ["tool==1.0"]);
+    world.verify(&run, &[]).expect(0);
+    assert!(index.files.requests().iter().all(|(_, logged_in)| !logged_in), "the login went to the download host");
+    assert_password_is_nowhere(&world);
+
+    // The first run wrote over its view of the layer; the second does not see that, and asks the index nothing.
+    let asked = index.pages.requests().len();
+    assert_eq!(passing(&world, &["repo"])["dependencies"][0]["blake3"], run["dependencies"][0]["blake3"]);
+    assert_eq!(index.pages.requests().len(), asked);
+
+    repository.commit(&[("src/mine/__init__.py", "ANSWER = 41\n")]);
+    fails_on_the_cached_layer(&world);
+
+    let digest = world.json(&["plan", "repo"])["digest"].clone();
+    let stored = format!("home/layers/{}/tree/venv/pyvenv.cfg", text(&run["dependencies"][0]["blake3"]));
+    world.write(&stored, "altered");
+    let terminal = crate::rig::Terminal::start(&world, &["run", "--plan", text(&digest), "--json"]);
+    assert!(terminal.finish().refused(3, "plan_changed").contains("dependency layer"));
+}
+
+#[test]
+fn a_source_package_is_built_with_no_network_and_no_repository() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let index = Index::configured_in(&mut world);
+    let backend = r#"
+import os, socket, zipfile
+def build_wheel(folder, *_, **__):
+    seen = (socket.socket().connect_ex(("127.0.0.1", 8787)) == 0, os.listdir("/work"))
+    with zipfile.ZipFile(folder + "/plain-1.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("plain.py", f"SEEN = {seen}")
+        wheel.writestr("plain-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: plain\nVersion: 1.0\nRequires-Dist: tool\n")
+        wheel.writestr("plain-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("plain-1.0.dist-info/RECORD", "")
+    return "plain-1.0-py3-none-any.whl"
+"#;
+    let manifest = "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'\n";
+    index.publish("plain", "plain-1.0.tar.gz", archive(&[("plain-1.0/pyproject.toml", manifest)], false));
+    index.wheel("backend", "", backend);
+    index.wheel("tool", "", "");
+    project(&world, "plain", "import plain, tool; self.assertEqual(plain.SEEN, (False, []))");
+    assert_eq!(packages(&world, &passing(&world, &FETCH)), ["plain==1.0", "tool==1.0"]);
+}
+
+#[test]
+fn a_host_that_only_a_package_names_is_not_reached() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let (index, stranger) = (Index::configured_in(&mut world), Host::public());
+    let through_the_gateway =
+        format!("http://127.0.0.1:8787/files/http/{}/other-1.0-py3-none-any.whl", stranger.address);
+    index.wheel("tool", &format!("Requires-Dist: other @ {through_the_gateway}\n"), "");
+    project(&world, "tool", "pass");
+    let run = world.run(&FETCH).expect(1).json();
+    assert_eq!((text(&run["verdict"]), text(&run["checks"][0]["outcome"])), ("incomplete", "blocked"));
+    assert!(text(&run["checks"][0]["detail"]).contains("403"), "{run:#}");
+    assert_eq!(stranger.requests(), []);
+}
+
+#[test]
+fn a_file_that_the_lockfile_does_not_name_is_refused() {
+    let Some(mut world) = World::sandboxed() else { return };
+    Index::configured_in(&mut world).wheel("tool", "", "");
+    let lock = format!(
+        "version = 1\n[[package]]\nname = 'tool'\nversion = '1.0'\nsource = {{ registry = 'https://registry.example/simple' }}\n\
+         wheels = [{{ url = 'https://registry.example/tool-1.0-py3-none-any.whl', hash = 'sha256:{}' }}]\n",
+        "0".repeat(64)
+    );
+    project(&world, "tool", "pass").commit(&[("uv.lock", &lock)]);
+    let run = world.run(&FETCH).expect(1).json();
+    assert!(text(&run["checks"][0]["detail"]).contains("does not have the hash"), "{run:#}");
+    assert_eq!(run["dependencies"][0]["lockfile"], "uv.lock");
+}
