@@ -8,7 +8,7 @@ use std::{
 
 use base64::{
     Engine,
-    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE},
+    prelude::{BASE64_STANDARD, BASE64_STANDARD_NO_PAD},
 };
 use ed25519_dalek::{
     Signature, Signer, SigningKey, VerifyingKey,
@@ -32,12 +32,17 @@ use crate::{
 
 const PAYLOAD_TYPE: &str = "application/vnd.in-toto+json";
 const MAX_KEY_BYTES: u64 = 16 * KIB;
-const MAX_SIGNATURES: usize = 16;
 
 pub struct RunnerKey(SigningKey);
 
 #[derive(Debug, Clone)]
 pub struct PublicKey(VerifyingKey);
+
+pub struct Opened {
+    pub payload: Vec<u8>,
+    /// Of the canonical envelope: what the next receipt chains to.
+    pub sha256: ids::Sha256,
+}
 
 /// Nothing in an envelope but its payload is signed, so nothing else is let in.
 #[derive(Serialize, Deserialize)]
@@ -45,13 +50,12 @@ pub struct PublicKey(VerifyingKey);
 struct Envelope {
     payload_type: String,
     payload: String,
-    signatures: Vec<EnvelopeSignature>,
+    signatures: [EnvelopeSignature; 1],
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct EnvelopeSignature {
-    #[serde(default)]
     keyid: String,
     sig: String,
 }
@@ -83,7 +87,7 @@ impl RunnerKey {
         json::canonical(&Envelope {
             payload_type: PAYLOAD_TYPE.to_owned(),
             payload: BASE64_STANDARD.encode(payload),
-            signatures: vec![EnvelopeSignature {
+            signatures: [EnvelopeSignature {
                 keyid: self.public().id(),
                 sig: BASE64_STANDARD.encode(signature.to_bytes()),
             }],
@@ -131,46 +135,41 @@ impl PublicKey {
         format!("SHA256:{}", BASE64_STANDARD_NO_PAD.encode(sha2::Sha256::digest(wire)))
     }
 
-    /// The payload, if this key signed it; else why not.
-    pub fn open(&self, envelope: &[u8]) -> Result<Vec<u8>, String> {
-        let (payload, signatures) = unpack(envelope)?;
-        let (signed, id) = (signed_bytes(&payload), self.id());
-        let mut ours = signatures.iter().filter(|made| made.keyid.is_empty() || made.keyid == id).peekable();
-        if ours.peek().is_none() {
-            let theirs = signatures.first().map_or("nobody", |made| &made.keyid);
-            return Err(format!("it names {theirs:.80} as its signer, not the given key {id}"));
+    /// What the envelope holds, if this key signed it; else why not.
+    pub fn open(&self, envelope: &[u8]) -> Result<Opened, String> {
+        let (opened, made) = unpack(envelope)?;
+        let id = self.id();
+        if made.keyid != id {
+            return Err(format!("it names \"{:.80}\" as its signer, not the given key {id}", made.keyid));
         }
-        let holds = |made: &EnvelopeSignature| {
-            let signature = decode(&made.sig).and_then(|bytes| Signature::from_slice(&bytes).ok());
-            signature.is_some_and(|signature| self.0.verify_strict(&signed, &signature).is_ok())
-        };
-        if !ours.any(holds) {
+        let signature = BASE64_STANDARD.decode(&made.sig).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
+        if signature.is_none_or(|signature| self.0.verify_strict(&signed_bytes(&opened.payload), &signature).is_err()) {
             return Err(format!("its signature does not hold under the key {id}"));
         }
-        Ok(payload)
+        Ok(opened)
     }
 }
 
 /// The payload of an envelope from our own store. This checks no signature.
 pub fn stored_payload(envelope: &[u8]) -> Result<Vec<u8>, String> {
-    unpack(envelope).map(|(payload, _)| payload)
+    unpack(envelope).map(|(opened, _)| opened.payload)
 }
 
-fn unpack(envelope: &[u8]) -> Result<(Vec<u8>, Vec<EnvelopeSignature>), String> {
-    let envelope = envelope.strip_prefix(b"\xef\xbb\xbf").unwrap_or(envelope);
-    let envelope: Envelope = json::parse(envelope).map_err(|cause| format!("it is not a DSSE envelope: {cause}"))?;
+/// The next receipt chains to this envelope's hash, so it has one spelling, where DSSE would allow many.
+fn unpack(saved: &[u8]) -> Result<(Opened, EnvelopeSignature), String> {
+    let saved = saved.strip_prefix(b"\xef\xbb\xbf").unwrap_or(saved);
+    let envelope: Envelope =
+        json::parse(saved).map_err(|cause| format!("it is not a DSSE envelope with one signature: {cause}"))?;
     if envelope.payload_type != PAYLOAD_TYPE {
         return Err(format!("its payload type is not {PAYLOAD_TYPE}"));
     }
-    if envelope.signatures.len() > MAX_SIGNATURES {
-        return Err(format!("it has more than {MAX_SIGNATURES} signatures"));
+    let payload = BASE64_STANDARD.decode(&envelope.payload).map_err(|_| "its payload is not standard base64")?;
+    let canonical = json::canonical(&envelope).map_err(|why| why.message)?;
+    if !saved.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(&canonical) {
+        return Err("it was rewritten: more than white space differs from its canonical form".to_owned());
     }
-    Ok((decode(&envelope.payload).ok_or("its payload is not base64")?, envelope.signatures))
-}
-
-/// DSSE lets a signer use either alphabet.
-fn decode(text: &str) -> Option<Vec<u8>> {
-    BASE64_STANDARD.decode(text).or_else(|_| BASE64_URL_SAFE.decode(text)).ok()
+    let [signature] = envelope.signatures;
+    Ok((Opened { payload, sha256: ids::Sha256::of(&canonical) }, signature))
 }
 
 /// DSSE's pre-authentication encoding.

@@ -25,6 +25,8 @@ use crate::{
 
 /// How often the store is asked whether another process has cancelled the run.
 const CANCEL_POLL: Duration = Duration::from_millis(100);
+/// The results exist only in memory until the receipt is stored, so a store that fails gets more chances.
+const RECEIPT_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(6)];
 
 /// A door's view of a run in progress.
 pub trait Observer {
@@ -83,9 +85,19 @@ impl App {
         let Finished { plan, approval, layers, results } =
             self.worker()?.executor.run(grant, &self.layers, &mut recorder);
         let key = self.key()?;
-        let completion = self.store.finish_job(&run, &recorder.unsaved, |place| {
-            evidence::issue(&plan, &approval, &layers, &results, place, key)
-        })?;
+        let finish = || {
+            self.store.finish_job(&run, &recorder.unsaved, |place| {
+                evidence::issue(&plan, &approval, &layers, &results, place, key)
+            })
+        };
+        let mut completion = finish();
+        for pause in RECEIPT_PAUSES {
+            let Err(why) = &completion else { break };
+            observer.warn(&format!("the receipt of run {run} is not stored yet, so trying again: {why}"));
+            std::thread::sleep(pause);
+            completion = finish();
+        }
+        let completion = completion?;
 
         if layers.iter().any(|layer| !layer.stages.is_empty()) {
             let _ = self.layers.trim(self.config.max_layers_mib * MIB);

@@ -39,9 +39,10 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
     let challenge = app.request_run(&view, Channel::Terminal, terminal.name())?;
     let answer = terminal.ask(&approval::describe(&view), &challenge, &interrupt);
     let grant = app.redeem(&challenge.ticket, answer)?;
-    app.execute(grant, &mut Progress::new(&view.plan, &terminal, &interrupt))?;
+    let recorded = app.execute(grant, &mut Progress::new(&view.plan, &terminal, &interrupt));
 
-    let run = app.run(&challenge.run_id, &Access::Operator)?;
+    let id = &challenge.run_id;
+    let run = recorded.and_then(|()| app.run(id, &Access::Operator)).map_err(|why| why.after_run(id))?;
     output.print(&run, report::render)?;
     Ok(if run.verdict == Some(Verdict::Passed) { Exit::Passed } else { Exit::NotPassed })
 }

@@ -15,7 +15,7 @@ use crate::{
         receipt::{self, Receipt, Statement},
         units::{KIB, MIB},
     },
-    signing::PublicKey,
+    signing::{Opened, PublicKey},
 };
 
 const MAX_RECEIPT_BYTES: u64 = 16 * MIB;
@@ -43,6 +43,8 @@ pub struct ReceiptReport {
     pub location: String,
     pub run_id: Option<RunId>,
     pub digest: Option<PlanDigest>,
+    /// What the next receipt of its store names as the one before.
+    pub receipt_sha256: Option<Sha256>,
     #[serde(flatten)]
     pub judgement: Judgement,
     pub approval: Option<Approval>,
@@ -101,7 +103,7 @@ pub fn verify<F: Files>(receipts: &[(String, F)], expected: &Expectation) -> Rep
 
 fn examine(location: &str, files: &impl Files, expected: &Expectation) -> ReceiptReport {
     let location = location.to_owned();
-    let (receipt, plan) = match authenticate(files, &expected.keys) {
+    let (receipt, plan, receipt_sha256) = match authenticate(files, &expected.keys) {
         Ok(signed) => signed,
         Err(why) => {
             let judgement = Judgement { reasons: vec![why], ..Judgement::default() };
@@ -109,6 +111,7 @@ fn examine(location: &str, files: &impl Files, expected: &Expectation) -> Receip
                 location,
                 run_id: None,
                 digest: None,
+                receipt_sha256: None,
                 judgement,
                 approval: None,
                 checks: Vec::new(),
@@ -139,6 +142,7 @@ fn examine(location: &str, files: &impl Files, expected: &Expectation) -> Receip
         location,
         run_id: Some(receipt.run_id),
         digest: Some(receipt.plan_digest),
+        receipt_sha256: Some(receipt_sha256),
         judgement,
         approval: Some(receipt.approval),
         checks: receipt.checks,
@@ -146,7 +150,7 @@ fn examine(location: &str, files: &impl Files, expected: &Expectation) -> Receip
 }
 
 /// Nothing of the payload is read before its signature holds.
-fn authenticate(files: &impl Files, keys: &[PublicKey]) -> Result<(Receipt, SealedPlan), Reason> {
+fn authenticate(files: &impl Files, keys: &[PublicKey]) -> Result<(Receipt, SealedPlan, Sha256), Reason> {
     #[derive(Deserialize)]
     struct Preamble {
         format: u32,
@@ -159,7 +163,7 @@ fn authenticate(files: &impl Files, keys: &[PublicKey]) -> Result<(Receipt, Seal
         .map(|key| key.open(&envelope))
         .reduce(Result::or)
         .unwrap_or_else(|| Err("no key was given".to_owned()));
-    let payload = opened.map_err(|why| reason("bad_signature", format!("{RECEIPT}: {why}")))?;
+    let Opened { payload, sha256 } = opened.map_err(|why| reason("bad_signature", format!("{RECEIPT}: {why}")))?;
 
     let malformed =
         |cause: serde_json::Error| reason("malformed", format!("the signed statement cannot be read: {cause}"));
@@ -198,7 +202,7 @@ fn authenticate(files: &impl Files, keys: &[PublicKey]) -> Result<(Receipt, Seal
     {
         return Err(reason("inconsistent", "the receipt, its subjects and its plan do not describe the same run"));
     }
-    Ok((receipt, plan))
+    Ok((receipt, plan, sha256))
 }
 
 fn approval(files: &impl Files, receipt: &Receipt) -> Result<(), Reason> {

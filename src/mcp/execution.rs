@@ -188,9 +188,12 @@ async fn run(server: &Arc<Server>, ticket: Ticket, answer: Answer, waiter: &mut 
         let grant = shared.app.redeem(&ticket, answer)?;
         let id = grant.run_id().clone();
         let _ = announce.send(id.clone());
-        shared.app.execute(grant, &mut observer)?;
+        let recorded = shared.app.execute(grant, &mut observer);
+        if let Err(why) = &recorded {
+            shared.unrecorded.lock().unwrap_or_else(PoisonError::into_inner).insert(id.clone(), why.after_run(&id));
+        }
         shared.finished.send_replace(());
-        shared.app.run(&id, &shared.settings.access)
+        recorded.and_then(|()| shared.app.run(&id, &shared.settings.access))
     });
 
     let deadline = (waiter.called + waiter.wait).max(Instant::now() + waiter.wait.min(LEAST_WAIT));
@@ -200,12 +203,12 @@ async fn run(server: &Arc<Server>, ticket: Ticket, answer: Answer, waiter: &mut 
         ended = timeout_at(deadline, &mut work) => ended.ok(),
         () = waiting::report_on(server, &id, &mut waiter.progress) => None,
     };
-    if let Some(ended) = ended {
-        return ended.map_err(Error::storage)?;
-    }
-    let run = server.call(move |app, access| app.run(&id, access)).await;
+    let run = match ended {
+        Some(ended) => ended.map_err(Error::storage).flatten(),
+        None => waiting::look(server, &id).await,
+    };
     attached.store(waiter.context.ct.is_cancelled(), Ordering::SeqCst);
-    run
+    run.map_err(|why| why.after_run(&id))
 }
 
 struct Stopper<F>(F);

@@ -13,8 +13,11 @@ use rmcp::{
     service::RequestContext,
 };
 
-use super::{Server, tools};
-use crate::model::error::{Error, Result};
+use super::{Server, tools, waiting};
+use crate::model::{
+    error::{Error, Result},
+    text::SafeText,
+};
 
 pub type Context = RequestContext<RoleServer>;
 
@@ -110,7 +113,7 @@ impl Handler {
         let text = match uri.strip_prefix(RUNS) {
             Some(id) => {
                 let id = tools::run_id(id)?;
-                serde_json::to_string(&self.0.call(move |app, access| app.run(&id, access)).await?)
+                serde_json::to_string(&waiting::look(&self.0, &id).await?)
             }
             None if uri == POLICY => serde_json::to_string(&tools::session(&self.0).await?),
             None => {
@@ -120,6 +123,6 @@ impl Handler {
                 ));
             }
         };
-        text.map_err(Error::storage)
+        text.map(|text| SafeText::json(&text).to_string()).map_err(Error::storage)
     }
 }

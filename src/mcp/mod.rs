@@ -25,7 +25,7 @@ use crate::{
     approval::Challenge,
     model::{
         error::{Error, Result},
-        ids::Ticket,
+        ids::{RunId, Ticket},
     },
     source::Access,
 };
@@ -43,6 +43,8 @@ struct Server {
     settings: Settings,
     /// The forms that wait for an answer. The gate, not this, makes each single-use.
     open_forms: Mutex<HashMap<Ticket, Challenge>>,
+    /// Our runs whose receipts could not be stored, and which the store therefore takes for running.
+    unrecorded: Mutex<HashMap<RunId, Error>>,
     /// Touched whenever a run of ours gets its receipt.
     finished: watch::Sender<()>,
     /// True once the client has gone or we were told to end: forms are withdrawn, and runs cancelled.
@@ -55,6 +57,7 @@ pub fn serve(app: App, settings: Settings, interrupted: impl Fn() -> bool) -> Re
         app,
         settings,
         open_forms: Mutex::default(),
+        unrecorded: Mutex::default(),
         finished: watch::Sender::new(()),
         closing: watch::Sender::new(false),
     });

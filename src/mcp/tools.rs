@@ -4,7 +4,7 @@ use std::{sync::Arc, time::Duration};
 
 use rmcp::{
     ErrorData,
-    model::{CallToolRequestParams, CallToolResponse, CallToolResult, JsonObject, Tool, ToolAnnotations},
+    model::{CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations},
 };
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -19,6 +19,7 @@ use crate::{
         ids::{PlanDigest, RunId},
         output::Stream,
         run::RunView,
+        text::SafeText,
     },
     planner::PlanRequest,
     source::Access,
@@ -107,7 +108,8 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
         tool::<Execution>(
             "countersign_request_execution",
             "Show a plan to the human in a form. If they type its phrase, run it once in the sandbox and sign a receipt. \
-             Gives the run; while its state is `running`, call countersign_get_run. An error means that nothing ran.",
+             Gives the run; while its state is `running`, call countersign_get_run. \
+             An error means that nothing ran, except `run_unrecorded`, which names a run that did.",
             changes().idempotent(false),
         ),
         tool::<ByRun>(
@@ -209,11 +211,14 @@ pub async fn session(server: &Arc<Server>) -> Result<Session> {
 
 /// The same JSON as the command line gives.
 pub fn reply<T: Serialize>(result: Result<T>) -> CallToolResponse {
-    match result.and_then(|value| serde_json::to_value(value).map_err(Error::storage)) {
+    let mut reply = match result.and_then(|value| serde_json::to_value(value).map_err(Error::storage)) {
         Ok(value) => CallToolResult::structured(value),
         Err(why) => CallToolResult::structured_error(serde_json::to_value(why).unwrap_or_default()),
-    }
-    .into()
+    };
+    // Hosts show the text block to people as it is.
+    let text = reply.structured_content.iter().map(|value| SafeText::json(&value.to_string()).to_string());
+    reply.content = text.map(ContentBlock::text).collect();
+    reply.into()
 }
 
 pub fn run_id(text: &str) -> Result<RunId> {

@@ -1,6 +1,9 @@
 //! Waiting for a run within a call, and telling the client meanwhile that we are alive.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, PoisonError},
+    time::Duration,
+};
 
 use rmcp::model::ProgressNotificationParam;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -87,7 +90,10 @@ pub async fn for_the_end(
 }
 
 /// The run may belong to another process, which may have died.
-async fn look(server: &Arc<Server>, id: &RunId) -> Result<RunView> {
+pub async fn look(server: &Arc<Server>, id: &RunId) -> Result<RunView> {
+    if let Some(why) = server.unrecorded.lock().unwrap_or_else(PoisonError::into_inner).get(id) {
+        return Err(why.clone());
+    }
     let id = id.clone();
     server
         .call(move |app, access| {

@@ -34,6 +34,7 @@ pub enum Code {
     PathNotAllowed,
     PlanChanged,
     QuotaExceeded,
+    RunUnrecorded,
     SandboxUnavailable,
     SourceTooLarge,
     StorageFailed,
@@ -60,6 +61,18 @@ impl Error {
             Code::StorageFailed,
             message.to_string(),
             "Check that the folder is yours and writable, or set COUNTERSIGN_HOME to one that is.",
+        )
+    }
+
+    /// Once a run has started, no error may read as if nothing had run.
+    pub fn after_run(&self, run: &impl Display) -> Self {
+        if self.code == Code::RunUnrecorded {
+            return self.clone();
+        }
+        Self::new(
+            Code::RunUnrecorded,
+            format!("run {run} ran, but its result could not be stored or read: {}", self.message),
+            format!("{} When this process has ended, `countersign show {run}` gives what was saved.", self.hint),
         )
     }
 

@@ -1,0 +1,54 @@
+//! What is malformed gets an error with its id, and the server lives on.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Client, World, mcp::VERSIONS};
+
+#[test]
+fn a_malformed_line_gets_an_error_with_its_id() {
+    let world = World::new();
+    let oversized = json!({"id": "big", "jsonrpc": "2.0", "method": "ping", "params": {"pad": "x".repeat(2 << 20)}});
+    for version in VERSIONS {
+        let mut client = Client::start(&world, version);
+        for (line, id, code) in [
+            (b"{not json".to_vec(), Value::Null, -32700),
+            (b"\xff\xfe".to_vec(), Value::Null, -32700),
+            ("[".repeat(100_000).into(), Value::Null, -32700),
+            (b"[]".to_vec(), Value::Null, -32600),
+            (br#"{"jsonrpc":"2.0","id":null,"method":"ping"}"#.to_vec(), Value::Null, -32600),
+            (br#"{"jsonrpc":"2.0","id":"a"}"#.to_vec(), json!("a"), -32600),
+            (br#"{"jsonrpc":"1.0","id":900,"method":"ping"}"#.to_vec(), json!(900), -32600),
+            (br#"{"jsonrpc":"2.0","id":901,"method":"tools/call","params":7}"#.to_vec(), json!(901), -32602),
+            (oversized.to_string().into(), json!("big"), -32600),
+        ] {
+            client.send_bytes(&[b"\r\n", &line[..], b"\r\n"].concat());
+            let reply = client.next(|_| true);
+            assert_eq!((&reply["id"], &reply["error"]["code"]), (&id, &json!(code)), "{version}: {reply}");
+        }
+        assert!(client.ask("tools/list", json!({}))["result"]["tools"].is_array());
+        assert_eq!(client.close(), Some(0));
+    }
+}
+
+#[test]
+fn a_malformed_call_gets_an_error_with_its_id() {
+    let world = World::new();
+    let call = |tool: &str, arguments: Value| json!({"name": format!("countersign_{tool}"), "arguments": arguments});
+    for version in VERSIONS {
+        let mut client = Client::start(&world, version);
+        for params in [
+            json!({}),
+            call("approve", json!({})),
+            call("plan", json!([])),
+            call("plan", json!({})),
+            call("plan", json!({"digest": 7})),
+            call("get_run", json!({"run_id": "0", "wait_ms": -1})),
+            call("request_execution", json!({"digest": "0", "confirmation": "RUN"})),
+        ] {
+            assert_eq!(client.ask("tools/call", params.clone())["error"]["code"], -32602, "{version}: {params}");
+        }
+        assert_eq!(client.ask("no/such", json!({}))["error"]["code"], -32601);
+        assert_eq!(client.call("request_execution", json!({"digest": "0".repeat(64)}))["error"], "unknown_plan");
+        assert_eq!(client.call("get_run", json!({"run_id": "0".repeat(32)}))["error"], "unknown_run");
+    }
+}
