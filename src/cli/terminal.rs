@@ -3,6 +3,7 @@
 use std::{
     fs::File,
     io::{self, Write},
+    os::fd::{AsRawFd, RawFd},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
     time::Duration,
@@ -12,7 +13,7 @@ use console::Term;
 use dialoguer::Input;
 use indicatif::ProgressDrawTarget;
 use nix::{
-    sys::termios::{FlushArg, tcdrain, tcflush, tcgetsid},
+    sys::termios::{FlushArg, SetArg, tcdrain, tcflush, tcgetattr, tcgetsid, tcsetattr},
     unistd::{getsid, ttyname},
 };
 
@@ -40,7 +41,7 @@ impl Terminal {
             let tty = File::options().read(true).write(true).open("/dev/tty")?;
             let name =
                 ttyname(io::stdin()).map_or_else(|_| "/dev/tty".to_owned(), |path| path.to_string_lossy().into_owned());
-            Ok(Self { term: Term::read_write_pair(tty.try_clone()?, tty), name })
+            Ok(Self { term: Term::read_write_pair(tty.try_clone()?, Screen(tty)), name })
         };
         open().map_err(|_| {
             Error::new(
@@ -60,10 +61,11 @@ impl Terminal {
     }
 
     pub fn ask(&self, plan: &str, challenge: &Challenge, interrupt: &Interrupt) -> Answer {
-        let gone = || Answer::Withheld(approval::declined("the terminal closed before an answer came"));
+        let gone = || Answer::Withheld(approval::declined("the input ended before an answer came"));
         if self.present(plan, challenge).is_err() {
             return gone();
         }
+        let Ok(modes) = tcgetattr(io::stdin()) else { return gone() };
         // A read cannot be called off, so it has its own thread, which ends with the process.
         let (send, typed) = mpsc::channel();
         let term = self.term.clone();
@@ -82,6 +84,8 @@ impl Terminal {
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
+        // A read that was abandoned has left the terminal raw.
+        let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &modes);
         // The rest of a paste would otherwise reach the shell.
         let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
         let _ = self.term.write_line("");
@@ -104,5 +108,29 @@ impl Terminal {
             )
             .as_bytes(),
         )
+    }
+}
+
+/// The prompt reads in raw mode, takes Ctrl-D for a letter, and echoes it. Failing that echo ends the prompt.
+#[derive(Debug)]
+struct Screen(File);
+
+impl Write for Screen {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // Linux turns a Ctrl-D that came just before raw mode into a NUL.
+        match bytes {
+            [0x04 | 0x00] => Err(io::ErrorKind::UnexpectedEof.into()),
+            _ => self.0.write(bytes),
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+impl AsRawFd for Screen {
+    fn as_raw_fd(&self) -> RawFd {
+        self.0.as_raw_fd()
     }
 }

@@ -1,6 +1,6 @@
 //! Every way of not approving starts no process, and gives a code to branch on.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{in_every_version, request_for};
 use crate::{
@@ -122,7 +122,7 @@ fn an_answer_holds_only_for_its_own_form_plan_and_server() {
     let call = elsewhere.answer(&form, accept(form.phrase()));
     assert_eq!(elsewhere.result(call)["error"], "approval_expired");
     for (handle, arguments, code) in [
-        (Value::Null, &request, "approval_mismatch"),
+        (json!(""), &request, "approval_mismatch"),
         ("0".repeat(64).into(), &request, "approval_expired"),
         (form.handle.clone(), &other, "approval_mismatch"),
     ] {

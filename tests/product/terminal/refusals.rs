@@ -98,10 +98,13 @@ fn a_wrong_phrase_runs_nothing_and_has_no_second_try() {
 }
 
 #[test]
-fn an_unanswered_prompt_expires() {
+fn an_unanswered_prompt_expires_and_leaves_the_terminal_usable() {
     let Some((world, mut canary)) = stage() else { return };
     world.configure(&format!("{PATIENT}approval_expiry_seconds = 1"));
-    Terminal::start(&world, &RUN).finish().refused(3, "approval_expired");
+    let then_modes = ["setsid", "--ctty", "sh", "-c", "\"$@\"; ended=$?; stty -a >&2; exit $ended", "sh"];
+    let ended = Terminal::with_typed_ahead(world.command(&then_modes, &RUN), "").finish();
+    assert!(ended.stderr.contains(" icanon") && ended.stderr.contains(" echo "), "{}", ended.stderr);
+    ended.refused(3, "approval_expired");
     world.configure(PATIENT);
     assert_nothing_ran(&world, &mut canary);
 }
