@@ -133,17 +133,17 @@ pub fn parse(mut bytes: &[u8], tree: &ObjectId, folder: &Path) -> Result<Vec<Ent
                 "Remove or rename it, and commit again.",
             ));
         }
-        entries.push(Entry { path, kind, id: hex::encode(id).try_into()? });
+        entries.push(Entry { path, kind, id: id.try_into()? });
         bytes = rest;
     }
     Ok(entries)
 }
 
-fn split_entry(bytes: &[u8], id_length: usize) -> Option<(Kind, &[u8], &[u8], &[u8])> {
+fn split_entry(bytes: &[u8], id_length: usize) -> Option<(Kind, &[u8], String, &[u8])> {
     let (header, rest) = bytes.split_at(memchr::memchr(0, bytes)?);
     let (mode, name) = header.split_at(memchr::memchr(b' ', header)?);
     let (id, rest) = rest.get(1..)?.split_at_checked(id_length)?;
-    Some((Kind::of_mode(str::from_utf8(mode).ok()?)?, name.get(1..)?, id, rest))
+    Some((Kind::of_mode(str::from_utf8(mode).ok()?)?, name.get(1..)?, hex::encode(id), rest))
 }
 
 pub fn fault(name: &[u8], path: &Path) -> Option<&'static str> {
