@@ -211,7 +211,7 @@ pub fn write(path: &Path, content: &[u8]) -> PathBuf {
 pub fn available(there: bool, what: &str) -> bool {
     if !there {
         assert!(std::env::var_os("CI").is_none(), "CI may not skip, and this test needs {what}");
-        writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", thread::current().name().unwrap_or("a test")).unwrap();
+        let _ = writeln!(std::io::stderr(), "SKIPPED {}: needs {what}", thread::current().name().unwrap_or("a test"));
     }
     there
 }

@@ -28,7 +28,7 @@ fn a_tree_that_would_write_outside_itself_is_refused() {
     let (file, link) = (blob(&repository, "x"), blob(&repository, world.root.to_str().unwrap()));
     let folder = tree(&repository, &[("100644", "escaped", &file)]);
     let absolute = format!("{}/escaped", world.root.display());
-    let cases: [(&[(&str, &str, &str)], &str); 7] = [
+    let cases: [(&[_], &str); 7] = [
         (&[("40000", "..", &folder)], "outside its folder"),
         (&[("100644", "../escaped", &file)], "outside its folder"),
         (&[("100644", &absolute, &file)], "outside its folder"),
