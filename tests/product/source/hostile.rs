@@ -5,7 +5,10 @@ use std::fs;
 use super::{plan, try_plan};
 use crate::rig::{Repository, World};
 
-fn tree(repository: &Repository, entries: &[(&str, &str, &str)]) -> String {
+/// Mode, name and id.
+type RawEntry<'a> = (&'a str, &'a str, &'a str);
+
+fn tree(repository: &Repository, entries: &[RawEntry<'_>]) -> String {
     let entry = |(mode, name, id): &(&str, &str, &str)| {
         [format!("{mode} {name}\0").into_bytes(), hex::decode(id).unwrap()].concat()
     };
@@ -28,7 +31,7 @@ fn a_tree_that_would_write_outside_itself_is_refused() {
     let (file, link) = (blob(&repository, "x"), blob(&repository, world.root.to_str().unwrap()));
     let folder = tree(&repository, &[("100644", "escaped", &file)]);
     let absolute = format!("{}/escaped", world.root.display());
-    let cases: [(&[_], &str); 7] = [
+    let cases: [(&[RawEntry<'_>], &str); 7] = [
         (&[("40000", "..", &folder)], "outside its folder"),
         (&[("100644", "../escaped", &file)], "outside its folder"),
         (&[("100644", &absolute, &file)], "outside its folder"),
