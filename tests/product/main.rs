@@ -13,6 +13,8 @@ mod layers;
 
 mod limits;
 
+mod manual;
+
 mod mcp;
 
 mod ordinary;

@@ -1,38 +1,10 @@
 //! Published packages, whole: each gives its maintainers' counts, and fails once it is broken.
 
-use std::{fs, path::Path, process::Command};
+use std::fs;
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
-use crate::rig::{Repository, World, has, list, text};
-
-const PACKAGES: &str = include_str!("../packages/packages.tsv");
-
-/// Unpacked into `repo` and committed. Gives its row.
-fn unpack(world: &World, name: &str) -> (Repository, Vec<&'static str>) {
-    let row: Vec<&str> =
-        PACKAGES.lines().map(|line| line.split('\t').collect::<Vec<_>>()).find(|row| row[1] == name).unwrap();
-    let archive = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.tar.gz", row[2]));
-    if !archive.exists() {
-        let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/packages/download.sh");
-        assert!(Command::new(script).args(&row[..3]).arg(&archive).status().unwrap().success());
-    }
-    assert_eq!(hex::encode(Sha256::digest(fs::read(&archive).unwrap())), row[3]);
-    let repository = Repository::init(world.root.join("repo"), &[]);
-    let mut tar = Command::new("tar");
-    assert!(
-        tar.args(["--strip-components=1", "--no-same-owner", "-xf"])
-            .arg(&archive)
-            .current_dir(&repository.path)
-            .status()
-            .unwrap()
-            .success()
-    );
-    repository.git(&["add", "--force", "."]);
-    repository.commit(&[]);
-    (repository, row)
-}
+use crate::rig::{World, has, list, packages::unpack, text};
 
 /// `breakage` is a file, a text in it, and what to put there.
 fn passes_until_broken(name: &str, options: &[&str], breakage: [&str; 3]) {
@@ -149,4 +121,10 @@ fn http_parser() {
         &[],
         ["http_parser.c", "parser->status_code *= 10;", "parser->status_code *= 11;"],
     );
+}
+
+#[test]
+#[ignore = "needs crates.io"]
+fn smallvec() {
+    passes_until_broken("smallvec", &["--fetch-deps"], ["src/lib.rs", "self.len() == 0", "self.len() == 1"]);
 }

@@ -3,29 +3,28 @@
 //! `cargo bench` runs all; `cargo bench -- latency planning` runs some.
 
 #[allow(dead_code, unused_imports)]
-#[path = "../tests/product/rig/mod.rs"]
+#[path = "../../tests/product/rig/mod.rs"]
 mod rig;
 
-use std::{
-    fs,
-    process::{Command, Stdio},
-    thread,
-    time::{Duration, Instant},
-};
+mod dependencies;
+mod timing;
 
-use rig::{
-    Client, Repository, World,
-    mcp::{MODERN, accept},
-};
+use std::{fs, process::Command, thread, time::Duration};
+
+use rig::{Client, Repository, World, mcp::MODERN};
 use serde_json::{Value, json};
-
-/// In a tight loop the kernel's RCU waits overlap, which hides costs that real use pays.
-const PAUSE: Duration = Duration::from_millis(100);
+use timing::{answer_to_receipt, medians, row, settled, timed};
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 5] =
-        [("latency", latency), ("planning", planning), ("native", native), ("memory", memory), ("scaling", scaling)];
+    let groups: [(&str, fn()); 6] = [
+        ("latency", latency),
+        ("planning", planning),
+        ("native", native),
+        ("dependencies", dependencies::second_runs),
+        ("memory", memory),
+        ("scaling", scaling),
+    ];
     println!("| Measure | countersign | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     groups
         .iter()
@@ -174,43 +173,4 @@ fn plan(world: &World) -> f64 {
 fn plan_afresh(world: &World) -> f64 {
     world.json(&["gc", "--all"]);
     settled(|| plan(world))
-}
-
-/// After the disk has caught up with earlier work.
-fn settled<T>(work: impl FnOnce() -> T) -> T {
-    nix::unistd::sync();
-    work()
-}
-
-fn answer_to_receipt(client: &mut Client, digest: &Value) -> f64 {
-    let form = client.form(json!({"digest": digest}));
-    thread::sleep(PAUSE);
-    let start = Instant::now();
-    let id = client.answer(&form, accept(form.phrase()));
-    let run = client.result(id);
-    let elapsed = start.elapsed();
-    assert_eq!(run["verdict"], "passed", "{run}");
-    elapsed.as_secs_f64() * 1000.0
-}
-
-fn timed(command: &mut Command) -> f64 {
-    thread::sleep(PAUSE);
-    let start = Instant::now();
-    assert!(command.stdout(Stdio::null()).stderr(Stdio::null()).status().unwrap().success(), "{command:?}");
-    start.elapsed().as_secs_f64() * 1000.0
-}
-
-/// The subjects take turns, so that a slow moment of the machine falls on all alike.
-fn medians<const N: usize>(rounds: usize, mut measure: impl FnMut(usize) -> f64) -> [f64; N] {
-    let samples: Vec<[f64; N]> = (0..rounds).map(|_| std::array::from_fn(&mut measure)).collect();
-    std::array::from_fn(|subject| {
-        let mut times: Vec<f64> = samples.iter().map(|round| round[subject]).collect();
-        times.sort_by(f64::total_cmp);
-        times[rounds / 2]
-    })
-}
-
-fn row(measure: &str, ours: f64, other: &str, theirs: f64, target: f64) {
-    let missed = if ours / theirs > target { " (missed)" } else { "" };
-    println!("| {measure} | {ours:.1} ms | {other}, {theirs:.1} ms | {:.2} | {target}{missed} |", ours / theirs);
 }

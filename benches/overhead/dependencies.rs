@@ -1,0 +1,80 @@
+//! A second run of a published project on its cached layer, beside the same command in a prepared checkout.
+
+use std::process::Command;
+
+use serde_json::json;
+
+use crate::{
+    rig::{Client, World, list, mcp::MODERN, packages, text},
+    timing::{answer_to_receipt, medians, row, timed},
+};
+
+struct Project {
+    name: &'static str,
+    command: &'static str,
+    /// Installs its dependencies natively.
+    prepare: &'static str,
+    /// Forgets what was made of the project's own code, which a new commit would change.
+    forget: &'static str,
+}
+
+const PROJECTS: [Project; 3] = [
+    Project {
+        name: "sqlparse",
+        command: "python3 -m pytest -q",
+        prepare: "python3 -m venv ../venv && ../venv/bin/pip install pytest",
+        forget: "find . -name __pycache__ -prune -exec rm -r {} +",
+    },
+    Project {
+        name: "json-schema-traverse",
+        command: "npm run test-spec",
+        prepare: "npm install --ignore-scripts",
+        forget: "true",
+    },
+    Project {
+        name: "smallvec",
+        command: "cargo test",
+        prepare: "cargo test --no-run",
+        forget: "cargo clean -p smallvec",
+    },
+];
+
+pub fn second_runs() {
+    for Project { name, command, prepare, forget } in PROJECTS {
+        let world = World::new();
+        packages::unpack(&world, name).0.git(&["clone", "-q", ".", "../native"]);
+        let words: Vec<&str> = command.split(' ').collect();
+        // The variables are those that a check gets, so that both sides compile the same thing.
+        let natively = |words: &[&str]| {
+            let mut command = Command::new(words[0]);
+            let path = format!("{}/venv/bin:{}", world.root.display(), std::env::var("PATH").unwrap());
+            command
+                .args(&words[1..])
+                .current_dir(world.root.join("native"))
+                .env("PATH", path)
+                .env_remove("PYTHONDONTWRITEBYTECODE");
+            timed(
+                command
+                    .env("CARGO_INCREMENTAL", "0")
+                    .env("CARGO_PROFILE_DEV_DEBUG", "false")
+                    .env_remove("CARGO_TARGET_DIR"),
+            )
+        };
+        natively(&["sh", "-c", prepare]);
+
+        let mut client = Client::start(&world, MODERN);
+        let request = json!({"source": "repo", "profile": "large", "fetch_deps": true, "checks": [{"name": "it", "argv": words}]});
+        let first = client.call("inspect", request.clone());
+        assert_eq!(client.approve(json!({"digest": first["digest"], "wait_ms": 3_600_000}))["verdict"], "passed");
+        let second = client.call("inspect", request);
+        assert!(list(&second["dependencies"])[0]["layer"].is_object(), "{}", text(&second["digest"]));
+        let [sandboxed, native] = medians(5, |subject| {
+            if subject == 0 {
+                return answer_to_receipt(&mut client, &second["digest"]);
+            }
+            natively(&["sh", "-c", forget]);
+            natively(&words)
+        });
+        row(&format!("A second run of {name}, `{command}`"), sandboxed, "native", native, 1.2);
+    }
+}
