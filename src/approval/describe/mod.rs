@@ -2,10 +2,11 @@
 //!
 //! The checks come last, next to the prompt. The digest is left to the caller, who shows it in the phrase.
 
+mod dependencies;
+
 use std::fmt::Display;
 
 use crate::model::{
-    dependencies::{Dependencies, Supply},
     outcome::word,
     plan::{Check, CheckOrigin, Environment, Limits, Plan, Protection},
     run::PlanView,
@@ -99,48 +100,6 @@ fn variables(env: &Environment) -> impl Iterator<Item = String> {
 }
 
 impl Page {
-    fn dependencies(&mut self, layer: &Dependencies) {
-        let name = SafeText::line(&layer.name);
-        let pinned = layer.lockfile.as_ref().map(|file| format!("pinned by {}", SafeText::line(file)));
-        match &layer.supply {
-            Supply::Layer(tree) => {
-                self.0 += &format!(
-                    "\nPackages: {name}, fetched earlier ({}, {})\n",
-                    counted(tree.files, "file"),
-                    units::bytes(tree.bytes)
-                );
-                self.row("  Layer", &tree.blake3);
-                self.row("  Versions", pinned.unwrap_or_else(|| "as resolved then; no lockfile pins them".to_owned()));
-            }
-            Supply::Fetch(fetch) => {
-                self.0 += &format!(
-                    "\nPackages: {name}, {}\n",
-                    if fetch.download.is_some() { "TO BE FETCHED OVER THE NETWORK" } else { "to be compiled" }
-                );
-                if let Some(download) = &fetch.download {
-                    self.words("  From", layer.registries.iter().map(|registry| SafeText::line(registry)), " ");
-                    self.row(
-                        "  Versions",
-                        pinned.unwrap_or_else(|| "resolved after approval; no lockfile pins them".to_owned()),
-                    );
-                    download.commands.iter().for_each(|command| self.row("  Download", SafeText::command(command)));
-                    self.words("    with", variables(&download.env), " ");
-                }
-                fetch.build.commands.iter().for_each(|command| self.row("  Build", SafeText::command(command)));
-                let Limits { cpu_millicores, memory_bytes, tasks, wall_ms, .. } = fetch.limits;
-                let limits = [
-                    units::cpus(cpu_millicores),
-                    units::bytes(memory_bytes),
-                    counted(tasks, "task"),
-                    units::duration(wall_ms),
-                ];
-                self.row("  Limits", format!("{} a stage; no network for the build", limits.join(", ")));
-            }
-        }
-        self.words("  Sets", variables(&layer.environment), " ");
-        self.words("  On PATH", layer.path.iter().map(|folder| SafeText::command([folder])), " ");
-    }
-
     fn check(&mut self, check: &Check) {
         check.setup.iter().for_each(|step| self.row("  First", SafeText::command(&step.argv)));
         for service in &check.services {

@@ -1,9 +1,12 @@
 //! The plan: everything that a run will do, and so everything that an approval covers.
 
+mod check;
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+pub use self::check::*;
 use super::{
     dependencies::Dependencies,
     error::{Code, Error, Result},
@@ -162,95 +165,6 @@ pub struct Toolchain {
     pub path: String,
     pub version: Option<String>,
     pub sha256: Sha256,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Check {
-    pub name: String,
-    pub kind: CheckKind,
-    pub argv: Vec<String>,
-    /// Relative to the root of the repository.
-    pub cwd: String,
-    pub env: Environment,
-    pub ok_exit_codes: Vec<u8>,
-    pub origin: CheckOrigin,
-    /// The file that `argv[0]` names. None when the check is blocked.
-    pub program: Option<String>,
-    pub scripts: Vec<Script>,
-    /// The names of its layers, among the plan's.
-    pub dependencies: Vec<String>,
-    /// Run first, in order; then the services start. All share the check's sandbox, folder and limits.
-    pub setup: Vec<Step>,
-    pub services: Vec<Service>,
-    pub reports: Vec<Report>,
-    /// Glob patterns, relative to `cwd`.
-    pub artifacts: Vec<String>,
-    pub blocked: Option<Blocked>,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum CheckKind {
-    Test,
-    Lint,
-    Types,
-    Build,
-    Metadata,
-    Other,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case", tag = "by")]
-pub enum CheckOrigin {
-    /// Named by whoever asked for the plan.
-    Caller,
-    Detection {
-        from: String,
-    },
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Step {
-    /// A bare name is looked up on the check's PATH, inside the sandbox.
-    pub program: String,
-    pub argv: Vec<String>,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Service {
-    pub name: String,
-    pub start: Step,
-    /// Tried until it exits 0.
-    pub ready: Step,
-}
-
-/// Repository text that a command will hand to an interpreter.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Script {
-    pub source: String,
-    /// None when it is binary or too long to show. It is never shown in part.
-    pub text: Option<String>,
-}
-
-/// A file that a check writes about its tests, relative to its folder. May be a glob pattern.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Report {
-    pub path: String,
-    pub format: ReportFormat,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum ReportFormat {
-    Junit,
-    Lcov,
-    Cobertura,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Blocked {
-    pub reason: String,
-    pub fix: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

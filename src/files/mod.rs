@@ -1,0 +1,53 @@
+//! File operations that other people's files cannot hang, flood or block.
+
+mod copy;
+mod remove;
+
+use std::{
+    ffi::CString,
+    fs::File,
+    io::{self, Read},
+    os::{fd::BorrowedFd, unix::fs::OpenOptionsExt},
+    path::Path,
+};
+
+use nix::{dir::Dir, fcntl::OFlag, sys::stat::Mode};
+
+pub use self::{
+    copy::{Allowance, copy_tree, open_to_all},
+    remove::remove_tree,
+};
+use crate::model::units;
+
+const FOLDER: OFlag = OFlag::O_DIRECTORY.union(OFlag::O_NOFOLLOW).union(OFlag::O_CLOEXEC);
+
+/// Opens a regular file. A FIFO or a device is refused rather than waited for.
+pub fn open_regular(path: &Path) -> io::Result<File> {
+    let file = File::options().read(true).custom_flags((OFlag::O_NONBLOCK | OFlag::O_NOCTTY).bits()).open(path)?;
+    if !file.metadata()?.is_file() {
+        return Err(io::Error::other("not a regular file"));
+    }
+    Ok(file)
+}
+
+pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
+    let file = open_regular(path)?;
+    let too_large = || io::Error::new(io::ErrorKind::FileTooLarge, format!("larger than {}", units::bytes(limit)));
+    if file.metadata()?.len() > limit {
+        return Err(too_large());
+    }
+    let mut bytes = Vec::new();
+    if file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
+        return Err(too_large());
+    }
+    Ok(bytes)
+}
+
+/// Sorted, without `.` and `..`.
+pub fn names_in(folder: BorrowedFd<'_>) -> io::Result<Vec<CString>> {
+    let mut listing = Dir::openat(folder, ".", FOLDER, Mode::empty())?;
+    let mut names = listing.iter().map(|entry| Ok(entry?.file_name().to_owned())).collect::<io::Result<Vec<_>>>()?;
+    names.retain(|name| !matches!(name.to_bytes(), b"." | b".."));
+    names.sort_unstable();
+    Ok(names)
+}
