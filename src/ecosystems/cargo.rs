@@ -1,49 +1,103 @@
-//! Cargo packages and workspaces with no dependency outside the repository.
+//! Cargo packages and workspaces.
 
 use toml::{Table, Value};
 
-use super::{Findings, Project, Proposal, some_of};
+use super::{Command, Findings, Need, Project, Proposal};
 use crate::model::error::Result;
 
-const DEPENDENCY_TABLES: [&str; 3] = ["dependencies", "dev-dependencies", "build-dependencies"];
+const DEPENDENCY_TABLES: [&str; 5] =
+    ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
+/// Subcommands that read no dependency.
+const SELF_CONTAINED: [&str; 4] = ["fmt", "version", "--version", "-V"];
 
 pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let Some(manifest) = project.toml::<Table>("Cargo.toml")? else { return Ok(()) };
-    let members = manifest.get("workspace").and_then(|workspace| workspace.get("members")?.as_array());
-    let patterns: Vec<glob::Pattern> = members
-        .into_iter()
-        .flatten()
-        .filter_map(|member| glob::Pattern::new(&format!("{}/Cargo.toml", member.as_str()?)).ok())
-        .collect();
-    let mut needed = outside_dependencies(&manifest);
-    for path in project
-        .files(|name| name == "Cargo.toml")
-        .iter()
-        .filter(|path| patterns.iter().any(|member| member.matches(path)))
-    {
-        needed.extend(project.toml::<Table>(path)?.iter().flat_map(outside_dependencies));
+    let mut check = Proposal::detected("cargo-test", &["cargo", "test", "--offline"], "Cargo.toml");
+    // Where a workspace names its default members, the others often need another platform or compiler.
+    if let Some(workspace) = manifest.get("workspace") {
+        match workspace.get("default-members") {
+            Some(_) => findings.cannot("cargo", "only the workspace's default-members are tested"),
+            None => check.argv.push("--workspace".to_owned()),
+        }
     }
-    if !needed.is_empty() && !project.has("vendor") {
-        findings.cannot(
-            "cargo-test",
-            format!("Cargo.toml needs crates that the sandbox does not have: {}", some_of(&needed)),
-        );
-        return Ok(());
-    }
-    let argv = ["cargo", "test", "--offline", "--workspace"];
-    findings.proposals.push(Proposal::detected(
-        "cargo-test",
-        &argv[..if members.is_some() { 4 } else { 3 }],
-        "Cargo.toml",
-    ));
+    check.needs.extend(declared(project, findings)?);
+    findings.proposals.push(check);
     Ok(())
 }
 
-fn outside_dependencies(manifest: &Table) -> Vec<String> {
-    let targets = manifest.get("target").and_then(Value::as_table).into_iter().flat_map(Table::values);
-    let sections = targets.chain(manifest.get("workspace")).filter_map(Value::as_table).chain([manifest]);
-    let tables = sections.flat_map(|section| DEPENDENCY_TABLES.map(|name| section.get(name)?.as_table())).flatten();
-    let outside =
-        tables.flatten().filter(|(_, source)| source.get("path").is_none() && source.get("workspace").is_none());
-    outside.map(|(name, _)| name.clone()).collect()
+pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) -> Result<Option<Need>> {
+    let [program, subcommand, ..] = command.argv else { return Ok(None) };
+    if program != "cargo" || SELF_CONTAINED.contains(&subcommand.as_str()) {
+        return Ok(None);
+    }
+    let mut words =
+        command.argv.iter().flat_map(|word| word.splitn(2, '=')).skip_while(|word| *word != "--manifest-path");
+    let named = words.nth(1).and_then(|path| project.enter(path.rsplit_once('/')?.0));
+    declared(named.as_ref().unwrap_or(project), findings)
+}
+
+/// None when every crate is in the repository: Cargo finds those by itself.
+pub fn declared(project: &Project, findings: &mut Findings) -> Result<Option<Need>> {
+    let Some(package) = project.nearest(&["Cargo.toml"]) else { return Ok(None) };
+    let root = workspace_root(&package)?;
+    let (mut folders, mut foreign, mut published) = (vec![root.clone()], Vec::new(), false);
+    let mut next = 0;
+    while let Some(folder) = folders.get(next).cloned() {
+        next += 1;
+        let manifest = folder.toml::<Table>("Cargo.toml")?.unwrap_or_default();
+        let mut found = folder.packages(listed(&manifest, "members"), "Cargo.toml");
+        found.retain(|member| !excludes(&folder, &manifest, member));
+        found.extend((folder == root).then(|| package.clone()));
+        for (name, source) in dependencies(&manifest) {
+            let text = |key| source.get(key).and_then(Value::as_str);
+            match (text("path").map(|path| (path, folder.enter(path))), text("git").or(text("registry"))) {
+                (Some((_, Some(inside))), _) => found.push(inside),
+                (Some((place, None)), _) | (None, Some(place)) => foreign.push(format!("{name} @ {place}")),
+                (None, None) => published |= source.get("workspace").is_none(),
+            }
+        }
+        for folder in found {
+            if !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
+    }
+    let vendors = |above: Project| {
+        [".cargo/config.toml", ".cargo/config"]
+            .iter()
+            .any(|file| above.mentions(file, "replace-with") && above.mentions(file, "directory"))
+    };
+    if root.and_above().any(vendors) {
+        return Ok(None);
+    }
+    findings.foreign("Cargo", &foreign);
+    Ok(published.then(|| Need::Cargo { folder: root.path_of(".") }))
+}
+
+fn workspace_root(package: &Project) -> Result<Project> {
+    for above in package.and_above() {
+        let manifest = above.toml::<Table>("Cargo.toml")?.unwrap_or_default();
+        if manifest.contains_key("workspace") && !excludes(&above, &manifest, package) {
+            return Ok(above);
+        }
+    }
+    Ok(package.clone())
+}
+
+fn excludes(root: &Project, manifest: &Table, package: &Project) -> bool {
+    listed(manifest, "exclude")
+        .filter_map(|path| root.enter(path))
+        .any(|out| package.and_above().any(|above| above == out))
+}
+
+fn listed<'a>(manifest: &'a Table, key: &str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let list = manifest.get("workspace").and_then(|workspace| workspace.get(key)?.as_array());
+    list.into_iter().flatten().filter_map(Value::as_str)
+}
+
+fn dependencies(manifest: &Table) -> impl Iterator<Item = (&String, &Value)> {
+    let inner = |key| manifest.get(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
+    let sections = inner("target").chain(manifest.get("workspace")).filter_map(Value::as_table).chain([manifest]);
+    let tables = sections.flat_map(|section| DEPENDENCY_TABLES.map(|name| section.get(name))).flatten();
+    tables.chain(inner("patch")).filter_map(Value::as_table).flatten()
 }

@@ -15,6 +15,25 @@ pub enum Need {
     },
 }
 
+impl Need {
+    /// Adds this to a list that holds one need for each ecosystem.
+    pub(super) fn join(self, needs: &mut Vec<Self>) {
+        let same = needs.iter_mut().find(|known| std::mem::discriminant(*known) == std::mem::discriminant(&self));
+        match (same, self) {
+            (Some(Self::Python(known)), Self::Python(mut more)) => {
+                more.requirements.retain(|requirement| !known.requirements.contains(requirement));
+                known.requirements.extend(more.requirements);
+                known.lockfile.take_if(|_| more.lockfile.is_none());
+                for own in &mut known.own {
+                    own.install |= more.own.iter().any(|other| other.folder == own.folder && other.install);
+                }
+            }
+            (Some(_), _) => {}
+            (None, need) => needs.push(need),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct PythonNeed {
     /// PEP 508, by name only: never a URL, a path or an option.

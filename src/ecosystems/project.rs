@@ -18,9 +18,10 @@ use crate::{
 };
 
 const MAX_FILE_BYTES: u64 = 16 * MIB;
+const MAX_PATTERNS: usize = 1024;
 const NOT_THE_PROJECTS: [&str; 5] = ["node_modules", "vendor", "third_party", "site-packages", "venv"];
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Project {
     root: PathBuf,
     folder: PathBuf,
@@ -33,7 +34,7 @@ impl Project {
     }
 
     pub fn enter(&self, folder: &str) -> Option<Self> {
-        self.locate(folder).filter(|folder| folder.is_dir()).map(|folder| Self { root: self.root.clone(), folder })
+        self.real_path(folder).filter(|folder| folder.is_dir()).map(|folder| Self { root: self.root.clone(), folder })
     }
 
     /// This folder, then each above it in the tree.
@@ -52,24 +53,73 @@ impl Project {
         self.enter(path).map(|project| project.folder)
     }
 
+    /// A path in this folder, as seen from the root of the repository.
+    pub fn path_of(&self, path: &str) -> String {
+        match (self.folder().to_string_lossy().as_ref(), path) {
+            (only, ".") | (".", only) => only.to_owned(),
+            (folder, path) => format!("{folder}/{path}"),
+        }
+    }
+
+    /// The relative path from this folder to another.
+    pub fn way_to(&self, other: &Self) -> String {
+        let shared = self.folder.iter().zip(&other.folder).take_while(|(here, there)| here == there).count();
+        let up = self.folder.iter().skip(shared).map(|_| "..".as_ref());
+        let way: PathBuf = up.chain(other.folder.iter().skip(shared)).collect();
+        if self == other { ".".to_owned() } else { way.to_string_lossy().into_owned() }
+    }
+
+    /// This folder or the closest above it that has one of these files.
+    pub fn nearest(&self, files: &[&str]) -> Option<Self> {
+        self.and_above().find(|folder| files.iter().any(|file| folder.has(file)))
+    }
+
+    /// The folders below that hold `manifest` and match a workspace's patterns, of which `!` starts an exception.
+    pub fn packages<'a>(&self, patterns: impl Iterator<Item = &'a str>, manifest: &str) -> Vec<Self> {
+        let compile = |pattern: &str| {
+            let folder = pattern.trim_start_matches('!').trim_start_matches("./").trim_end_matches('/');
+            Some((pattern.starts_with('!'), glob::Pattern::new(&format!("{folder}/{manifest}")).ok()?))
+        };
+        let patterns: Vec<_> = patterns.take(MAX_PATTERNS).filter_map(compile).collect();
+        if patterns.is_empty() {
+            return Vec::new();
+        }
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let matches = |path: &str, exception| {
+            patterns.iter().any(|(negated, pattern)| *negated == exception && pattern.matches_with(path, options))
+        };
+        let found = self.files(|name| name == manifest);
+        let members = found.iter().filter(|path| matches(path, false) && !matches(path, true));
+        members.filter_map(|path| self.enter(path.rsplit_once('/')?.0)).collect()
+    }
+
+    /// The text of a file that is only searched for signs: empty if it cannot be read.
+    pub fn glance(&self, path: &str) -> String {
+        self.text(path).ok().flatten().unwrap_or_default()
+    }
+
+    pub fn mentions(&self, path: &str, words: &str) -> bool {
+        self.glance(path).contains(words)
+    }
+
     pub fn has(&self, path: &str) -> bool {
-        self.locate(path).is_some()
+        self.real_path(path).is_some()
     }
 
     pub fn has_program(&self, path: &str) -> bool {
-        self.locate(path).is_some_and(|path| programs::is_executable(&path))
+        self.real_path(path).is_some_and(|path| programs::is_executable(&path))
     }
 
     pub fn text(&self, path: &str) -> Result<Option<String>> {
         let read = |file: PathBuf| {
             files::read_bounded(&file, MAX_FILE_BYTES).map_err(|cause| self.broken(path, &cause.to_string()))
         };
-        Ok(self.locate(path).filter(|file| file.is_file()).map(read).transpose()?.map(|bytes| decode_saved(&bytes)))
+        Ok(self.real_path(path).filter(|file| file.is_file()).map(read).transpose()?.map(|bytes| decode_saved(&bytes)))
     }
 
     /// A file's text exactly as stored; `Some(None)` when it is not UTF-8 or is too large.
     pub fn raw_text(&self, path: &str) -> Option<Option<String>> {
-        let file = self.locate(path).filter(|file| file.is_file())?;
+        let file = self.real_path(path).filter(|file| file.is_file())?;
         Some(files::read_bounded(&file, MAX_FILE_BYTES).ok().and_then(|bytes| String::from_utf8(bytes).ok()))
     }
 
@@ -109,7 +159,8 @@ impl Project {
         )
     }
 
-    fn locate(&self, path: &str) -> Option<PathBuf> {
+    /// None when it is missing or leads out of the tree.
+    pub fn real_path(&self, path: &str) -> Option<PathBuf> {
         self.folder.join(path).canonicalize().ok().filter(|real| real.starts_with(&self.root))
     }
 }

@@ -4,6 +4,11 @@ use super::Project;
 use crate::model::plan::{Environment, Script};
 
 const MAX_SHOWN_BYTES: usize = 8192;
+/// Words that change the shell itself, or open a construct that spans commands.
+const STATEFUL: [&str; 21] = [
+    ".", "alias", "case", "cd", "eval", "exec", "exit", "export", "for", "if", "popd", "pushd", "set", "shopt",
+    "source", "trap", "ulimit", "umask", "unset", "while", "{",
+];
 const INTERPRETERS: [&str; 8] = ["sh", "bash", "dash", "python", "python3", "node", "perl", "ruby"];
 
 /// Leading `VAR=value` words, and the rest. None when a quote is left open.
@@ -23,6 +28,60 @@ pub fn is_variable(name: &str) -> bool {
 /// Whether splitting alone might not do what a shell would.
 pub fn needs_a_shell(command: &str) -> bool {
     command.contains(['|', '&', ';', '<', '>', '(', ')', '$', '`', '*', '?', '[', '{', '~', '\n'])
+}
+
+/// The commands of `a && b && c`. None when one could affect the next other than through files.
+pub fn chain(script: &str) -> Option<Vec<&str>> {
+    let (mut commands, mut start, mut quote) = (Vec::new(), 0, None);
+    let mut characters = script.char_indices().peekable();
+    while let Some((at, c)) = characters.next() {
+        match (quote, c) {
+            (None | Some('"'), '\\') => drop(characters.next()),
+            (Some(open), _) => quote = (c != open).then_some(open),
+            (None, '"' | '\'') => quote = Some(c),
+            (None, '&') if characters.next_if(|(_, next)| *next == '&').is_some() => {
+                commands.push(script[start..at].trim());
+                start = at + 2;
+            }
+            (None, '&') if script[..at].ends_with('>') => {}
+            (None, '|') if !script[at..].starts_with("||") => {}
+            (None, '&' | '|' | ';' | '(' | '`' | '\n' | '#') => return None,
+            _ => {}
+        }
+    }
+    commands.push(script[start..].trim());
+    let stands_alone = |command: &&str| {
+        split(command).is_some_and(|(_, argv)| argv.first().is_some_and(|first| !STATEFUL.contains(&first.as_str())))
+    };
+    commands.iter().all(stands_alone).then_some(commands)
+}
+
+/// A command line as an environment and words, through `sh -c` only if it needs a shell.
+pub fn command(line: &str) -> (Environment, Vec<String>) {
+    // A program under node_modules is not in the commit, so it can only be looked for when the check runs.
+    let is_plain = |argv: &[String]| argv.first().is_some_and(|first| !first.contains("node_modules/"));
+    let plain = split(line).filter(|(_, argv)| !needs_a_shell(line) && chain(line).is_some() && is_plain(argv));
+    plain.unwrap_or_else(|| (Environment::new(), words(&["sh", "-c", line])))
+}
+
+/// A command line as words alone.
+pub fn step(line: &str) -> Vec<String> {
+    match command(line) {
+        (env, argv) if env.is_empty() && argv.first().is_some_and(|first| !first.contains('/')) => argv,
+        _ => words(&["sh", "-c", line]),
+    }
+}
+
+pub fn words(words: &[&str]) -> Vec<String> {
+    words.iter().map(|&word| word.to_owned()).collect()
+}
+
+pub fn joined(argv: &[String]) -> String {
+    argv.iter().map(|word| quoted(word)).collect::<Vec<_>>().join(" ")
+}
+
+pub fn quoted(word: &str) -> String {
+    shlex::try_quote(word).unwrap_or_default().into_owned()
 }
 
 pub fn file_name(program: &str) -> &str {

@@ -12,7 +12,7 @@ pub use self::request::PlanRequest;
 use crate::{
     config::Config,
     dependencies::Layers,
-    ecosystems::{self, Findings, Project},
+    ecosystems::Project,
     home::Home,
     model::{
         error::{Code, Error, Result},
@@ -64,12 +64,7 @@ impl Planner<'_> {
             )
         })?;
 
-        let mut findings = if given.is_empty() {
-            ecosystems::detect(&project)?
-        } else {
-            Findings { proposals: given, ..Findings::default() }
-        };
-        request.narrow(&mut findings)?;
+        let mut findings = request.findings(given, &project)?;
         let finder = Finder { search_path: &pinned.search_path, project: &project, home: self.home };
         let (mut checks, toolchains) = checks::resolve(&mut findings, &finder, access)?;
         let root = Project::at_root(pinned.snapshot.root());

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    ecosystems::{Findings, Proposal, shell},
+    ecosystems::{self, Findings, Project, Proposal, shell},
     model::{
         error::{Code, Error, Result},
         plan::{CheckKind, CheckOrigin, Environment},
@@ -79,8 +79,20 @@ impl PlanRequest {
         validate(&proposals).map(|()| proposals)
     }
 
+    /// The `given` checks with what they need of the project, or else the project's own.
+    pub(super) fn findings(&self, given: Vec<Proposal>, project: &Project) -> Result<Findings> {
+        let mut findings = if given.is_empty() { ecosystems::detect(project)? } else { Findings::default() };
+        for mut check in given {
+            if let Some(folder) = project.enter(&check.cwd) {
+                check.needs = ecosystems::needs(&folder, &check, &mut findings)?;
+            }
+            findings.proposals.push(check);
+        }
+        self.narrow(&mut findings).map(|()| findings)
+    }
+
     /// Applies `only`, and says in the plan what that left out.
-    pub(super) fn narrow(&self, findings: &mut Findings) -> Result<()> {
+    fn narrow(&self, findings: &mut Findings) -> Result<()> {
         let names: Vec<String> = findings.proposals.iter().map(|check| check.name.clone()).collect();
         if let Some(unknown) = self.only.iter().find(|name| !names.contains(name)) {
             let hint = if names.is_empty() {

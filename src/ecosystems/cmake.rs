@@ -1,0 +1,56 @@
+//! CMake projects that register tests with ctest.
+
+use super::{Findings, Project, Proposal, shell, some_of};
+use crate::model::error::Result;
+
+/// Not `build`, which may be committed with another machine's cache in it.
+const BUILD_FOLDER: &str = "countersign-build";
+
+pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
+    let Some(top) = project.text("CMakeLists.txt")? else { return Ok(()) };
+    let files = project.files(|name| name == "CMakeLists.txt" || name.ends_with(".cmake"));
+    let naming = |words: &[&str]| -> Vec<&String> {
+        let has = |path: &&String| {
+            let code = code(&project.glance(path)).to_ascii_lowercase().replace(' ', "");
+            words.iter().any(|word| code.contains(word))
+        };
+        files.iter().filter(has).collect()
+    };
+    let Some(&first) = naming(&["enable_testing(", "include(ctest"]).first() else {
+        findings.cannot("cmake", "CMakeLists.txt enables no tests; name a command with --check");
+        return Ok(());
+    };
+    let argv = ["ctest", "--test-dir", BUILD_FOLDER, "--output-on-failure"];
+    let mut check = Proposal::detected("ctest", &argv, format!("testing enabled in {first}"));
+    let mut configure = shell::words(&["cmake", "-S", ".", "-B", BUILD_FOLDER]);
+    configure.extend(test_switch(&code(&top)).map(|option| format!("-D{option}=ON")));
+    check.setup = vec![configure, shell::words(&["cmake", "--build", BUILD_FOLDER])];
+    let downloading = naming(&["git_repository", "cpmaddpackage("]);
+    if !downloading.is_empty() {
+        findings.cannot(
+            "cmake",
+            format!("these may download sources, which fails in a sandbox: {}", some_of(&downloading)),
+        );
+    }
+    findings.proposals.push(check);
+    Ok(())
+}
+
+/// The option that turns the tests on. Longer names are for parts of the suite, such as `X_CUDA_TESTS`.
+fn test_switch(code: &str) -> Option<String> {
+    let code = code.replace("OPTION", "option").replace("option (", "option(");
+    let names = code.split("option(").skip(1).filter_map(|rest| rest.split_whitespace().next());
+    let switches = names.filter(|name| {
+        let upper = name.to_ascii_uppercase();
+        name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+            && ["TEST", "TESTS", "TESTING"].iter().any(|ending| upper.ends_with(ending))
+            && !upper
+                .split('_')
+                .any(|part| ["NO", "DISABLE", "SKIP", "WITHOUT", "FUZZ", "CUDA", "GTEST", "LATEST"].contains(&part))
+    });
+    switches.min_by_key(|name| name.len()).map(str::to_owned)
+}
+
+fn code(text: &str) -> String {
+    text.lines().filter_map(|line| line.split('#').next()).collect::<Vec<_>>().join("\n")
+}

@@ -1,0 +1,68 @@
+//! Tells what a command line is for, from the tools that it names.
+
+use super::shell;
+use crate::model::plan::CheckKind;
+
+const TESTS: &str = "_mocha ava bats borp ctest jasmine jest karma lab mocha nextest nose2 prove py.test pytest qunit rspec \
+    tap tape unittest uvu vitest --test";
+const LINT: &str = "attw biome black clippy cspell dprint eclint editorconfig-checker eslint flake8 gofmt golangci-lint \
+    isort jscs jshint jslint knip markdownlint neostandard oxlint prettier publint pylint remark ruff semistandard \
+    shellcheck standard stylelint tslint xo";
+const TYPES: &str = "dtslint flow mypy pyright tsd tstyche --noEmit";
+const BUILD: &str = "babel browserify esbuild microbundle ncc rollup swc tsc tsdown tshy tsup unbuild webpack";
+/// These take the real command as a later word.
+const WRAPPERS: &str = "c8 coverage cross-env env exec node npx nyc pnpm poetry python python3 run uv xvfb-run yarn";
+
+/// `Other` when no known tool is named.
+pub fn of_command(command: &str) -> CheckKind {
+    let words: Vec<&str> = command.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect();
+    let mut plain =
+        words.iter().map(|word| shell::file_name(word)).filter(|word| !word.starts_with('-') && !word.contains('='));
+    let program = plain.find(|word| !is_in(WRAPPERS, word) && word.parse::<u32>().is_err()).unwrap_or_default();
+    let names = |list| is_in(list, program) || words.iter().any(|word| word.starts_with("--") && is_in(list, word));
+    let subcommand =
+        plain.next().filter(|_| ["cargo", "go", "make", "vite", "playwright", "deno", "bun"].contains(&program));
+    if names(TYPES) {
+        CheckKind::Types
+    } else if names(LINT) {
+        CheckKind::Lint
+    } else if names(BUILD) {
+        CheckKind::Build
+    } else if names(TESTS) || words.iter().any(|word| is_in(TESTS, word) && is_in(WRAPPERS, words[0])) {
+        CheckKind::Test
+    } else {
+        subcommand.map_or(CheckKind::Other, of_name)
+    }
+}
+
+/// What the name of a script, a target or a subcommand suggests.
+pub fn of_name(name: &str) -> CheckKind {
+    let name = name.to_ascii_lowercase();
+    let has = |parts: &str| name.split(|c: char| !c.is_ascii_alphabetic()).any(|part| is_in(parts, part));
+    if name.contains("lint") || has("clippy fmt format prettier style vet") {
+        CheckKind::Lint
+    } else if has("type types typecheck typescript typings tsd") {
+        CheckKind::Types
+    } else if has("build compile bundle") {
+        CheckKind::Build
+    } else if has("test tests spec unit nextest") {
+        CheckKind::Test
+    } else {
+        CheckKind::Other
+    }
+}
+
+pub fn label(kind: CheckKind) -> &'static str {
+    match kind {
+        CheckKind::Test => "test",
+        CheckKind::Lint => "lint",
+        CheckKind::Types => "types",
+        CheckKind::Build => "build",
+        CheckKind::Metadata => "metadata",
+        CheckKind::Other => "other",
+    }
+}
+
+fn is_in(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}

@@ -1,0 +1,131 @@
+//! Shares the steps of one package's test script out between checks.
+
+use super::{
+    steps::{self, Step},
+    uses_packages,
+    workspace::{Package, Workspace},
+};
+use crate::{
+    ecosystems::{Findings, Project, Proposal, kinds, shell},
+    model::plan::{CheckKind, CheckOrigin},
+};
+
+/// These talk to a server, so they can only fail in a sandbox.
+const ONLINE: [&str; 6] = ["codecov", "coveralls", "npm audit", "npm@", "aud ", "snyk"];
+
+pub fn propose(project: &Project, workspace: &Workspace, package: &Package, steps: Vec<Step>, findings: &mut Findings) {
+    let mut steps = with_hooks(package, steps, findings);
+    let is_aside = |step: &Step| matches!(step.kind, CheckKind::Lint | CheckKind::Types);
+    if !steps.iter().any(|step| step.kind == CheckKind::Test)
+        && let Some(last) =
+            steps.iter_mut().rfind(|step| step.kind == CheckKind::Other && !step.script.starts_with("pre"))
+    {
+        last.kind = CheckKind::Test;
+    }
+    let last_test = steps.iter().rposition(|step| step.kind == CheckKind::Test);
+    let builds = builds(workspace, package, &steps);
+    let (mut before, mut checks): (Vec<Step>, Vec<(Vec<Step>, Step)>) = (Vec::new(), Vec::new());
+    for (position, step) in steps.into_iter().enumerate() {
+        let tests_follow = last_test.is_some_and(|last| position < last);
+        if is_aside(&step) || step.kind == CheckKind::Test {
+            checks.push((before.clone(), step));
+        } else if tests_follow {
+            before.push(step);
+        } else if let Some((_, test)) =
+            checks.iter_mut().rfind(|(_, test)| test.kind == CheckKind::Test && step.kind == CheckKind::Other)
+        {
+            // It may read what the tests wrote, as a coverage threshold does.
+            test.command = format!("{} && {}", test.command, step.command);
+        } else {
+            checks.push((before.clone(), step.clone()));
+            before.push(step);
+        }
+    }
+    for (before, step) in checks {
+        let cwd = project.way_to(&package.folder);
+        let manifest = package.folder.path_of("package.json");
+        let label = format!("node-{}", kinds::label(step.kind));
+        let name = findings.free_name(&if cwd == "." { label } else { format!("{label}:{cwd}") });
+        let (env, argv) = shell::command(&step.command);
+        let origin = CheckOrigin::Detection { from: format!("scripts.{} in {manifest}", step.script) };
+        let mut check = Proposal { cwd, env, ..Proposal::new(&name, step.kind, argv, origin) };
+        check.setup.extend(builds.iter().filter(|_| step.kind != CheckKind::Lint).cloned());
+        check.setup.extend(before.iter().map(|step| shell::step(&step.command)));
+        for script in before.iter().chain([&step]).map(|step| &step.script) {
+            let shown =
+                shell::script(format!("{manifest}: scripts.{script}"), package.script(script).unwrap_or_default());
+            if !check.scripts.contains(&shown) {
+                check.scripts.push(shown);
+            }
+        }
+        if !check.setup.is_empty() && !builds.is_empty()
+            || before.iter().chain([&step]).any(|step| uses_packages(workspace, package, &step.command))
+        {
+            check.needs.extend(workspace.need(findings));
+        }
+        findings.proposals.push(check);
+    }
+}
+
+fn with_hooks(package: &Package, main: Vec<Step>, findings: &mut Findings) -> Vec<Step> {
+    let mut steps = [steps::of(package, "pretest"), main].concat();
+    let required = steps.len();
+    steps.extend(steps::of(package, "posttest"));
+    let mut kept: Vec<Step> = Vec::new();
+    for (position, step) in steps.into_iter().enumerate() {
+        let online = step.kind != CheckKind::Test && ONLINE.iter().any(|word| step.command.contains(word));
+        if online || position >= required && step.kind == CheckKind::Other {
+            let why = if online { "needs a network" } else { "is no known check" };
+            findings.cannot(
+                "node",
+                format!("`{:.200}` in scripts.{:.80} {why}, and is not run", step.command, step.script),
+            );
+        } else if step.kind != CheckKind::Lint || !kept.iter().any(|earlier| earlier.command == step.command) {
+            kept.push(step);
+        }
+    }
+    kept
+}
+
+/// What an installation would have left built: the siblings that it imports, then the package itself.
+fn builds(workspace: &Workspace, package: &Package, steps: &[Step]) -> Vec<Vec<String>> {
+    let is_root = package.folder == workspace.root.folder;
+    let builds_itself = steps.iter().any(|step| step.kind == CheckKind::Build);
+    let mut packages = match (is_root, builds_itself) {
+        (true, true) => Vec::new(),
+        (true, false) => workspace.siblings(workspace.packages()),
+        (false, _) => workspace.siblings([package].into_iter()),
+    };
+    packages.retain(|sibling| sibling.folder != package.folder);
+    packages.extend((!builds_itself && tests_import_the_build(package)).then_some(package));
+    let folder_option = match workspace.program() {
+        "npm" => "--prefix",
+        "pnpm" => "--dir",
+        _ => "--cwd",
+    };
+    let command = |built: &Package| {
+        let script = ["build", "compile"].into_iter().find(|script| built.script(script).is_some())?;
+        Some(shell::words(&[workspace.program(), folder_option, &package.folder.way_to(&built.folder), "run", script]))
+    };
+    packages.into_iter().filter_map(command).collect()
+}
+
+fn tests_import_the_build(package: &Package) -> bool {
+    let (main, exports) = (&package.manifest.main, package.manifest.exports.to_string());
+    let entry =
+        main.as_str().or_else(|| exports.split('"').find(|path| path.starts_with("./") && path.ends_with("js")));
+    let Some(entry) = entry.map(|entry| entry.trim_start_matches("./")) else { return false };
+    let is_output = ["dist/", "build/"].iter().any(|folder| entry.starts_with(folder));
+    if !is_output && ["", ".js"].iter().any(|ending| package.folder.has(&format!("{entry}{ending}"))) {
+        return false;
+    }
+    let output = format!("../{}", entry.split(['/', '.']).next().unwrap_or_default());
+    let own = package.manifest.name.as_deref().unwrap_or("..");
+    let files =
+        super::code_files(&package.folder).into_iter().filter(|path| path.contains("test") || path.contains("spec"));
+    files.map(|path| package.folder.glance(&path)).any(|text| {
+        super::imports(&text).any(|path| {
+            path.contains(&output) || path == own || path.starts_with("..") && path.trim_matches(['.', '/']).is_empty()
+        })
+    })
+}

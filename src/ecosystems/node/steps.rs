@@ -1,0 +1,106 @@
+//! Unrolls a package's script, with its hooks and the scripts that it calls, into single commands.
+
+use super::workspace::Package;
+use crate::{
+    ecosystems::{kinds, shell},
+    model::plan::CheckKind,
+};
+
+const MAX_DEPTH: usize = 6;
+const MAX_STEPS: usize = 64;
+
+#[derive(Clone)]
+pub struct Step {
+    pub command: String,
+    pub kind: CheckKind,
+    /// The script that it stands in.
+    pub script: String,
+}
+
+/// The script's own commands, without its hooks.
+pub fn of(package: &Package, script: &str) -> Vec<Step> {
+    let mut steps = Vec::new();
+    unroll(package, script, 0, &mut { MAX_STEPS }, &mut steps);
+    steps
+}
+
+/// The scripts that these words run, with the hooks that npm adds.
+pub fn called(package: &Package, words: &[String]) -> Option<Vec<String>> {
+    let plain: Vec<&str> = words.iter().map(String::as_str).filter(|word| !["-s", "--silent"].contains(word)).collect();
+    let names: Vec<String> = match plain[..] {
+        ["npm", "t"] => vec!["test".to_owned()],
+        ["npm", name @ "test"]
+        | ["npm" | "pnpm" | "yarn", "run" | "run-script", name]
+        | ["pnpm" | "yarn", name]
+        | ["npm", "run", name, "--"] => {
+            vec![name.to_owned()]
+        }
+        ["node", "--run", name] => return package.script(name).map(|_| vec![name.to_owned()]),
+        ["run-s" | "run-p" | "npm-run-all" | "npm-run-all2", ref patterns @ ..] => {
+            let patterns =
+                patterns.iter().filter(|word| !["-p", "--parallel", "--serial", "--sequential"].contains(word));
+            patterns.map(|pattern| matching(package, pattern)).collect::<Option<Vec<_>>>()?.concat()
+        }
+        _ => return None,
+    };
+    let known = !names.is_empty() && names.iter().all(|name| package.script(name).is_some());
+    let hooked = names.iter().flat_map(|name| [format!("pre{name}"), name.clone(), format!("post{name}")]);
+    known.then(|| hooked.filter(|name| package.script(name).is_some()).collect())
+}
+
+/// Past the depth or the `calls`, a call stays a command, so nothing is ever dropped.
+fn unroll(package: &Package, script: &str, depth: usize, calls: &mut usize, steps: &mut Vec<Step>) {
+    let Some(text) = package.script(script) else { return };
+    let by_name = kinds::of_name(script);
+    let step = |command: &str, kind| Step { command: command.to_owned(), kind, script: script.to_owned() };
+    // Only the package manager sets these variables.
+    if text.contains("npm_") {
+        return steps.push(step(&format!("npm run --ignore-scripts {}", shell::quoted(script)), by_name));
+    }
+    let Some(commands) = shell::chain(text).filter(|commands| commands.len() <= MAX_STEPS) else {
+        return steps.push(step(text, by_name));
+    };
+    for &command in &commands {
+        let inner = shlex::split(command).and_then(|words| called(package, &words));
+        if let Some(inner) = inner.filter(|inner| depth < MAX_DEPTH && inner.len() <= *calls) {
+            *calls -= inner.len();
+            inner.iter().for_each(|name| unroll(package, name, depth + 1, calls, steps));
+            continue;
+        }
+        let emits_nothing =
+            || package.folder.glance("tsconfig.json").lines().any(|line| line.trim().starts_with("\"noEmit\": true"));
+        let kind = match kinds::of_command(command) {
+            CheckKind::Build
+                if commands.len() == 1
+                    && by_name == CheckKind::Types
+                    && command.starts_with("tsc")
+                    && emits_nothing() =>
+            {
+                by_name
+            }
+            CheckKind::Build if command == "tsc" && emits_nothing() => CheckKind::Types,
+            CheckKind::Other if commands.len() == 1 && !script.starts_with("pre") && !script.starts_with("post") => {
+                by_name
+            }
+            CheckKind::Other if command.contains("test") && is_runner(command) => CheckKind::Test,
+            kind => kind,
+        };
+        steps.push(step(command, kind));
+    }
+}
+
+/// `node test/a.js` and `nyc npm run test-spec` run tests; `node test/generate.js` prepares them.
+fn is_runner(command: &str) -> bool {
+    ["node ", "nyc ", "c8 "].iter().any(|program| command.starts_with(program))
+        && !["gen", "setup", "prepare", "fixture", "build"].iter().any(|word| command.contains(word))
+}
+
+fn matching(package: &Package, pattern: &str) -> Option<Vec<String>> {
+    let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+    let pattern = glob::Pattern::new(&pattern.replace(':', "/")).ok()?;
+    let names: Vec<String> =
+        package.script_names().filter(|name| pattern.matches_with(&name.replace(':', "/"), options)).cloned().collect();
+    // Several would run in the manifest's order, which is not kept; that matters only if one builds.
+    let ordered = names.len() == 1 || names.iter().all(|name| kinds::of_name(name) != CheckKind::Build);
+    (!names.is_empty() && ordered).then_some(names)
+}

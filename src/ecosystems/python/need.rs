@@ -1,0 +1,202 @@
+//! Chooses, among all that a project declares, what its tests need.
+
+use std::rc::Rc;
+
+use super::{
+    locks,
+    package::Package,
+    requirements::{Entry, is_for_elsewhere, name},
+    resolve::Resolved,
+    suite::{Suite, pytest_settings},
+    tox::Tox,
+};
+use crate::{
+    ecosystems::{Findings, Need, OwnPackage, Project},
+    model::error::Result,
+};
+
+const TEST_LISTS: [&str; 4] = ["test", "tests", "testing", "unit-tests"];
+const DEVELOPMENT_LISTS: [&str; 4] = ["dev", "develop", "development", "ci"];
+const FILE_NAMES: [&str; 7] = [
+    "requirements/*.txt",
+    "requirements-*.txt",
+    "requirements_*.txt",
+    "requirements.*.txt",
+    "*-requirements.txt",
+    "*_requirements.txt",
+    "*/requirements.txt",
+];
+/// Left out of a list that mixes them with what tests need. Each covers the names that continue it after a dash.
+const NOT_FOR_TESTS: &str = "autopep8 bandit black build bump2version bumpversion check-manifest codecov codespell \
+    coveralls flake8 furo ipdb ipython isort jupyter mkdocs mkdocstrings mypy myst nox pdoc pre-commit pycodestyle \
+    pydocstyle pyflakes pylint pyright ruff sphinx sphinxcontrib towncrier tox twine ty types yapf";
+/// A setting or option of pytest's, and the plug-in without which pytest refuses it.
+const PLUGINS: [(&str, &str); 7] = [
+    ("--cov", "pytest-cov"),
+    (" -n ", "pytest-xdist"),
+    ("--numprocesses", "pytest-xdist"),
+    ("--timeout", "pytest-timeout"),
+    ("asyncio_mode=", "pytest-asyncio"),
+    ("--benchmark", "pytest-benchmark"),
+    ("DJANGO_SETTINGS_MODULE=", "pytest-django"),
+];
+
+/// A project, read once.
+pub struct Survey {
+    owner: Rc<(Project, Package)>,
+    pub suite: Suite,
+    pub tox: Tox,
+    pub pytest_settings: Option<(&'static str, String)>,
+}
+
+impl Survey {
+    pub fn read(project: &Project, suite: Suite) -> Result<Self> {
+        let package = Package::read(project)?;
+        let tox = Tox::read(project, &package.pyproject)?;
+        let pytest_settings = pytest_settings(project, &package.pyproject)?;
+        Ok(Self { owner: Rc::new((project.clone(), package)), suite, tox, pytest_settings })
+    }
+
+    /// What a command needs that names these `tools`, and for `install`, cannot import the project as it lies.
+    pub fn resolve(&self, tools: &[String], install: bool) -> Result<Option<Resolved>> {
+        let (project, package) = &*self.owner;
+        let buildable = package.name.is_some();
+        let must_install = buildable && self.must_install();
+        let mut resolved = Resolved::default();
+        let own = package.name.clone().map(|name| OwnPackage {
+            name,
+            folder: project.path_of("."),
+            install: install || must_install,
+        });
+        resolved.need.own.extend(own);
+        let listed = project.has("requirements.txt").then(|| vec![Entry::File("requirements.txt".to_owned())]);
+        match package.dependencies.clone() {
+            Some(dependencies) => resolved.add(&self.owner, dependencies, |_| true)?,
+            None => resolved.add(&self.owner, listed.clone().unwrap_or_default(), is_for_tests)?,
+        }
+        let is_needed = |resolved: &Resolved| {
+            resolved.need.own.len() > usize::from(buildable)
+                || !resolved.need.requirements.iter().all(|text| is_for_elsewhere(text))
+        };
+        let needed_anyway = is_needed(&resolved) || must_install || !tools.is_empty();
+        if needed_anyway || !self.suite.imports.is_empty() {
+            let mut entries = [self.lists(&TEST_LISTS), self.tox.entries.clone()].concat();
+            resolved.add(&self.owner, entries.clone(), |_| true)?;
+            if entries.is_empty() || self.suite.imports.contains("pytest") && !resolved.has("pytest") {
+                entries = self.lists(&DEVELOPMENT_LISTS);
+                let entries = if entries.is_empty() { listed.unwrap_or_default() } else { entries };
+                resolved.add(&self.owner, entries, is_for_tests)?;
+            }
+            resolved.add(&self.owner, self.imported_from_other_lists(&resolved), |_| true)?;
+        }
+        if !needed_anyway && !is_needed(&resolved) {
+            return Ok((!resolved.foreign.is_empty()).then_some(resolved));
+        }
+        let settings =
+            self.pytest_settings.as_ref().map_or(String::new(), |(_, settings)| settings.replace("addopts=", " "));
+        let plugins =
+            PLUGINS.iter().filter(|(sign, _)| settings.contains(sign) && tools.iter().any(|tool| tool == "pytest"));
+        for tool in tools.iter().map(String::as_str).chain(plugins.map(|(_, plugin)| *plugin)) {
+            if !resolved.has(tool) {
+                let declared = self.declared(tool).unwrap_or_else(|| Entry::Named(tool.to_owned()));
+                resolved.add(&self.owner, vec![declared], |_| true)?;
+            }
+        }
+        if buildable && (install || must_install) {
+            resolved.add(&self.owner, package.build_requirements.clone(), |_| true)?;
+        }
+        // hatchling asks for this only once it is building.
+        if resolved.has("hatchling") && resolved.need.own.iter().any(|own| own.install) {
+            resolved.add(&self.owner, Entry::all(["editables"]), |_| true)?;
+        }
+        Ok(Some(resolved))
+    }
+
+    pub fn finish(&self, resolved: Resolved, findings: &mut Findings) -> Result<Option<Need>> {
+        let Resolved { mut need, foreign, .. } = resolved;
+        findings.foreign("Python", &foreign);
+        need.requirements.retain(|text| !need.own.iter().any(|own| own.name == name(text)));
+        if need.requirements.is_empty() {
+            return Ok(None);
+        }
+        if let Some(lock) = locks::read(&self.owner.0)? {
+            let locked: Vec<String> = lock.pins.iter().map(|pin| name(&pin.requirement)).collect();
+            let pins_all = need.requirements.iter().all(|text| locked.contains(&name(text)));
+            need.lockfile = (lock.whole && pins_all).then_some(lock.path);
+            // A requirements file that pins a version of its own would contradict the lock.
+            let pinned = |pin: &str| {
+                need.requirements.iter().any(|text| {
+                    text.contains("==")
+                        && !text.contains(';')
+                        && name(text) == name(pin)
+                        && !pin.starts_with(&format!(
+                            "{}=={}",
+                            name(text),
+                            text.rsplit("==").next().unwrap_or_default().trim_end_matches('*').trim()
+                        ))
+                })
+            };
+            let (contradicted, pins): (Vec<_>, Vec<_>) =
+                lock.pins.into_iter().partition(|pin| !pin.requirement.contains(';') && pinned(&pin.requirement));
+            need.lockfile.take_if(|_| !contradicted.is_empty());
+            need.constraints.extend(pins);
+        }
+        Ok(Some(Need::Python(need)))
+    }
+
+    pub fn is_own(&self, package: &str) -> bool {
+        self.owner.1.name.as_deref() == Some(package)
+    }
+
+    /// A package as some group or extra asks for it.
+    pub fn declared(&self, wanted: &str) -> Option<Entry> {
+        let package = &self.owner.1;
+        let mut entries = package.groups.values().chain(package.extras.values()).flatten();
+        entries.find(|entry| matches!(entry, Entry::Named(text) if name(text) == wanted)).cloned()
+    }
+
+    /// Tests of optional features import what only an extra or another group lists.
+    fn imported_from_other_lists(&self, resolved: &Resolved) -> Vec<Entry> {
+        let missing = self.suite.imports.iter().map(|module| name(module)).filter(|module| !resolved.has(module));
+        missing.filter_map(|module| self.declared(&module)).collect()
+    }
+
+    /// The groups, extras and requirements files that go by one of these names.
+    fn lists(&self, names: &[&str]) -> Vec<Entry> {
+        let (project, package) = &*self.owner;
+        let mut entries = Vec::new();
+        for &list in names {
+            let has = |lists: &super::package::Lists| lists.get(list).is_some_and(|entries| !entries.is_empty());
+            entries.extend(has(&package.groups).then(|| Entry::Group(list.to_owned())));
+            entries.extend(has(&package.extras).then(|| Entry::Folder(".".to_owned(), vec![list.to_owned()])));
+            entries.extend(
+                FILE_NAMES.iter().map(|file| file.replace('*', list)).filter(|file| project.has(file)).map(Entry::File),
+            );
+        }
+        entries
+    }
+
+    fn must_install(&self) -> bool {
+        let (project, package) = &*self.owner;
+        let asks_for_metadata = |path: &String| {
+            let text = project.glance(path).to_ascii_lowercase().replace('_', "-").replace('\'', "\"");
+            let own = format!("\"{}\"", package.name.as_deref().unwrap_or_default());
+            (text.contains("importlib") && text.contains("metadata") || text.contains("pkg-resources"))
+                && ["version(", "distribution(", "metadata("].iter().any(|call| {
+                    [own.as_str(), "--name--", "--package--"].iter().any(|name| text.contains(&format!("{call}{name}")))
+                })
+        };
+        package.must_be_built
+            || package.scripts.iter().take(32).any(|script| self.suite.starts(script))
+            || project
+                .files(|name| name.ends_with(".py"))
+                .iter()
+                .filter(|path| !path.starts_with("doc"))
+                .any(asks_for_metadata)
+    }
+}
+
+fn is_for_tests(package: &str) -> bool {
+    let is_like = |tool| package.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+    !NOT_FOR_TESTS.split_whitespace().any(is_like)
+}

@@ -1,0 +1,117 @@
+//! Flattens files, groups, extras and the repository's own packages into one list of requirements.
+
+use std::{collections::BTreeSet, rc::Rc};
+
+use super::{
+    package::Package,
+    requirements::{self, Entry, extras, name},
+};
+use crate::{
+    ecosystems::{OwnPackage, Pin, Project, PythonNeed},
+    model::error::Result,
+};
+
+const MAX_ENTRIES: usize = 20_000;
+
+#[derive(Default)]
+pub struct Resolved {
+    pub need: PythonNeed,
+    pub foreign: Vec<String>,
+    /// Folders, files, groups and extras that have been followed, as they may name each other.
+    followed: BTreeSet<String>,
+}
+
+type Owner = Rc<(Project, Package)>;
+
+impl Resolved {
+    /// `wanted` judges only the requirements that are asked for by name.
+    pub fn add(&mut self, owner: &Owner, entries: Vec<Entry>, wanted: fn(&str) -> bool) -> Result<()> {
+        let mut unread: Vec<(Owner, Entry)> = entries.into_iter().rev().map(|entry| (owner.clone(), entry)).collect();
+        for _ in 0..MAX_ENTRIES {
+            let Some((owner, entry)) = unread.pop() else { return Ok(()) };
+            let (owner, more) = self.follow(owner, entry, wanted)?;
+            unread.extend(more.into_iter().rev().map(|entry| (owner.clone(), entry)));
+        }
+        Err(owner.0.broken(".", &format!("the project lists more than {MAX_ENTRIES} Python requirements")))
+    }
+
+    pub fn has(&self, package: &str) -> bool {
+        self.need.requirements.iter().any(|requirement| name(requirement) == package)
+    }
+
+    fn follow(&mut self, owner: Owner, entry: Entry, wanted: fn(&str) -> bool) -> Result<(Owner, Vec<Entry>)> {
+        let (project, package) = &*owner;
+        let mut more = Vec::new();
+        match entry {
+            Entry::Named(text) if package.name == Some(name(&text)) => {
+                more.push(Entry::Folder(".".to_owned(), extras(&text)))
+            }
+            Entry::Named(text) if !wanted(&name(&text)) || self.need.requirements.contains(&text) => {}
+            Entry::Named(text) => match package.source_of(project, &text) {
+                Some(source) => more.push(source),
+                None => self.need.requirements.push(text),
+            },
+            Entry::Pinned(pin) => {
+                more.push(Entry::Named(pin.requirement.clone()));
+                self.constrain(pin);
+            }
+            Entry::File(path) if self.is_new(project, "file", &path) => more = requirements::read(project, &path)?,
+            Entry::Constraints(path) if self.is_new(project, "constraints", &path) => {
+                for entry in requirements::read(project, &path)? {
+                    match entry {
+                        Entry::Named(requirement) => self.constrain(Pin { requirement, sha256: Vec::new() }),
+                        Entry::Pinned(pin) => self.constrain(pin),
+                        _ => {}
+                    }
+                }
+            }
+            Entry::Group(group) if self.is_new(project, "group", &group) => {
+                more.extend(package.groups.get(&group).into_iter().flatten().cloned());
+            }
+            Entry::Folder(path, extras) => match project.enter(&path) {
+                Some(folder) if folder == *project => return Ok((owner.clone(), self.extras(&owner, &extras))),
+                Some(folder) => return self.sibling(folder, &extras),
+                None => self.foreign.push(path),
+            },
+            Entry::Foreign(text) if wanted(&name(&text)) => self.foreign.push(text),
+            Entry::File(_) | Entry::Constraints(_) | Entry::Group(_) | Entry::Foreign(_) => {}
+        }
+        Ok((owner, more))
+    }
+
+    /// Another package of the repository is on no path, so it is always installed.
+    fn sibling(&mut self, folder: Project, extras: &[String]) -> Result<(Owner, Vec<Entry>)> {
+        let package = Package::read(&folder)?;
+        let owner = Rc::new((folder, package));
+        let (folder, package) = &*owner;
+        let mut more = self.extras(&owner, extras);
+        if !self.need.own.iter().any(|own| own.folder == folder.path_of(".")) {
+            let name = package
+                .name
+                .clone()
+                .unwrap_or_else(|| name(folder.path_of(".").rsplit('/').next().unwrap_or_default()));
+            self.need.own.push(OwnPackage { name, folder: folder.path_of("."), install: true });
+            more.extend(package.dependencies.iter().flatten().chain(&package.build_requirements).cloned());
+        }
+        Ok((owner, more))
+    }
+
+    fn extras(&mut self, owner: &Owner, extras: &[String]) -> Vec<Entry> {
+        let new = extras.iter().filter(|extra| self.is_new(&owner.0, "extra", extra));
+        new.filter_map(|extra| owner.1.extras.get(extra)).flatten().cloned().collect()
+    }
+
+    /// pip refuses extras in a constraint.
+    fn constrain(&mut self, mut pin: Pin) {
+        if let Some((start, end)) =
+            pin.requirement.find('[').zip(pin.requirement.find(']')).filter(|(start, end)| start < end)
+        {
+            pin.requirement.replace_range(start..=end, "");
+        }
+        self.need.constraints.push(pin);
+    }
+
+    fn is_new(&mut self, project: &Project, kind: &str, what: &str) -> bool {
+        self.followed.insert(format!("{}\0{kind}\0{what}", project.folder().display()))
+    }
+}
