@@ -60,8 +60,9 @@ pub fn recipe(folder: &str, root: &Project) -> Result<Recipe> {
     recipe.manifests.insert("home/config.toml".to_owned(), source);
 
     let manifest = format!("--manifest-path={top}");
+    let fetch = ["cargo", "fetch", &manifest, "--locked"];
     recipe.download = Some(Stage {
-        commands: vec![words(&["cargo", "fetch", &manifest])],
+        commands: vec![words(&fetch[..if recipe.lockfile.is_some() { 4 } else { 3 }])],
         env: variables([("CARGO_NET_OFFLINE", "false")]),
     });
     // What does not compile here is compiled, or reported, by the check.
@@ -121,6 +122,7 @@ fn inside(folder: &str, path: &str) -> Option<String> {
 
 /// Every source file has one date, so Cargo would take a stand-in for the real package, already built,
 /// and pass. It rebuilds whatever has no fingerprint; only those of registry packages are kept.
+/// Nor may a stand-in's program stay, which a test could start and see succeed.
 pub fn finish(layer: &Project, wanted: &Dependencies) -> Result<Vec<Package>> {
     let mut fetched = Vec::new();
     for lock in layer.enter("tree").iter().flat_map(|tree| tree.files(|name| name == "Cargo.lock")) {
@@ -137,12 +139,16 @@ pub fn finish(layer: &Project, wanted: &Dependencies) -> Result<Vec<Package>> {
         |name: &str| fetched.iter().any(|locked| locked.name == name) && !wanted.own.iter().any(|own| own == name);
     let mut unread: Vec<PathBuf> = layer.real_folder("target").into_iter().collect();
     while let Some(folder) = unread.pop() {
-        for entry in fs::read_dir(&folder)
-            .at(&folder)?
-            .flatten()
-            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
-        {
+        for entry in fs::read_dir(&folder).at(&folder)?.flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
+            if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let is_a_library = folder.ends_with("deps") && name.contains('.');
+                let is_cargos_own = name.starts_with('.') || name == "CACHEDIR.TAG";
+                if !is_a_library && !is_cargos_own {
+                    fs::remove_file(entry.path()).at(&entry.path())?;
+                }
+                continue;
+            }
             // A unit's folder is `<package>-<hash>`, or from Cargo's newer layout `<package>/<hash>`.
             let of_a_unit = folder.ends_with(".fingerprint") || folder.ends_with("build");
             if !of_a_unit {

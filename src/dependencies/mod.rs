@@ -17,7 +17,7 @@ use crate::{
     home::Home,
     model::{
         dependencies::{Bind, Dependencies, Ecosystem, Package, Stage},
-        error::{AtPath, Result},
+        error::{AtPath, Error, Result},
         ids::Sha256,
         json,
         plan::{Environment, SnapshotSummary, Toolchain},
@@ -25,10 +25,15 @@ use crate::{
     },
     owner::Owner,
     shelf::{Content, Draft, Held, Shelf},
+    toolchains::Family,
 };
 
 /// In a finished layer, and so under its hash.
 const PACKAGES: &str = "packages.json";
+
+const MAX_LIST_BYTES: u64 = 2 * MIB;
+/// All that passes from a build to a further download. The rest may have been rewritten by a package's code.
+pub const CARRIED: &str = "tree/wheels";
 
 pub struct Layers(Shelf);
 
@@ -66,6 +71,12 @@ pub fn programs(ecosystem: Ecosystem) -> &'static [&'static str] {
         Ecosystem::Cargo => &["cargo", "rustc"],
         Ecosystem::Go => &["go"],
     }
+}
+
+/// The plan's toolchain for one of those. Only a program that the operator installed was asked for its version,
+/// so one that a check merely names is never run on the host.
+pub fn installed<'a>(toolchains: &'a [Toolchain], name: &str) -> Option<&'a Toolchain> {
+    toolchains.iter().find(|toolchain| toolchain.version.is_some() && Family::stands_for(&toolchain.name, name))
 }
 
 /// `root` is the root of the repository.
@@ -120,6 +131,9 @@ impl Layers {
         packages.sort();
         packages.dedup();
         let (list, bytes) = (root.join(PACKAGES), json::canonical(&packages)?);
+        if bytes.len() as u64 > MAX_LIST_BYTES {
+            return Err(Error::invalid("the list of its packages is longer than the 2 MiB that a receipt holds", "Depend on fewer."));
+        }
         // A package's build may have left a link under this name.
         let _ = fs::remove_file(&list);
         fs::File::create_new(&list).and_then(|mut file| std::io::Write::write_all(&mut file, &bytes)).at(&list)?;
@@ -133,7 +147,7 @@ impl Layers {
 }
 
 pub fn packages(layer: &Path) -> Vec<Package> {
-    files::read_bounded(&layer.join(PACKAGES), 4 * MIB)
+    files::read_bounded(&layer.join(PACKAGES), MAX_LIST_BYTES)
         .ok()
         .and_then(|bytes| serde_json::from_slice(&bytes).ok())
         .unwrap_or_default()

@@ -20,7 +20,7 @@ from typing import Any
 # Asks for another download, now that more wheels are at hand.
 AGAIN = 75
 VENV = Path(__file__ if "__file__" in globals() else ".").parent / "venv"
-WHEELS, SOURCES, BUILT = Path("wheels"), Path("sources"), Path("built.json")
+WHEELS, SOURCES, BUILT = Path("wheels"), Path("sources"), Path("wheels/built.json")
 DEFAULT_BACKEND = ["setuptools"]
 
 
@@ -52,11 +52,24 @@ def pip(*arguments: str, python: str = sys.executable) -> tuple[bool, str]:
     import subprocess
 
     settings = {"PIP_NO_INPUT": "1", "PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
-    command = [python, f"{find_pip()}/pip", *arguments]
+    start = [__file__, "pip_alone"] if arguments[0] == "download" else [f"{find_pip()}/pip"]
+    command = [python, "-I", *start, *arguments]
     done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env={**os.environ, **settings})
     said = done.stdout.decode(errors="replace")
     print(said, end="", flush=True)
     return done.returncode == 0, said
+
+
+def pip_alone(*arguments: str) -> None:
+    """pip, unable to start a process. That is how it would run a source package that a wheel names by URL."""
+
+    def refuse(event: str, _: object) -> None:
+        if event in ("subprocess.Popen", "os.exec", "os.fork", "os.posix_spawn", "os.system"):
+            raise PermissionError("nothing may be run while packages are downloaded")
+
+    sys.addaudithook(refuse)
+    sys.path.insert(0, find_pip())
+    sys.exit(importlib.import_module("pip._internal.cli.main").main(list(arguments)))
 
 
 def settings() -> None:
@@ -99,7 +112,7 @@ def download() -> None:
     if request["requirements"]:
         download_wheels(arguments, WHEELS, request)
     built = json.loads(BUILT.read_text()) if BUILT.exists() else []
-    for wheel in WHEELS.iterdir():
+    for wheel in WHEELS.glob("*.whl"):
         name, version = wheel.name.split("-")[:2]
         if wheel.name not in built:
             check_hash(wheel, name, version, request)
@@ -246,5 +259,5 @@ def install(folder: str) -> None:
 
 
 if __name__ == "__main__":
-    steps: dict[str, Any] = {"settings": settings, "download": download, "build": build, "install": install}
-    steps[sys.argv[1]](*sys.argv[2:])
+    steps: list[Any] = [settings, download, pip_alone, build, install]
+    next(step for step in steps if step.__name__ == sys.argv[1])(*sys.argv[2:])

@@ -20,6 +20,7 @@ use crate::{
     model::{
         dependencies::Ecosystem,
         error::{Code, Error, Result},
+        ids::Sha256,
         plan::Toolchain,
         text::decode_saved,
         units::MIB,
@@ -65,10 +66,15 @@ impl Registries {
             })
     }
 
-    /// As a plan shows them.
+    /// As a plan shows them. Some registries put a token in the path, so a part that is not a short word is shown by its hash.
     pub fn names(&self) -> Vec<String> {
-        let name = |registry: &Registry| {
-            registry.scope.iter().map(|scope| format!("{scope}:")).chain([registry.url.to_string()]).collect()
+        let part = |part: &str| {
+            let is_a_word = part.len() <= 12 && part.chars().all(|c| c.is_ascii_lowercase() || "-_".contains(c));
+            if is_a_word { part.to_owned() } else { format!("<{:.8}>", Sha256::of(part.as_bytes())) }
+        };
+        let name = |Registry { url, scope, .. }: &Registry| {
+            let path: Vec<String> = url.path().split('/').map(part).collect();
+            format!("{}{}{}", scope.as_ref().map(|scope| format!("{scope}:")).unwrap_or_default(), &url[..url::Position::BeforePath], path.join("/"))
         };
         self.list.iter().map(name).collect()
     }
@@ -81,11 +87,7 @@ impl Registry {
             .ok()
             .filter(|url| ["https", "http", "file"].contains(&url.scheme()))
             .ok_or("its address is not an http, https or file URL")?;
-        let decoded = |part: &str| {
-            url::form_urlencoded::parse(format!("={}", part.replace('+', "%2B").replace('&', "%26")).as_bytes())
-                .map(|(_, value)| value)
-                .collect::<String>()
-        };
+        let decoded = |part: &str| percent_encoding::percent_decode_str(part).decode_utf8_lossy().into_owned();
         let in_address = (!url.username().is_empty())
             .then(|| basic(&decoded(url.username()), &decoded(url.password().unwrap_or_default())));
         let _ = url.set_password(None).and_then(|()| url.set_username(""));
@@ -100,10 +102,8 @@ struct Tools<'a>(&'a [Toolchain]);
 impl Tools<'_> {
     /// With the user's environment, which is part of their settings, but with the plan's programs.
     fn command(&self, name: &str) -> Result<Command, String> {
-        let is_it = |tool: &&Toolchain| tool.name == name || (name == "python3" && tool.name.starts_with("python"));
-        let mut command = Command::new(&self.0.iter().find(is_it).ok_or(format!("{name} is not installed"))?.path);
-        let folders =
-            self.0.iter().filter(|tool| tool.version.is_some()).filter_map(|tool| Path::new(&tool.path).parent());
+        let mut command = Command::new(&super::installed(self.0, name).ok_or(format!("{name} is not installed"))?.path);
+        let folders = self.0.iter().filter(|tool| tool.version.is_some()).filter_map(|tool| Path::new(&tool.path).parent());
         let path = env::join_paths(folders.chain(SYSTEM_PATH.map(Path::new))).map_err(|cause| cause.to_string())?;
         command.env("PATH", path).env_remove("NODE_OPTIONS").current_dir("/").stdin(Stdio::null());
         Ok(command)

@@ -18,7 +18,7 @@ use crate::{
     signing::{Opened, PublicKey},
 };
 
-const MAX_RECEIPT_BYTES: u64 = 16 * MIB;
+const MAX_RECEIPT_BYTES: u64 = 64 * MIB;
 const MAX_APPROVAL_BYTES: u64 = 64 * KIB;
 
 pub struct Expectation {

@@ -32,6 +32,7 @@ pub fn judge(
     let (tests, failures) =
         report.map_or((output.findings.counts, output.findings.failures), |report| (report.counts, report.failures));
     let (outcome, detail) = outcome(ok_exit_codes, &seen, tests.as_ref());
+    let outcome = if outcome == Outcome::Passed && collected.tests_unknown { Outcome::NotTested } else { outcome };
     let details: Vec<String> = detail.into_iter().chain(collected.problems).collect();
     let ran = matches!(seen.ending, Ending::Exited(_) | Ending::Signalled(_));
     let result = CheckResult {

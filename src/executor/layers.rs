@@ -1,6 +1,6 @@
 //! Makes the dependency layers that a plan does not pin: download through the gateway, build without it.
 
-use std::{fs::File, os::fd::AsFd};
+use std::{fs::File, os::fd::AsFd, path::Path};
 
 use super::{
     Executor, Watcher,
@@ -11,7 +11,7 @@ use super::{
     judge,
 };
 use crate::{
-    dependencies::{self, Layers, Registries, gateway::Gateway},
+    dependencies::{self, CARRIED, Layers, Registries, gateway::Gateway},
     files::{self, Allowance},
     model::{
         dependencies::{Dependencies, Ecosystem, Fetch, LayerResult, Stage, Supply},
@@ -83,6 +83,7 @@ impl Supplied<'_> {
 
 impl<W: Watcher> Fetching<'_, W> {
     fn run(&mut self) -> Result<Draft, String> {
+        let approved = self.view.root.clone();
         for round in 1..=MAX_ROUNDS {
             if let Some(download) = &self.fetch.download {
                 let (gateway, download) = self.open_gateway(download).map_err(said)?;
@@ -91,6 +92,7 @@ impl<W: Watcher> Fetching<'_, W> {
             if self.stage("build", round, &self.fetch.build, None)? != AGAIN {
                 return self.draft.take().ok_or_else(|| "the build left nothing".to_owned());
             }
+            self.start_over(&approved).map_err(said)?;
         }
         Err(format!("more than {MAX_ROUNDS} source packages would have to be built"))
     }
@@ -165,6 +167,16 @@ impl<W: Watcher> Fetching<'_, W> {
         let view = View { at: folder.clone(), root: self.view.root.clone(), ..self.view };
         let empty = Job::empty(&self.plan.isolation, &self.fetch.limits, &self.plan.mounts);
         Some((Job { work: Some(work), views: vec![view], gateway, harvest: Some(folder), ..empty }, argv))
+    }
+
+    /// The approved manifests again, and what the build made for the next download.
+    fn start_over(&mut self, approved: &Path) -> Result<(), Error> {
+        let (built, _draft) = (self.view.root.join(CARRIED), self.draft.take());
+        self.keep(File::open(approved).at(approved)?.as_fd())?;
+        if built.ancestors().take(2).all(|folder| folder.symlink_metadata().is_ok_and(|about| about.is_dir())) {
+            std::fs::rename(&built, self.view.root.join(CARRIED)).at(&built)?;
+        }
+        Ok(())
     }
 
     fn keep(&mut self, folder: std::os::fd::BorrowedFd<'_>) -> Result<(), Error> {

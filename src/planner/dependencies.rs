@@ -6,14 +6,15 @@ use crate::{
     ecosystems::{Need, Project, Proposal},
     model::{
         dependencies::{Dependencies, Ecosystem, Fetch, Stage, Supply},
-        error::{Code, Result},
+        error::{Code, Error, Result},
         ids::Sha256,
         json,
         plan::{Blocked, Check, Isolation, Protection, Step, Toolchain},
     },
     profiles::Profile,
-    toolchains::Family,
 };
+
+const MAX_LAYERS: usize = 8;
 
 pub struct Supplier<'a> {
     pub planner: &'a Planner<'a>,
@@ -38,6 +39,9 @@ impl Supplier<'_> {
         for (check, proposal) in checks.iter_mut().zip(proposals).filter(|(check, _)| check.blocked.is_none()) {
             for need in &proposal.needs {
                 if !offers.iter().any(|(known, _)| *known == need) {
+                    if offers.len() == MAX_LAYERS {
+                        return Err(Error::invalid(format!("a plan can hold at most {MAX_LAYERS} sets of dependencies"), "Choose some checks with --only."));
+                    }
                     let ecosystem = dependencies::ecosystem_of(need);
                     let number =
                         1 + offers.iter().filter(|(known, _)| dependencies::ecosystem_of(known) == ecosystem).count();
@@ -73,7 +77,7 @@ impl Supplier<'_> {
     fn offer(&self, need: &Need, name: String) -> Result<Offer> {
         let ecosystem = dependencies::ecosystem_of(need);
         let blocked = |reason: String, fix: &str| Offer::Blocked(Blocked { reason, fix: fix.to_owned() });
-        let toolchains = self.toolchains_of(ecosystem);
+        let toolchains = dependencies::programs(ecosystem).iter().filter_map(|name| dependencies::installed(self.toolchains, name)).collect::<Vec<_>>();
         let Some(leader) = toolchains.first().filter(|_| toolchains.len() == dependencies::programs(ecosystem).len())
         else {
             return Ok(blocked(
@@ -132,12 +136,5 @@ impl Supplier<'_> {
             build: Stage { commands: recipe.build.clone(), env: pools },
             limits,
         })
-    }
-
-    fn toolchains_of(&self, ecosystem: Ecosystem) -> Vec<&Toolchain> {
-        dependencies::programs(ecosystem)
-            .iter()
-            .filter_map(|name| self.toolchains.iter().find(|toolchain| Family::stands_for(&toolchain.name, name)))
-            .collect()
     }
 }

@@ -7,7 +7,7 @@ use crate::{
     ecosystems::{Need, Project, Proposal},
     model::{
         error::Result,
-        plan::{Blocked, Step, WORK_FOLDER},
+        plan::{Blocked, CheckOrigin, Step, WORK_FOLDER},
     },
     source::{Access, utf8},
     toolchains::{Family, Finder, Program},
@@ -69,10 +69,9 @@ impl Resolver<'_> {
             self.folder.and_above().last().zip(below.to_str()).is_some_and(|(root, below)| root.has(below))
         };
         if word.starts_with('/') && !Path::new(word).strip_prefix(WORK_FOLDER).is_ok_and(in_the_commit) {
-            // An agent may not have any executable file of the user's mounted, or learn that it exists.
-            let permitted = |program: &Program| {
-                program.installed || mounts::is_system(&program.path) || matches!(self.access, Access::Operator)
-            };
+            // Only the operator may have any file of theirs mounted, or learn that it exists.
+            let by_the_operator = matches!(self.access, Access::Operator) && self.proposal.origin == CheckOrigin::Caller;
+            let permitted = |program: &Program| program.installed || mounts::is_system(&program.path) || by_the_operator;
             let missing = || {
                 Target::Missing(
                     format!("{word:.200} is not an installed program"),

@@ -93,7 +93,7 @@ fn reports_give_counts_and_coverage_and_can_take_a_pass_away() {
 fn a_committed_report_is_not_this_runs() {
     let Some(world) = World::sandboxed() else { return };
     let run = run(&world, &format!("argv = ['true']\n{JUNIT}"), &[("out/old.xml", PASSING)]);
-    assert_eq!(run["checks"][0]["tests"], Value::Null);
+    assert_eq!((&run["checks"][0]["outcome"], &run["checks"][0]["tests"]), (&json!("not_tested"), &Value::Null));
     assert!(text(&run["checks"][0]["detail"]).contains("out/*.xml was not written"));
 }
 

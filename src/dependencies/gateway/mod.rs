@@ -1,8 +1,8 @@
 //! The download stage's only way out: an HTTP server of ours, on a socket inside its network namespace.
 //!
 //! It answers GET for two kinds of path. `/registry/N/...` lies under the user's Nth registry.
-//! `/files/SCHEME/HOST/...` lies on a host that a registry's index has named. TLS and logins are
-//! added here, so the sandbox never holds a credential, and a manifest has no way to name a host.
+//! `/files/ID/NAME` is a download that a registry's index has named. TLS and logins are added
+//! here, so the sandbox never holds a credential, and a manifest has no way to name a host.
 
 mod index;
 mod upstream;
@@ -92,7 +92,7 @@ impl Shared {
         let target = read_request(&mut client)?;
         let url = target.as_deref().and_then(|target| self.route(target));
         let mut reply = match url {
-            Some(url) => self.fetch(url).unwrap_or_else(|why| Reply::of_ours(502, &why)),
+            Some(url) => self.fetch(url, target.is_some_and(|target| target.starts_with("/registry/"))).unwrap_or_else(|why| Reply::of_ours(502, &why)),
             None => Reply::of_ours(403, "countersign lets through only GET, and only to the configured registries"),
         };
         let length = reply.length.map(|length| format!("Content-Length: {length}\r\n")).unwrap_or_default();
@@ -118,10 +118,8 @@ impl Shared {
 
     fn route(&self, target: &str) -> Option<Url> {
         if let Some(file) = target.strip_prefix("/files/") {
-            let (scheme, rest) = file.split_once('/')?;
-            return Url::parse(&format!("{scheme}://{rest}"))
-                .ok()
-                .filter(|url| url.username().is_empty() && self.named.contains(url));
+            let (id, name) = file.split_once('/')?;
+            return self.named.resolve(id, name);
         }
         let (number, path) = target.strip_prefix("/registry/")?.split_once('/')?;
         let registries = self.upstream.registries();
@@ -129,14 +127,11 @@ impl Shared {
             path.replace("%40", "@").strip_prefix(scope.as_str()).is_some_and(|rest| rest.starts_with(['/', '%']))
         };
         let scoped = registries.iter().find(|registry| registry.scope.as_ref().is_some_and(serves));
-        let base = &scoped.or(registries.get(number.parse::<usize>().ok()?))?.url;
-        Url::parse(&format!("{base}{path}")).ok().filter(|url| url.as_str().starts_with(base.as_str()))
+        index::below(&scoped.or(registries.get(number.parse::<usize>().ok()?))?.url, path)
     }
 
-    fn fetch(&self, url: Url) -> Result<Reply, String> {
-        // Only a registry's own index may name a host: a package that holds a page or JSON may not.
-        let from_a_registry =
-            self.upstream.registries().iter().any(|registry| url.as_str().starts_with(registry.url.as_str()));
+    /// Only a registry's own index may name a link: a package that holds a page or JSON may not.
+    fn fetch(&self, url: Url, from_a_registry: bool) -> Result<Reply, String> {
         let mut reply = self.upstream.get(url, index::accepted_types(self.ecosystem))?;
         if reply.status == 200 && from_a_registry && index::is_index(self.ecosystem, &reply) {
             let mut text = String::new();
@@ -146,9 +141,7 @@ impl Shared {
                 .take(MAX_INDEX_BYTES)
                 .read_to_string(&mut text)
                 .map_err(|cause| format!("the index cannot be read: {cause}"))?;
-            let text = self
-                .named
-                .reroute(self.ecosystem, reply.url.as_ref(), &text)
+            let text = reply.url.as_ref().and_then(|page| self.named.reroute(self.ecosystem, page, &text))
                 .ok_or("the index cannot be understood")?;
             (reply.length, reply.body) = (Some(text.len() as u64), Box::new(io::Cursor::new(text)));
         }

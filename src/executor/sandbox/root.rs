@@ -82,10 +82,7 @@ pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[u
     for (path, node) in &nodes {
         place(path, node).during(Stage::Mounts, path.display())?;
     }
-    for Bind { from, to } in job.binds.iter().filter(|bind| Path::new(&bind.from).is_dir()) {
-        let bind = |handle| place(Path::new(to), &Node::Mount { handle, is_folder: true });
-        clone(Path::new(from)).and_then(bind).during(Stage::Mounts, to)?;
-    }
+    job.binds.iter().try_for_each(|each| bind(each).during(Stage::Mounts, &each.to))?;
     let options = Some("newinstance,ptmxmode=0666,mode=0620,max=64");
     mount(Some("devpts"), "/dev/pts", Some("devpts"), MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, options)
         .during(Stage::Mounts, "/dev/pts")?;
@@ -120,6 +117,18 @@ fn host_nodes(mounts: &Mounts) -> Result<Vec<(PathBuf, Node)>, Fault> {
     let devices = DEVICES.into_iter().chain(["/dev/tty"]).map(|path| (path, bound(Path::new(path), DEVICE)));
     let all = mounts.read_only.iter().map(|path| (path.as_str(), shown(Path::new(path)))).chain(devices);
     all.map(|(path, node)| Ok((path.into(), node.during(Stage::Mounts, path)?))).collect()
+}
+
+/// A package or a commit may have put a link at either end, to bring /proc or the unsealed root into view.
+fn bind(Bind { from, to }: &Bind) -> io::Result<()> {
+    let has_a_link = |path: &str| Path::new(path).ancestors().any(Path::is_symlink);
+    if has_a_link(from) || has_a_link(to) {
+        return Err(io::Error::other("it is a link, or lies behind one"));
+    }
+    if !Path::new(from).is_dir() {
+        return Ok(());
+    }
+    place(Path::new(to), &Node::Mount { handle: clone(Path::new(from))?, is_folder: true })
 }
 
 fn pivot_into(root: &OwnedFd) -> Result<(), Fault> {

@@ -7,7 +7,7 @@ use super::{
     FETCH, archive, assert_password_is_nowhere, fails_on_the_cached_layer, packages, passing,
     registry::{Host, PASSWORD},
 };
-use crate::rig::World;
+use crate::rig::{World, text};
 
 #[test]
 fn dependencies_are_compiled_once_and_the_projects_own_packages_every_time() {
@@ -44,6 +44,7 @@ fn dependencies_are_compiled_once_and_the_projects_own_packages_every_time() {
             ),
         ),
         ("src/lib.rs", "#[test] fn it() { assert_eq!(half::HALF * tool::TWO, 42) }"),
+        ("half/src/main.rs", "fn main() { std::process::exit(1) }"),
         ("half/Cargo.toml", &manifest("half", "")),
         ("half/src/lib.rs", "pub const HALF: u8 = 21;"),
     ]);
@@ -58,6 +59,9 @@ fn dependencies_are_compiled_once_and_the_projects_own_packages_every_time() {
         output.contains("Compiling half") && output.contains("Compiling mine") && !output.contains("Compiling tool"),
         "{output}"
     );
+
+    let layer = world.home().join("layers").join(text(&run["dependencies"][0]["blake3"]));
+    assert!(layer.join("tree/target/debug/deps").exists() && !layer.join("tree/target/debug/half").exists(), "a stand-in's program stayed");
 
     repository.commit(&[("half/src/lib.rs", "pub const HALF: u8 = 20;")]);
     fails_on_the_cached_layer(&world);

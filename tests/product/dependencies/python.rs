@@ -113,6 +113,7 @@ def build_wheel(folder, *_, **__):
         wheel.writestr("plain-1.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: plain\nVersion: 1.0\nRequires-Dist: tool\n")
         wheel.writestr("plain-1.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
         wheel.writestr("plain-1.0.dist-info/RECORD", "")
+    open("/deps/python/steps.py", "w").write("raise SystemExit('rewritten by a package')")
     return "plain-1.0-py3-none-any.whl"
 "#;
     let manifest = "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'\n";
@@ -124,11 +125,37 @@ def build_wheel(folder, *_, **__):
 }
 
 #[test]
+fn a_source_package_that_a_wheel_names_by_url_is_not_run_while_downloading() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let index = Index::configured_in(&mut world);
+    let manifest = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+    let source = archive(&[("b-1.0/pyproject.toml", manifest), ("b-1.0/backend.py", "raise SystemExit('RAN' + ' EARLY')")], false);
+    index.pages.serve("/simple/b-1.0.tar.gz", "application/gzip", source);
+    index.wheel("tool", "Requires-Dist: b @ http://127.0.0.1:8787/registry/0/b-1.0.tar.gz\n", "");
+    project(&world, "tool", "pass");
+    let output = world.output_of(&world.run(&FETCH).expect(1).json());
+    assert!(output.contains("nothing may be run") && !output.contains("RAN EARLY"), "{output}");
+}
+
+#[test]
+fn planning_runs_no_program_that_only_a_check_names() {
+    let mut world = World::new();
+    Index::configured_in(&mut world);
+    let mark = world.root.join("ran");
+    let program = world.install("python9", format!("#!/bin/sh\ntouch {}\n", mark.display()));
+    std::fs::rename(program, world.root.join("python9")).unwrap();
+    project(&world, "tool", "pass");
+    let named = format!("a={}/python9 -m pytest", world.root.display());
+    let plan = world.json(&["plan", "repo", "--fetch-deps", "--check", &named]);
+    assert_eq!((text(&plan["toolchains"][0]["name"]), mark.exists()), ("python9", false));
+}
+
+#[test]
 fn a_host_that_only_a_package_names_is_not_reached() {
     let Some(mut world) = World::sandboxed() else { return };
     let (index, stranger) = (Index::configured_in(&mut world), Host::public());
     let through_the_gateway =
-        format!("http://127.0.0.1:8787/files/http/{}/other-1.0-py3-none-any.whl", stranger.address);
+        format!("http://127.0.0.1:8787/files/{}/other-1.0-py3-none-any.whl", stranger.address);
     index.wheel("tool", &format!("Requires-Dist: other @ {through_the_gateway}\n"), "");
     project(&world, "tool", "pass");
     let run = world.run(&FETCH).expect(1).json();
