@@ -132,7 +132,10 @@ impl Layers {
         packages.dedup();
         let (list, bytes) = (root.join(PACKAGES), json::canonical(&packages)?);
         if bytes.len() as u64 > MAX_LIST_BYTES {
-            return Err(Error::invalid("the list of its packages is longer than the 2 MiB that a receipt holds", "Depend on fewer."));
+            return Err(Error::invalid(
+                "the list of its packages is longer than the 2 MiB that a receipt holds",
+                "Depend on fewer.",
+            ));
         }
         // A package's build may have left a link under this name.
         let _ = fs::remove_file(&list);

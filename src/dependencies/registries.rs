@@ -74,7 +74,12 @@ impl Registries {
         };
         let name = |Registry { url, scope, .. }: &Registry| {
             let path: Vec<String> = url.path().split('/').map(part).collect();
-            format!("{}{}{}", scope.as_ref().map(|scope| format!("{scope}:")).unwrap_or_default(), &url[..url::Position::BeforePath], path.join("/"))
+            format!(
+                "{}{}{}",
+                scope.as_ref().map(|scope| format!("{scope}:")).unwrap_or_default(),
+                &url[..url::Position::BeforePath],
+                path.join("/")
+            )
         };
         self.list.iter().map(name).collect()
     }
@@ -103,7 +108,8 @@ impl Tools<'_> {
     /// With the user's environment, which is part of their settings, but with the plan's programs.
     fn command(&self, name: &str) -> Result<Command, String> {
         let mut command = Command::new(&super::installed(self.0, name).ok_or(format!("{name} is not installed"))?.path);
-        let folders = self.0.iter().filter(|tool| tool.version.is_some()).filter_map(|tool| Path::new(&tool.path).parent());
+        let folders =
+            self.0.iter().filter(|tool| tool.version.is_some()).filter_map(|tool| Path::new(&tool.path).parent());
         let path = env::join_paths(folders.chain(SYSTEM_PATH.map(Path::new))).map_err(|cause| cause.to_string())?;
         command.env("PATH", path).env_remove("NODE_OPTIONS").current_dir("/").stdin(Stdio::null());
         Ok(command)

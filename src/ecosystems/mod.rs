@@ -12,7 +12,7 @@ mod project;
 mod python;
 pub mod shell;
 mod workflows;
-mod yaml;
+pub mod yaml;
 
 pub use self::{needs::*, project::Project};
 use crate::model::{

@@ -5,7 +5,7 @@ use crate::{
     dependencies::{self, Recipe, Registries},
     ecosystems::{Need, Project, Proposal},
     model::{
-        dependencies::{Dependencies, Ecosystem, Fetch, Stage, Supply},
+        dependencies::{Dependencies, Fetch, Stage, Supply},
         error::{Code, Error, Result},
         ids::Sha256,
         json,
@@ -40,7 +40,10 @@ impl Supplier<'_> {
             for need in &proposal.needs {
                 if !offers.iter().any(|(known, _)| *known == need) {
                     if offers.len() == MAX_LAYERS {
-                        return Err(Error::invalid(format!("a plan can hold at most {MAX_LAYERS} sets of dependencies"), "Choose some checks with --only."));
+                        return Err(Error::invalid(
+                            format!("a plan can hold at most {MAX_LAYERS} sets of dependencies"),
+                            "Choose some checks with --only.",
+                        ));
                     }
                     let ecosystem = dependencies::ecosystem_of(need);
                     let number =
@@ -77,7 +80,10 @@ impl Supplier<'_> {
     fn offer(&self, need: &Need, name: String) -> Result<Offer> {
         let ecosystem = dependencies::ecosystem_of(need);
         let blocked = |reason: String, fix: &str| Offer::Blocked(Blocked { reason, fix: fix.to_owned() });
-        let toolchains = dependencies::programs(ecosystem).iter().filter_map(|name| dependencies::installed(self.toolchains, name)).collect::<Vec<_>>();
+        let toolchains = dependencies::programs(ecosystem)
+            .iter()
+            .filter_map(|name| dependencies::installed(self.toolchains, name))
+            .collect::<Vec<_>>();
         let Some(leader) = toolchains.first().filter(|_| toolchains.len() == dependencies::programs(ecosystem).len())
         else {
             return Ok(blocked(

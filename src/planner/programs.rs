@@ -70,8 +70,10 @@ impl Resolver<'_> {
         };
         if word.starts_with('/') && !Path::new(word).strip_prefix(WORK_FOLDER).is_ok_and(in_the_commit) {
             // Only the operator may have any file of theirs mounted, or learn that it exists.
-            let by_the_operator = matches!(self.access, Access::Operator) && self.proposal.origin == CheckOrigin::Caller;
-            let permitted = |program: &Program| program.installed || mounts::is_system(&program.path) || by_the_operator;
+            let by_the_operator =
+                matches!(self.access, Access::Operator) && self.proposal.origin == CheckOrigin::Caller;
+            let permitted =
+                |program: &Program| program.installed || mounts::is_system(&program.path) || by_the_operator;
             let missing = || {
                 Target::Missing(
                     format!("{word:.200} is not an installed program"),

@@ -44,7 +44,8 @@ pub fn is_index(ecosystem: Ecosystem, reply: &Reply) -> bool {
 
 /// `path` under `folder`, unless it would climb out, here or on a server that decodes it first.
 pub fn below(folder: &Url, path: &str) -> Option<Url> {
-    let climbs = percent_encoding::percent_decode_str(path).decode_utf8_lossy().split(['/', '\\', ';']).any(|part| part == "..");
+    let climbs =
+        percent_encoding::percent_decode_str(path).decode_utf8_lossy().split(['/', '\\', ';']).any(|part| part == "..");
     Url::parse(&format!("{folder}{path}")).ok().filter(|url| !climbs && url.as_str().starts_with(folder.as_str()))
 }
 
@@ -53,7 +54,9 @@ impl Named {
         match self.links().get(id)? {
             Link::Folder(folder) => below(folder, name),
             // PEP 658: a wheel's metadata lies beside it.
-            Link::File(file) if name.ends_with(".metadata") => Url::parse(&format!("{}.metadata{}", &file[..Position::AfterPath], &file[Position::AfterPath..])).ok(),
+            Link::File(file) if name.ends_with(".metadata") => {
+                Url::parse(&format!("{}.metadata{}", &file[..Position::AfterPath], &file[Position::AfterPath..])).ok()
+            }
             Link::File(file) => Some(file.clone()),
         }
     }
@@ -93,7 +96,13 @@ impl Named {
             tarball: String,
         }
         let Document { versions, dist } = serde_json::from_str(json).ok()?;
-        let links: HashSet<String> = versions.into_values().map(|version| version.dist).chain([dist]).flatten().map(|dist| dist.tarball).collect();
+        let links: HashSet<String> = versions
+            .into_values()
+            .map(|version| version.dist)
+            .chain([dist])
+            .flatten()
+            .map(|dist| dist.tarball)
+            .collect();
         Some(replace_after(json, "\"tarball\"", |rest| {
             let (link, rest) = rest.trim_start().strip_prefix(':')?.trim_start().strip_prefix('"')?.split_once('"')?;
             Some(format!(":\"{}\"{rest}", self.file(&Url::parse(links.get(&link.replace("\\/", "/"))?).ok()?)?))
@@ -149,19 +158,30 @@ mod tests {
     #[test]
     fn a_link_leads_to_its_own_file_and_hides_its_address() {
         let (named, page) = (Named::default(), Url::parse("https://registry.example/TOKEN/simple/a/").unwrap());
-        let html = named.reroute(Ecosystem::Python, &page, "<a href='../../f/a-1.whl?k=1&amp;l=2#sha256=0'>a</a>").unwrap();
+        let html =
+            named.reroute(Ecosystem::Python, &page, "<a href='../../f/a-1.whl?k=1&amp;l=2#sha256=0'>a</a>").unwrap();
         let link = html.split('"').nth(1).unwrap().strip_suffix("#sha256=0").unwrap();
         assert!(!html.contains("TOKEN") && link.ends_with("/a-1.whl"), "{html}");
-        assert_eq!(target(&named, &format!("{link}.metadata")).unwrap(), "https://registry.example/TOKEN/f/a-1.whl.metadata?k=1&l=2");
-        assert_eq!(target(&named, &format!("{link}/../../secret")).unwrap(), "https://registry.example/TOKEN/f/a-1.whl?k=1&l=2");
+        assert_eq!(
+            target(&named, &format!("{link}.metadata")).unwrap(),
+            "https://registry.example/TOKEN/f/a-1.whl.metadata?k=1&l=2"
+        );
+        assert_eq!(
+            target(&named, &format!("{link}/../../secret")).unwrap(),
+            "https://registry.example/TOKEN/f/a-1.whl?k=1&l=2"
+        );
     }
 
     #[test]
     fn a_tarball_that_only_an_author_names_gets_no_route() {
         let (named, page) = (Named::default(), Url::parse("https://registry.example/a").unwrap());
         let json = r#"{"versions": {"1": {"extra": {"tarball": "https://other.example/x"}, "dist": {"tarball" : "https:\/\/files.example/a.tgz"}}}}"#;
-        let rerouted: serde_json::Value = serde_json::from_str(&named.reroute(Ecosystem::Node, &page, json).unwrap()).unwrap();
-        assert_eq!(target(&named, rerouted["versions"]["1"]["dist"]["tarball"].as_str().unwrap()).unwrap(), "https://files.example/a.tgz");
+        let rerouted: serde_json::Value =
+            serde_json::from_str(&named.reroute(Ecosystem::Node, &page, json).unwrap()).unwrap();
+        assert_eq!(
+            target(&named, rerouted["versions"]["1"]["dist"]["tarball"].as_str().unwrap()).unwrap(),
+            "https://files.example/a.tgz"
+        );
         assert_eq!(named.links().len(), 1);
     }
 

@@ -92,7 +92,9 @@ impl Shared {
         let target = read_request(&mut client)?;
         let url = target.as_deref().and_then(|target| self.route(target));
         let mut reply = match url {
-            Some(url) => self.fetch(url, target.is_some_and(|target| target.starts_with("/registry/"))).unwrap_or_else(|why| Reply::of_ours(502, &why)),
+            Some(url) => self
+                .fetch(url, target.is_some_and(|target| target.starts_with("/registry/")))
+                .unwrap_or_else(|why| Reply::of_ours(502, &why)),
             None => Reply::of_ours(403, "countersign lets through only GET, and only to the configured registries"),
         };
         let length = reply.length.map(|length| format!("Content-Length: {length}\r\n")).unwrap_or_default();
@@ -141,7 +143,10 @@ impl Shared {
                 .take(MAX_INDEX_BYTES)
                 .read_to_string(&mut text)
                 .map_err(|cause| format!("the index cannot be read: {cause}"))?;
-            let text = reply.url.as_ref().and_then(|page| self.named.reroute(self.ecosystem, page, &text))
+            let text = reply
+                .url
+                .as_ref()
+                .and_then(|page| self.named.reroute(self.ecosystem, page, &text))
                 .ok_or("the index cannot be understood")?;
             (reply.length, reply.body) = (Some(text.len() as u64), Box::new(io::Cursor::new(text)));
         }

@@ -1,9 +1,12 @@
 //! A Node project's files, cut down to what says which packages to install.
 
 use serde_json::{Map, Value};
-use yaml_rust2::{Yaml, YamlEmitter};
 
-use crate::{dependencies::gateway::registry_url, ecosystems::Project, model::error::Result};
+use crate::{
+    dependencies::gateway::registry_url,
+    ecosystems::{Project, yaml},
+    model::error::Result,
+};
 
 const PACKAGE_FIELDS: [&str; 14] = [
     "name",
@@ -66,17 +69,24 @@ pub fn lockfile(root: &Project, path: &str) -> Result<String> {
     Ok(text.lines().map(line).collect())
 }
 
+/// Written back as JSON, which is YAML too.
 pub fn pnpm_workspace(root: &Project, path: &str) -> Result<Option<String>> {
-    let Some(text) = root.text(path)? else { return Ok(None) };
-    let mut settings = yaml_rust2::YamlLoader::load_from_str(&text)
-        .map_err(|cause| root.broken(path, &cause.to_string()))?
-        .pop()
-        .and_then(Yaml::into_hash)
-        .unwrap_or_default();
-    settings.retain(|field, _| field.as_str().is_some_and(|field| PNPM_FIELDS.contains(&field)));
-    let mut kept = String::new();
-    YamlEmitter::new(&mut kept).dump(&Yaml::Hash(settings)).map_err(|cause| root.broken(path, &cause.to_string()))?;
-    Ok(Some(kept + "\n"))
+    let Some(Value::Object(mut settings)) = yaml::read(root, path)? else { return Ok(None) };
+    settings.retain(|field, _| PNPM_FIELDS.contains(&field.as_str()));
+    settings.values_mut().for_each(restore_booleans);
+    Ok(Some(Value::Object(settings).to_string()))
+}
+
+/// Our reader gives every scalar as text.
+fn restore_booleans(value: &mut Value) {
+    match value {
+        Value::Object(fields) => fields.values_mut().for_each(restore_booleans),
+        _ => value
+            .as_str()
+            .and_then(|text| text.parse::<bool>().ok())
+            .into_iter()
+            .for_each(|truth| *value = truth.into()),
+    }
 }
 
 fn forget_addresses(value: &mut Value) {

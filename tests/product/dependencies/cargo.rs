@@ -61,7 +61,10 @@ fn dependencies_are_compiled_once_and_the_projects_own_packages_every_time() {
     );
 
     let layer = world.home().join("layers").join(text(&run["dependencies"][0]["blake3"]));
-    assert!(layer.join("tree/target/debug/deps").exists() && !layer.join("tree/target/debug/half").exists(), "a stand-in's program stayed");
+    assert!(
+        layer.join("tree/target/debug/deps").exists() && !layer.join("tree/target/debug/half").exists(),
+        "a stand-in's program stayed"
+    );
 
     repository.commit(&[("half/src/lib.rs", "pub const HALF: u8 = 20;")]);
     fails_on_the_cached_layer(&world);

@@ -129,7 +129,10 @@ fn a_source_package_that_a_wheel_names_by_url_is_not_run_while_downloading() {
     let Some(mut world) = World::sandboxed() else { return };
     let index = Index::configured_in(&mut world);
     let manifest = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
-    let source = archive(&[("b-1.0/pyproject.toml", manifest), ("b-1.0/backend.py", "raise SystemExit('RAN' + ' EARLY')")], false);
+    let source = archive(
+        &[("b-1.0/pyproject.toml", manifest), ("b-1.0/backend.py", "raise SystemExit('RAN' + ' EARLY')")],
+        false,
+    );
     index.pages.serve("/simple/b-1.0.tar.gz", "application/gzip", source);
     index.wheel("tool", "Requires-Dist: b @ http://127.0.0.1:8787/registry/0/b-1.0.tar.gz\n", "");
     project(&world, "tool", "pass");
@@ -154,8 +157,7 @@ fn planning_runs_no_program_that_only_a_check_names() {
 fn a_host_that_only_a_package_names_is_not_reached() {
     let Some(mut world) = World::sandboxed() else { return };
     let (index, stranger) = (Index::configured_in(&mut world), Host::public());
-    let through_the_gateway =
-        format!("http://127.0.0.1:8787/files/{}/other-1.0-py3-none-any.whl", stranger.address);
+    let through_the_gateway = format!("http://127.0.0.1:8787/files/{}/other-1.0-py3-none-any.whl", stranger.address);
     index.wheel("tool", &format!("Requires-Dist: other @ {through_the_gateway}\n"), "");
     project(&world, "tool", "pass");
     let run = world.run(&FETCH).expect(1).json();
