@@ -1,6 +1,11 @@
 //! The operator's settings. Nothing that an agent or a repository says reaches them.
 
-use std::{io, ops::RangeInclusive, path::Path};
+use std::{
+    collections::BTreeMap,
+    io,
+    ops::RangeInclusive,
+    path::{Path, PathBuf},
+};
 
 use serde::Deserialize;
 
@@ -27,6 +32,21 @@ pub struct Config {
     pub max_snapshots_mib: u64,
     pub max_layers_mib: u64,
     pub max_logs_mib: u64,
+    /// Host files and folders that every check may read.
+    pub extra_mounts: Vec<PathBuf>,
+    /// By absolute path or https URL.
+    pub repositories: BTreeMap<String, RepositoryDefaults>,
+}
+
+/// What a request for one repository means when it does not say.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RepositoryDefaults {
+    pub profile: Option<String>,
+    pub only: Vec<String>,
+    /// Each as for `--check`.
+    pub checks: Vec<String>,
+    pub fetch_deps: bool,
 }
 
 impl Default for Config {
@@ -42,6 +62,8 @@ impl Default for Config {
             max_snapshots_mib: 4096,
             max_layers_mib: 16_384,
             max_logs_mib: 1024,
+            extra_mounts: Vec::new(),
+            repositories: BTreeMap::new(),
         }
     }
 }
@@ -62,7 +84,30 @@ impl Config {
         if let Some(host) = config.agent_hosts.iter().find(|host| host.contains('/') || host.is_empty()) {
             return Err(format!("agent_hosts has \"{host}\"; give a host name alone, such as \"git.example.org\""));
         }
+        if let Some(path) = config.extra_mounts.iter().find(|path| !path.is_absolute()) {
+            return Err(format!("extra_mounts has \"{}\"; give an absolute path, with no ~", path.display()));
+        }
+        if let Some(key) = config.repositories.keys().find(|key| !key.starts_with('/') && !key.starts_with("https://"))
+        {
+            return Err(format!("repositories has \"{key}\"; give an absolute path, with no ~, or an https URL"));
+        }
         Ok(config)
+    }
+
+    /// The defaults of a canonical folder, or of the closest above it. Checks hold only for the folder that is named.
+    pub fn for_folder(&self, folder: &Path) -> RepositoryDefaults {
+        let known = self.repositories.iter().filter_map(|(key, set)| Some((Path::new(key).canonicalize().ok()?, set)));
+        match known.filter(|(path, _)| folder.starts_with(path)).max_by_key(|(path, _)| path.components().count()) {
+            Some((path, defaults)) if path == folder => defaults.clone(),
+            Some((_, defaults)) => RepositoryDefaults { only: Vec::new(), checks: Vec::new(), ..defaults.clone() },
+            None => RepositoryDefaults::default(),
+        }
+    }
+
+    pub fn for_url(&self, url: &str) -> RepositoryDefaults {
+        let plain = |url: &str| url.trim_end_matches('/').trim_end_matches(".git").to_ascii_lowercase();
+        let found = self.repositories.iter().find(|(key, _)| plain(key) == plain(url));
+        found.map(|(_, defaults)| defaults.clone()).unwrap_or_default()
     }
 }
 

@@ -3,6 +3,7 @@
 mod bats;
 mod cargo;
 mod cmake;
+mod declared;
 mod go;
 mod kinds;
 mod make;
@@ -11,10 +12,13 @@ mod node;
 mod project;
 mod python;
 pub mod shell;
+mod validity;
 mod workflows;
 pub mod yaml;
 
-pub use self::{needs::*, project::Project};
+use serde::Deserialize;
+
+pub use self::{declared::wished_profile, needs::*, project::Project, validity::validate};
 use crate::model::{
     error::Result,
     plan::{CheckKind, CheckOrigin, Environment, Report, Script, Unsupported},
@@ -74,7 +78,8 @@ pub struct Proposal {
     pub needs: Vec<Need>,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct ProposedService {
     pub name: String,
     pub argv: Vec<String>,
@@ -90,6 +95,10 @@ pub struct Findings {
 
 pub fn detect(project: &Project) -> Result<Findings> {
     let mut findings = Findings::default();
+    declared::detect(project, &mut findings)?;
+    if !findings.proposals.is_empty() {
+        return Ok(findings);
+    }
     for ecosystem in &ECOSYSTEMS {
         (ecosystem.detect)(project, &mut findings)?;
     }
@@ -109,9 +118,8 @@ pub fn detect(project: &Project) -> Result<Findings> {
 
 /// What the commands of a check need of the project in `folder`, at most one need for each ecosystem.
 pub fn needs(folder: &Project, check: &Proposal, findings: &mut Findings) -> Result<Vec<Need>> {
-    let services = check.services.iter().map(|service| &service.argv);
     let mut needs = Vec::new();
-    for argv in [&check.argv].into_iter().chain(&check.setup).chain(services) {
+    for argv in check.commands() {
         let inner = match &argv[..] {
             [shell, option, script, ..] if ["sh", "bash"].contains(&shell.as_str()) && option.ends_with('c') => {
                 script.clone()

@@ -1,6 +1,8 @@
 //! The third-party packages that a check needs, as far as a project's files say.
 //! Every folder here is relative to the root of the repository.
 
+use crate::model::dependencies::Ecosystem;
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Need {
     Python(PythonNeed),
@@ -16,9 +18,18 @@ pub enum Need {
 }
 
 impl Need {
+    pub fn ecosystem(&self) -> Ecosystem {
+        match self {
+            Self::Python(_) => Ecosystem::Python,
+            Self::Node(_) => Ecosystem::Node,
+            Self::Cargo { .. } => Ecosystem::Cargo,
+            Self::Go { .. } => Ecosystem::Go,
+        }
+    }
+
     /// Adds this to a list that holds one need for each ecosystem.
     pub(super) fn join(self, needs: &mut Vec<Self>) {
-        let same = needs.iter_mut().find(|known| std::mem::discriminant(*known) == std::mem::discriminant(&self));
+        let same = needs.iter_mut().find(|known| known.ecosystem() == self.ecosystem());
         match (same, self) {
             (Some(Self::Python(known)), Self::Python(mut more)) => {
                 more.requirements.retain(|requirement| !known.requirements.contains(requirement));

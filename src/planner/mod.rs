@@ -12,11 +12,11 @@ pub use self::request::PlanRequest;
 use crate::{
     config::Config,
     dependencies::Layers,
-    ecosystems::Project,
+    ecosystems::{self, Project},
     home::Home,
     model::{
         error::{Code, Error, Result},
-        plan::{self, Isolation, IsolationLevel, Mounts, Plan, SealedPlan},
+        plan::{self, Isolation, IsolationLevel, Mounts, Plan, SealedPlan, SnapshotSummary},
         run::PlanView,
     },
     owner::Owner,
@@ -46,6 +46,7 @@ impl Planner<'_> {
     /// Runs nothing that the repository controls.
     pub fn plan(&self, request: &PlanRequest, access: &Access, isolation: Isolation) -> Result<(PlanView, Snapshot)> {
         let config = &Config::load(self.home)?;
+        let request = &request.with_defaults(config, self.home, access)?;
         let profile = Profile::load(request.profile.as_ref().unwrap_or(&config.default_profile), self.home, config)?;
         let given = request.proposals()?;
         let wanted = Wanted {
@@ -65,6 +66,15 @@ impl Planner<'_> {
         })?;
 
         let mut findings = request.findings(given, &project)?;
+        let wish = ecosystems::wished_profile(&project).filter(|_| request.profile.is_none());
+        let profile = match wish.map(|name| self.grant(&name, config, pinned.snapshot.summary())) {
+            Some(Ok(wished)) => wished,
+            Some(Err(why)) => {
+                findings.cannot("profile", format!("countersign.toml asks for a profile, but {why}"));
+                profile
+            }
+            None => profile,
+        };
         let finder = Finder { search_path: &pinned.search_path, project: &project, home: self.home };
         let (mut checks, toolchains) = checks::resolve(&mut findings, &finder, access)?;
         let root = Project::at_root(pinned.snapshot.root());
@@ -86,7 +96,7 @@ impl Planner<'_> {
             git_folder: pinned.snapshot.git_folder.clone(),
             profile_sha256: profile.sha256()?,
             environment: environment::shared(&toolchains, &profile.limits, &isolation),
-            mounts: mounts::for_toolchains(&toolchains, self.home)?,
+            mounts: mounts::for_toolchains(&toolchains, self.home, config)?,
             profile: profile.name,
             limits: profile.limits,
             isolation,
@@ -96,6 +106,13 @@ impl Planner<'_> {
             unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
         };
         Ok((PlanView { plan: SealedPlan::seal(plan)?, origin: pinned.origin }, pinned.snapshot))
+    }
+
+    /// The profile that a repository would like, if the operator offers it and the source fits it.
+    fn grant(&self, name: &str, config: &Config, source: &SnapshotSummary) -> Result<Profile, String> {
+        let profile = Profile::load(name, self.home, config).map_err(|error| error.message)?;
+        let fits = source.files <= profile.source.files && source.bytes <= profile.source.bytes;
+        if fits { Ok(profile) } else { Err(format!("the source is too large for {name}")) }
     }
 
     /// Looks again at everything that the plan names outside itself.
@@ -121,7 +138,7 @@ impl Planner<'_> {
                 return Err(changed(format!("{} has changed", toolchain.path)));
             }
         }
-        if mounts::for_toolchains(&plan.toolchains, self.home)? != plan.mounts {
+        if mounts::for_toolchains(&plan.toolchains, self.home, config)? != plan.mounts {
             return Err(changed("the folders that a check would see have changed".to_owned()));
         }
         let dependencies =
@@ -131,6 +148,6 @@ impl Planner<'_> {
 
     /// What a check sees when it needs no toolchain outside the system's folders.
     pub fn system_mounts(&self) -> Result<Mounts> {
-        mounts::for_toolchains(&[], self.home)
+        mounts::for_toolchains(&[], self.home, &Config::default())
     }
 }

@@ -9,10 +9,12 @@ use std::{
 use serde::Deserialize;
 
 use crate::{
+    config::{self, Config},
     home::Home,
     model::{
+        dependencies::LAYERS_FOLDER,
         error::Result,
-        plan::{Mounts, Toolchain},
+        plan::{HOME_FOLDER, Mounts, Toolchain, WORK_FOLDER},
     },
     profiles::FILESYSTEM_RULES,
     source::utf8,
@@ -39,8 +41,14 @@ enum View {
 /// Were the built-in file broken, nothing would be visible and nothing could start.
 static RULES: LazyLock<Rules> = LazyLock::new(|| toml::from_str(FILESYSTEM_RULES).unwrap_or_default());
 
-pub fn for_toolchains(toolchains: &[Toolchain], home: &Home) -> Result<Mounts> {
+pub fn for_toolchains(toolchains: &[Toolchain], home: &Home, config: &Config) -> Result<Mounts> {
     let mut views = system_views();
+    for path in &config.extra_mounts {
+        let real = extra(path, home).map_err(|cause| {
+            config::broken(&home.config_file(), &format!("extra_mounts has {}, {cause}", path.display()))
+        })?;
+        views.insert(real, View::ReadOnly);
+    }
     for toolchain in toolchains {
         let executable = Path::new(&toolchain.path);
         let installation = Family::of(&toolchain.name).and_then(|family| Some((family, family.prefix_of(executable)?)));
@@ -64,6 +72,25 @@ pub fn for_toolchains(toolchains: &[Toolchain], home: &Home) -> Result<Mounts> {
         }
     }
     Ok(mounts)
+}
+
+/// The real path: under a link's name, what is hidden inside it would be seen.
+fn extra(path: &Path, home: &Home) -> Result<PathBuf, String> {
+    let real = path.canonicalize().map_err(|cause| format!("which cannot be read: {cause}"))?;
+    let user_home = std::env::home_dir().and_then(|folder| folder.canonicalize().ok());
+    let is_ours = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| real.starts_with(folder));
+    let made_inside = [WORK_FOLDER, HOME_FOLDER, LAYERS_FOLDER, "/dev", "/proc", "/sys"];
+    if real.parent().is_none() || user_home.is_some_and(|folder| folder.starts_with(&real)) {
+        Err("which holds your home folder and the credentials in it; name only what checks need".to_owned())
+    } else if home.folders().iter().any(is_ours) {
+        Err("which holds countersign's own keys, settings or records".to_owned())
+    } else if real == Path::new("/tmp")
+        || made_inside.iter().any(|own| real.starts_with(own) || Path::new(own).starts_with(&real))
+    {
+        Err("where the sandbox has a folder of its own".to_owned())
+    } else {
+        Ok(real)
+    }
 }
 
 pub fn is_system(path: &Path) -> bool {

@@ -4,16 +4,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::{
-    ecosystems::{self, Findings, Project, Proposal, shell},
+    config::{self, Config},
+    ecosystems::{self, Findings, Project, Proposal, shell, validate},
+    home::Home,
     model::{
         error::{Code, Error, Result},
         plan::{CheckKind, CheckOrigin, Environment},
     },
+    source::{Access, Location},
 };
-
-pub const MAX_CHECKS: usize = 256;
-const MAX_NAME_BYTES: usize = 64;
-const MAX_COMMAND_BYTES: usize = 64 * 1024;
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -69,6 +68,29 @@ impl std::str::FromStr for GivenCheck {
 }
 
 impl PlanRequest {
+    /// With what the operator has set for this source, wherever the request is silent.
+    pub(super) fn with_defaults(&self, config: &Config, home: &Home, access: &Access) -> Result<Self> {
+        let mut request = self.clone();
+        if config.repositories.is_empty() {
+            return Ok(request);
+        }
+        let defaults = match access.locate(&self.source)? {
+            Location::Folder(folder) => config.for_folder(&folder),
+            Location::Url(url) => config.for_url(url.as_str()),
+        };
+        request.profile = request.profile.or(defaults.profile);
+        request.fetch_deps |= defaults.fetch_deps;
+        if self.checks.is_empty() {
+            let checks: Result<Vec<GivenCheck>> = defaults.checks.iter().map(|check| check.parse()).collect();
+            request.checks = checks.map_err(|error| config::broken(&home.config_file(), &error.message))?;
+            request.proposals().map_err(|error| config::broken(&home.config_file(), &error.message))?;
+            if self.only.is_empty() {
+                request.only = defaults.only;
+            }
+        }
+        Ok(request)
+    }
+
     pub(super) fn proposals(&self) -> Result<Vec<Proposal>> {
         let proposal = |check: &GivenCheck| Proposal {
             cwd: check.cwd.clone().unwrap_or_else(|| ".".to_owned()),
@@ -119,36 +141,4 @@ fn kind_by_name(name: &str) -> CheckKind {
         "metadata" => CheckKind::Metadata,
         _ => CheckKind::Other,
     }
-}
-
-fn validate(checks: &[Proposal]) -> Result<()> {
-    if checks.len() > MAX_CHECKS {
-        return Err(Error::invalid(
-            format!("a plan can hold at most {MAX_CHECKS} checks"),
-            "Split them over several plans.",
-        ));
-    }
-    for (position, check) in checks.iter().enumerate() {
-        let texts = || check.argv.iter().chain(check.env.keys()).chain(check.env.values()).chain([&check.cwd]);
-        let name_is_plain = check.name.starts_with(|c: char| c != '-')
-            && check.name.chars().all(|c| c.is_ascii_alphanumeric() || "._:/@-".contains(c));
-        let (fault, hint) = if !name_is_plain || check.name.len() > MAX_NAME_BYTES {
-            (
-                "has an unusable name",
-                "A name is 1 to 64 letters, digits and . _ : / @ -, as in --check 'test=make test'.",
-            )
-        } else if checks.iter().take(position).any(|earlier| earlier.name == check.name) {
-            ("is named twice", "Give each check its own name.")
-        } else if check.argv.first().is_none_or(String::is_empty) {
-            ("has no program", "Write it as in --check 'test=make test'.")
-        } else if texts().any(|text| text.contains('\0')) || !check.env.keys().all(|name| shell::is_variable(name)) {
-            ("has a NUL character or a malformed variable name", "Variables are named with letters, digits and _.")
-        } else if texts().map(|text| text.len() + 1).sum::<usize>() > MAX_COMMAND_BYTES {
-            ("is longer than 64 KiB", "Commit it as a script, and name the script.")
-        } else {
-            continue;
-        };
-        return Err(Error::invalid(format!("the check \"{:.80}\" {fault}", check.name), hint));
-    }
-    Ok(())
 }

@@ -79,6 +79,7 @@ fn unroll(package: &Package, script: &str, depth: usize, calls: &mut usize, step
                 by_name
             }
             CheckKind::Build if command == "tsc" && emits_nothing() => CheckKind::Types,
+            CheckKind::Other if commands.len() == 1 && by_name == CheckKind::Lint => by_name,
             CheckKind::Other if commands.len() == 1 && !script.starts_with("pre") && !script.starts_with("post") => {
                 by_name
             }

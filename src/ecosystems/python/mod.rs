@@ -14,7 +14,7 @@ mod tox;
 use std::collections::BTreeSet;
 
 use self::{need::Survey, suite::Suite};
-use super::{Command, Findings, Need, Project, Proposal, shell, some_of};
+use super::{Command, Findings, Need, Project, Proposal, some_of};
 use crate::model::error::Result;
 
 const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini"];
@@ -76,11 +76,13 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     if let Some(resolved) = resolved {
         check.needs.extend(survey.finish(resolved, findings)?);
     }
-    let runs_tests = |words: &&Vec<String>| {
-        words.iter().any(|word| ["pytest", "py.test", "unittest", "coverage"].iter().any(|tool| word.ends_with(tool)))
+    let is_covered = |words: &&Vec<String>| {
+        words.iter().any(|word| {
+            ["pytest", "py.test", "unittest", "coverage", "install"].iter().any(|tool| word.ends_with(tool))
+        })
     };
     let others: Vec<String> =
-        survey.tox.commands.iter().filter(|words| !runs_tests(words)).map(|words| words.join(" ")).collect();
+        survey.tox.commands.iter().filter(|words| !is_covered(words)).map(|words| words.join(" ")).collect();
     if !others.is_empty() {
         findings.cannot("tox", format!("tox also runs these, which are not planned: {}", some_of(&others)));
     }
@@ -111,8 +113,12 @@ pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) 
 
 /// The need that a repository declares without naming a command.
 pub fn declared(project: &Project, findings: &mut Findings) -> Result<Option<Need>> {
-    let argv = shell::words(&["pytest"]);
-    needs(project, &Command { argv: &argv, env: &Default::default() }, findings)
+    let home = project.nearest(&MANIFESTS).unwrap_or_else(|| project.clone());
+    let survey = Survey::read(&home, Suite::read(&home))?;
+    let uses_pytest = survey.pytest_settings.is_some() || !survey.suite.for_pytest.is_empty();
+    let tools: Vec<String> = uses_pytest.then(|| "pytest".to_owned()).into_iter().collect();
+    let resolved = survey.resolve(&tools, source_folder(&home).is_some())?;
+    resolved.map_or(Ok(None), |resolved| survey.finish(resolved, findings))
 }
 
 /// A suite that unittest runs whole, with nothing to fetch, stays with unittest even where its authors use pytest.

@@ -11,7 +11,7 @@ use super::{
     tox::Tox,
 };
 use crate::{
-    ecosystems::{Findings, Need, OwnPackage, Project},
+    ecosystems::{Findings, Need, OwnPackage, Pin, Project},
     model::error::Result,
 };
 
@@ -28,7 +28,7 @@ const FILE_NAMES: [&str; 7] = [
 ];
 /// Left out of a list that mixes them with what tests need. Each covers the names that continue it after a dash.
 const NOT_FOR_TESTS: &str = "autopep8 bandit black build bump2version bumpversion check-manifest codecov codespell \
-    coveralls flake8 furo ipdb ipython isort jupyter mkdocs mkdocstrings mypy myst nox pdoc pre-commit pycodestyle \
+    coveralls flake8 furo hatch ipdb ipython isort jupyter mkdocs mkdocstrings mypy myst nox pdoc pre-commit pycodestyle \
     pydocstyle pyflakes pylint pyright ruff sphinx sphinxcontrib towncrier tox twine ty types yapf";
 /// A setting or option of pytest's, and the plug-in without which pytest refuses it.
 const PLUGINS: [(&str, &str); 7] = [
@@ -123,21 +123,8 @@ impl Survey {
             let locked: Vec<String> = lock.pins.iter().map(|pin| name(&pin.requirement)).collect();
             let pins_all = need.requirements.iter().all(|text| locked.contains(&name(text)));
             need.lockfile = (lock.whole && pins_all).then_some(lock.path);
-            // A requirements file that pins a version of its own would contradict the lock.
-            let pinned = |pin: &str| {
-                need.requirements.iter().any(|text| {
-                    text.contains("==")
-                        && !text.contains(';')
-                        && name(text) == name(pin)
-                        && !pin.starts_with(&format!(
-                            "{}=={}",
-                            name(text),
-                            text.rsplit("==").next().unwrap_or_default().trim_end_matches('*').trim()
-                        ))
-                })
-            };
-            let (contradicted, pins): (Vec<_>, Vec<_>) =
-                lock.pins.into_iter().partition(|pin| !pin.requirement.contains(';') && pinned(&pin.requirement));
+            let agrees = |pin: &Pin| !need.requirements.iter().any(|text| contradicts(text, &pin.requirement));
+            let (pins, contradicted): (Vec<_>, Vec<_>) = lock.pins.into_iter().partition(agrees);
             need.lockfile.take_if(|_| !contradicted.is_empty());
             need.constraints.extend(pins);
         }
@@ -194,6 +181,15 @@ impl Survey {
                 .filter(|path| !path.starts_with("doc"))
                 .any(asks_for_metadata)
     }
+}
+
+/// A requirements file or tox may pin a version of its own, which then wins over the lock's.
+fn contradicts(requirement: &str, pin: &str) -> bool {
+    let Some(((_, wanted), (_, locked))) = requirement.split_once("==").zip(pin.split_once("==")) else { return false };
+    !requirement.contains(';')
+        && !pin.contains(';')
+        && name(requirement) == name(pin)
+        && !locked.starts_with(wanted.trim().trim_end_matches('*'))
 }
 
 fn is_for_tests(package: &str) -> bool {
