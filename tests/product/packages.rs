@@ -17,7 +17,7 @@ fn passes_until_broken(name: &str, options: &[&str], breakage: [&str; 3]) {
     arguments.extend(["--only", text(&tests[0]["name"])]);
 
     let run = world.run(&arguments).json();
-    assert_eq!(run["verdict"], "passed", "{run:#}\n{}", world.output_of(&run));
+    assert_eq!(run["verdict"], "passed", "{}\n{}", world.output_of(&run), run["checks"]);
     let counts = &run["checks"][0]["tests"];
     let expected = ["passed", "failed", "skipped"]
         .into_iter()
