@@ -54,15 +54,6 @@ pub struct Recipe {
     pub setup: Vec<Vec<String>>,
 }
 
-pub fn ecosystem_of(need: &Need) -> Ecosystem {
-    match need {
-        Need::Python(_) => Ecosystem::Python,
-        Need::Node(_) => Ecosystem::Node,
-        Need::Cargo { .. } => Ecosystem::Cargo,
-        Need::Go { .. } => Ecosystem::Go,
-    }
-}
-
 /// The host's programs that the stages run.
 pub fn programs(ecosystem: Ecosystem) -> &'static [&'static str] {
     match ecosystem {

@@ -12,6 +12,8 @@ mod node;
 mod project;
 mod python;
 pub mod shell;
+#[cfg(test)]
+mod tests;
 mod validity;
 mod workflows;
 pub mod yaml;

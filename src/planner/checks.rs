@@ -60,7 +60,7 @@ fn check(resolver: &mut Resolver<'_>) -> Result<Check> {
     };
     let services = proposal.services.iter().map(&mut service).collect::<Result<_>>()?;
     let mut scripts = proposal.scripts.clone();
-    for script in commands(proposal).flat_map(|argv| ecosystems::explain(folder, argv)) {
+    for script in proposal.commands().flat_map(|argv| ecosystems::explain(folder, argv)) {
         if !scripts.contains(&script) {
             scripts.push(script);
         }
@@ -84,26 +84,17 @@ fn check(resolver: &mut Resolver<'_>) -> Result<Check> {
     })
 }
 
-fn commands(proposal: &Proposal) -> impl Iterator<Item = &Vec<String>> {
-    proposal
-        .setup
-        .iter()
-        .chain(proposal.services.iter().flat_map(|service| [&service.argv, &service.ready]))
-        .chain([&proposal.argv])
-}
-
 /// The language toolchains that a check may start: those that it names or needs, and under a runner those of the project.
 fn other_programs(check: &Check, proposal: &Proposal, folder: &Project) -> Vec<&'static str> {
-    let texts = commands(proposal).flatten().chain(check.scripts.iter().filter_map(|script| script.text.as_ref()));
+    let texts = proposal.commands().flatten().chain(check.scripts.iter().filter_map(|script| script.text.as_ref()));
     let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c)));
     let is_opaque = |program: &String| {
         RUNNERS.contains(&shell::file_name(program)) || (program.contains('/') && !program.starts_with('/'))
     };
-    let opaque = commands(proposal).filter_map(|argv| argv.first()).any(is_opaque);
+    let opaque = proposal.commands().filter_map(|argv| argv.first()).any(is_opaque);
     let mut families: Vec<&Family> = words.filter_map(Family::of).collect();
     families.extend(FAMILIES.iter().filter(|family| opaque && family.manifests.iter().any(|file| folder.has(file))));
-    let needed =
-        proposal.needs.iter().flat_map(|need| dependencies::programs(dependencies::ecosystem_of(need))).copied();
+    let needed = proposal.needs.iter().flat_map(|need| dependencies::programs(need.ecosystem())).copied();
     families
         .into_iter()
         .flat_map(|family| family.companions.iter().copied().chain([family.leader()]))

@@ -45,9 +45,8 @@ impl Supplier<'_> {
                             "Choose some checks with --only.",
                         ));
                     }
-                    let ecosystem = dependencies::ecosystem_of(need);
-                    let number =
-                        1 + offers.iter().filter(|(known, _)| dependencies::ecosystem_of(known) == ecosystem).count();
+                    let ecosystem = need.ecosystem();
+                    let number = 1 + offers.iter().filter(|(known, _)| known.ecosystem() == ecosystem).count();
                     let name = if number == 1 {
                         ecosystem.name().to_owned()
                     } else {
@@ -78,7 +77,7 @@ impl Supplier<'_> {
     }
 
     fn offer(&self, need: &Need, name: String) -> Result<Offer> {
-        let ecosystem = dependencies::ecosystem_of(need);
+        let ecosystem = need.ecosystem();
         let blocked = |reason: String, fix: &str| Offer::Blocked(Blocked { reason, fix: fix.to_owned() });
         let toolchains = dependencies::programs(ecosystem)
             .iter()

@@ -1,1 +1,186 @@
-//! .
+//! What a repository and the operator may propose, as it reaches a plan. The rules of each ecosystem have unit tests.
+
+use serde_json::{Value, json};
+
+use crate::rig::{Repository, World, has, list, text};
+
+const DECLARED: &str = r#"profile = "large"
+
+[[check]]
+name = "unit"
+argv = ["sh", "t.sh"]
+cwd = "sub"
+env = { MODE = "quick" }
+ok_exit_codes = [0, 3]
+setup = [["touch", "made"]]
+services = [{ name = "db", argv = ["sleep", "99"], ready = ["true"] }]
+reports = [{ path = "out/*.xml", format = "junit" }]
+artifacts = ["out/**"]
+
+[[check]]
+name = "lint"
+argv = ["true"]
+
+[later]
+feature = true
+"#;
+
+fn names(plan: &Value) -> Vec<&str> {
+    list(&plan["checks"]).iter().map(|check| text(&check["name"])).collect()
+}
+
+fn declaring(world: &World) -> Repository {
+    world.repository(&[("countersign.toml", DECLARED), ("sub/t.sh", "true"), ("Makefile", "test:\n\ttrue")])
+}
+
+#[test]
+fn declared_checks_replace_detection_however_the_file_was_saved() {
+    let world = World::new();
+    let repository = declaring(&world);
+    let plan = world.json(&["plan", "repo"]);
+    assert_eq!(names(&plan), ["unit", "lint"]);
+    let check = &plan["checks"][0];
+    for (field, expected) in [
+        ("kind", json!("test")),
+        ("cwd", json!("sub")),
+        ("env", json!({"MODE": "quick"})),
+        ("ok_exit_codes", json!([0, 3])),
+        ("reports", json!([{"path": "out/*.xml", "format": "junit"}])),
+        ("artifacts", json!(["out/**"])),
+    ] {
+        assert_eq!(check[field], expected);
+    }
+    assert_eq!(check["setup"][0]["argv"], json!(["touch", "made"]));
+    assert_eq!(check["services"][0]["ready"]["argv"], json!(["true"]));
+    assert!(plan["unsupported"].to_string().contains("[later]"));
+
+    repository.commit(&[("countersign.toml", &format!("\u{feff}{}", DECLARED.replace('\n', "\r\n")))]);
+    assert_eq!(world.json(&["plan", "repo"])["checks"], plan["checks"]);
+}
+
+#[test]
+fn a_bad_declaration_is_refused_with_file_line_and_cause() {
+    let world = World::new();
+    let repository = world.repository(&[]);
+    for (rest, line, cause) in [
+        ("argv = ['true']\nmemory_mib = 9", 5, "memory_mib"),
+        ("argv = ['true']\n[limits]\ntasks = 9", 5, "limits"),
+        ("argv = ['true']\n[[checks]]\nname = 'b'", 5, "[[check]]"),
+        ("argv = 'make test'", 4, "sequence"),
+        ("argv = ['true']\nneeds = ['ruby']", 5, "ruby"),
+        ("argv = ['true']\nok_exit_codes = [256]", 5, "256"),
+        ("argv = ['true']\nok_exit_codes = []", 2, "exit codes"),
+        ("argv = ['/bin/true']", 2, "absolute path"),
+        ("argv = ['true']\nsetup = [['/bin/true']]", 2, "absolute path"),
+        ("argv = ['true']\nservices = [{ name = 'a', argv = ['true'], ready = [] }]", 2, "no program"),
+        ("argv = ['true']\ncwd = '..'", 2, "not in the commit"),
+        ("argv = ['true']\nartifacts = ['../x']", 2, "inside its folder"),
+        ("argv = ['true']\n[[check]]\nname = 'a'\nargv = ['true']", 5, "named twice"),
+    ] {
+        repository.commit(&[("countersign.toml", &format!("\n[[check]]\nname = 'a'\n{rest}"))]);
+        let said = world.cli(&["plan", "repo", "--json"]).refused(2, "invalid_source");
+        assert!(
+            said.starts_with(&format!("countersign.toml: line {line}: ")) && said.contains(cause),
+            "{rest}: {said}"
+        );
+    }
+    assert_eq!(names(&world.json(&["plan", "repo", "--check", "mine=true"])), ["mine"]);
+}
+
+#[test]
+fn declared_needs_replace_those_that_the_commands_suggest() {
+    let world = World::new();
+    let checks = "[[check]]\nname = 'a'\nargv = ['sh', 't.sh']\nneeds = ['python']\n\
+                  [[check]]\nname = 'b'\nargv = ['python3', 't.py']\nneeds = []";
+    world.repository(&[("countersign.toml", checks), ("requirements.txt", "idna")]);
+    let plan = world.json(&["plan", "repo"]);
+    assert!(text(&plan["checks"][0]["blocked"]["fix"]).contains("--fetch-deps"), "{plan}");
+    assert_eq!(plan["checks"][1]["blocked"], Value::Null);
+}
+
+#[test]
+fn the_profile_is_the_requests_then_the_operators_then_the_repositorys() {
+    let world = World::new();
+    let path = declaring(&world).path;
+    let profile = |options: &[&str]| world.json(&[&["plan", "repo"], options].concat())["profile"].clone();
+    assert_eq!(profile(&[]), "large");
+    world.configure(&format!("[repositories.{path:?}]\nprofile = 'guest'"));
+    assert_eq!((profile(&[]), profile(&["--profile", "strict"])), (json!("guest"), json!("strict")));
+    world.configure("offered_profiles = ['strict']");
+    let plan = world.json(&["plan", "repo"]);
+    assert_eq!(plan["profile"], "strict");
+    assert!(plan["unsupported"].to_string().contains("asks for a profile"), "{plan}");
+}
+
+#[test]
+fn the_operators_defaults_hold_where_the_request_is_silent() {
+    let world = World::new();
+    let path = declaring(&world).path;
+    let plan = |arguments: &[&str]| world.json(&[&["plan"], arguments].concat());
+    world.configure(&format!(
+        "[repositories.{path:?}]\nprofile = 'guest'\nchecks = ['a=true', 'b=false']\nonly = ['b']"
+    ));
+    assert_eq!(names(&plan(&["repo"])), ["b"]);
+    assert_eq!(names(&plan(&["repo", "--only", "a"])), ["a"]);
+    assert_eq!(names(&plan(&["repo", "--check", "c=true"])), ["c"]);
+    let inside = plan(&["repo/sub"]);
+    assert_eq!((names(&inside), text(&inside["profile"])), (vec![], "guest"));
+
+    world.configure(&format!("[repositories.{path:?}]\nchecks = ['a=python3 -m pytest']\nfetch_deps = true"));
+    assert!(plan(&["repo"])["dependencies"][0]["fetch"].is_object());
+    for (settings, cause) in
+        [("[repositories.'~/a']", "absolute"), (&format!("[repositories.{path:?}]\nchecks = ['true']"), "no name")]
+    {
+        world.configure(settings);
+        assert!(world.cli(&["plan", "repo", "--json"]).refused(2, "invalid_config").contains(cause));
+    }
+}
+
+#[test]
+fn an_extra_mount_can_be_read_but_not_written() {
+    let Some(world) = World::sandboxed() else { return };
+    world.repository(&[("a", "")]);
+    let file = world.write("data/file", "shared\n");
+    std::fs::set_permissions(&file, std::os::unix::fs::PermissionsExt::from_mode(0o666)).unwrap();
+    world.configure(&format!("extra_mounts = [{:?}]", world.root.join("data")));
+    let script = "cat \"$0\" && ! (echo more >> \"$0\") 2>/dev/null";
+    let run = world.run_check(&["sh", "-c", script, file.to_str().unwrap()], &["--profile", "large"]);
+    assert_eq!((text(&run["verdict"]), world.output_of(&run)), ("passed", "shared\n".to_owned()));
+}
+
+#[test]
+fn an_extra_mount_may_not_show_the_home_folder_or_the_keys() {
+    let mut world = World::new();
+    world.repository(&[("a", "")]);
+    world.write("users/me/secret", "");
+    world.env.push(("HOME".to_owned(), world.root.join("users/me").into()));
+    std::os::unix::fs::symlink("users", world.root.join("link")).unwrap();
+    for (path, cause) in
+        [("users/me", "home folder"), ("link", "home folder"), ("home", "own keys"), ("absent", "cannot be read")]
+    {
+        world.configure(&format!("extra_mounts = [{:?}]", world.root.join(path)));
+        let said = world.cli(&["plan", "repo", "--json"]).refused(2, "invalid_config");
+        assert!(said.contains(cause), "{said}");
+    }
+}
+
+#[test]
+fn make_runs_the_tests_despite_a_test_folder_or_a_committed_output() {
+    let Some(world) = World::sandboxed().filter(|_| has(&["make"])) else { return };
+    let repository = world.repository(&[("test/case", ""), ("in", "exit 1"), ("out", "exit 0")]);
+    for makefile in ["test:\n\tsh in\n", ".PHONY: test\ntest: out\n\tsh out\nout: in\n\tcp in out\n"] {
+        repository.commit(&[("Makefile", makefile)]);
+        assert_eq!(world.run(&["repo", "--profile", "large"]).json()["checks"][0]["outcome"], "failed", "{makefile}");
+    }
+    repository.commit(&[("Makefile", "test:\n\tsh in\n")]);
+    assert!(world.json(&["plan", "repo", "--check", "t=make test"])["unsupported"].to_string().contains("add -B"));
+}
+
+#[test]
+fn a_makefile_that_is_not_utf8_is_named_as_not_shown() {
+    let world = World::new();
+    let repository = world.repository(&[]);
+    repository.write("Makefile", b"# caf\xe9\ntest:\n\ttrue\n");
+    repository.commit(&[]);
+    assert_eq!(world.json(&["plan", "repo"])["checks"][0]["scripts"], json!([{"source": "Makefile", "text": null}]));
+}
