@@ -31,7 +31,8 @@ fn parse(text: &str) -> Result<Value, String> {
         return Err("it is larger than 1 MiB".to_owned());
     }
     let (mut parser, mut spent) = (Parser::new_from_str(text), 0);
-    let (mut open, mut anchors): (Vec<(usize, Vec<Node>)>, BTreeMap<usize, Node>) = Default::default();
+    let mut open: Vec<(usize, Vec<Node>)> = Vec::new();
+    let mut anchors: BTreeMap<usize, Node> = BTreeMap::new();
     loop {
         let (event, at) =
             parser.next_token().map_err(|cause| format!("line {}: {}", cause.marker().line(), cause.info()))?;
