@@ -51,7 +51,8 @@ pub fn for_toolchains(toolchains: &[Toolchain], home: &Home, config: &Config) ->
     }
     for toolchain in toolchains {
         let executable = Path::new(&toolchain.path);
-        let installation = Family::of(&toolchain.name).and_then(|family| Some((family, family.prefix_of(executable)?)));
+        let installation =
+            Family::layout_of(&toolchain.name).and_then(|family| Some((family, family.prefix_of(executable)?)));
         match installation {
             Some((family, prefix)) => {
                 let under = |patterns: &[&str]| {

@@ -73,7 +73,36 @@ pub const FAMILIES: [Family; 5] = [
     },
 ];
 
+/// More than one file too, but found like any other program, so that a project's packages may supply them.
+const TOOLS: [Family; 2] = [
+    Family {
+        name: "cmake",
+        aliases: &["cmake"],
+        members: &["ctest", "cpack"],
+        companions: &[],
+        manifests: &[],
+        marker: "share/cmake*/Modules",
+        read_only: &["bin/cmake", "bin/ctest", "bin/cpack", "share/cmake*", "lib"],
+        hidden: &["lib/python*/*-packages", "lib/node_modules"],
+    },
+    Family {
+        name: "bats",
+        aliases: &["bats"],
+        members: &[],
+        companions: &[],
+        manifests: &[],
+        marker: "libexec/bats-core/bats",
+        read_only: &["bin/bats", "libexec/bats-core", "lib*/bats-core"],
+        hidden: &[],
+    },
+];
+
 impl Family {
+    /// How the files that a program needs lie around it.
+    pub fn layout_of(program: &str) -> Option<&'static Self> {
+        Self::of(program).or_else(|| TOOLS.iter().find(|tool| tool.follows_its_leader(program)))
+    }
+
     /// `python3.12` belongs to Python too.
     pub fn of(program: &str) -> Option<&'static Self> {
         let unversioned = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');

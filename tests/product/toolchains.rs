@@ -65,6 +65,27 @@ fn pyenv(world: &mut World) -> [PathBuf; 3] {
 }
 
 #[test]
+fn cmake_and_bats_in_a_prefix_of_the_users_come_with_their_files_and_not_the_rest() {
+    let mut world = world();
+    world.repository(&[("README", "")]);
+    world.write("me/.local/share/keyrings/login", "");
+    world.write("me/.local/share/cmake-4.1/Modules/CTest.cmake", "");
+    world.write("me/.local/libexec/bats-core/bats", "");
+    world.write("me/.local/lib/bats-core/common.bash", "");
+    let prefix = world.root.join("me/.local");
+    put_first_on_path(&mut world, &prefix.join("bin"));
+    for (program, files) in [
+        ("bats", ["bin/bats", "lib/bats-core", "libexec/bats-core"]),
+        ("ctest", ["bin/ctest", "lib", "share/cmake-4.1"]),
+    ] {
+        installed(&world, &format!(".local/bin/{program}"), "1.0");
+        let plan = plan(&world, "repo", program);
+        let shown = list(&plan["mounts"]["read_only"]).iter().map(|path| Path::new(text(path)));
+        assert_eq!(shown.filter_map(|path| path.strip_prefix(&prefix).ok()).collect::<Vec<_>>(), files.map(Path::new));
+    }
+}
+
+#[test]
 fn pyenv_gives_its_default_or_the_newest_version_that_the_nearest_file_asks_for() {
     let mut world = world();
     let [default, older, newest] = pyenv(&mut world);
