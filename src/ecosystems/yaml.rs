@@ -16,7 +16,15 @@ const MAX_DEPTH: usize = 32;
 
 /// The first document of a file.
 pub fn read(project: &Project, path: &str) -> Result<Option<Value>> {
-    project.text(path)?.map(|text| parse(&text).map_err(|cause| project.broken(path, &cause))).transpose()
+    let Some(text) = project.text(path)? else { return Ok(None) };
+    let parsed = parse(&text).or_else(|cause| parse(&closers_indented(&text)).map_err(|_| cause));
+    parsed.map(Some).map_err(|cause| project.broken(path, &cause))
+}
+
+/// YAML forbids a closing bracket straight below its key, but GitHub reads it, and so people write it.
+fn closers_indented(text: &str) -> String {
+    let indent = |line: &str| if ["]", "}"].contains(&line.trim()) { " " } else { "" };
+    text.split_inclusive('\n').flat_map(|line| [indent(line), line]).collect()
 }
 
 #[derive(Clone, Default)]
