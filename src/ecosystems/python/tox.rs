@@ -9,6 +9,9 @@ use super::{
 };
 use crate::{ecosystems::Project, model::error::Result};
 
+/// Backports for older versions must not make a project that needs no layer ask for one.
+const OLDEST_MINOR: u8 = 10;
+
 #[derive(Default)]
 pub struct Tox {
     pub entries: Vec<Entry>,
@@ -29,7 +32,11 @@ impl Tox {
         };
         let lines = |key: &str| -> Vec<String> {
             let lines = ini.lines("testenv", key).iter().flat_map(|line| referred(&ini, line));
-            lines.filter_map(|line| unconditional(line)).map(from_root).collect()
+            let held = |line: &String| match unconditional(line) {
+                Some(line) => Some(line.to_owned()),
+                None => for_some_pythons(line).filter(|_| key == "deps"),
+            };
+            lines.filter_map(held).map(|line| from_root(&default_variables(&line))).collect()
         };
         let commands = lines("commands").join("\n").replace("\\\n", " ");
         Ok(Self::of(lines, commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect()))
@@ -82,6 +89,36 @@ fn unconditional(line: &str) -> Option<&str> {
         Some((factors, rest)) => factors.split('-').all(|factor| factor.starts_with('!')).then(|| rest.trim()),
         None => Some(line),
     }
+}
+
+/// `py{310,311}: ipython` as a requirement with a marker, since which Python will run is not known here.
+fn for_some_pythons(line: &str) -> Option<String> {
+    let (factors, requirement) = line.split_once(": ")?;
+    let requirement = requirement.trim();
+    if factors.contains(['-', '!']) || requirement.starts_with('-') || requirement.contains([';', '#', '/']) {
+        return None;
+    }
+    let minors = factors.split([',', '{', '}']).filter_map(|factor| {
+        let version = factor.trim();
+        version.strip_prefix("py").unwrap_or(version).strip_prefix('3')?.trim_start_matches('.').parse::<u8>().ok()
+    });
+    let markers: Vec<String> =
+        minors.filter(|minor| *minor >= OLDEST_MINOR).map(|minor| format!("python_version == '3.{minor}'")).collect();
+    let is_cpython = factors.starts_with("py") && !factors.starts_with("pypy");
+    (is_cpython && !markers.is_empty()).then(|| format!("{requirement}; {}", markers.join(" or ")))
+}
+
+/// A check gets none of the host's variables, so `{env:NAME:default}` is its default.
+fn default_variables(line: &str) -> String {
+    let mut parts = line.split("{env:");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| {
+        let variable = part.split_once('}').filter(|(inside, _)| !inside.contains('{'));
+        match variable.and_then(|(inside, after)| Some((inside.split_once(':')?.1, after))) {
+            Some((default, after)) => done + default + after,
+            None => done + "{env:" + part,
+        }
+    })
 }
 
 fn from_root(line: &str) -> String {
