@@ -40,10 +40,15 @@ pub fn render(run: &RunView) -> String {
     }
     for layer in run.dependencies.iter().filter(|layer| layer.blake3.is_some()) {
         let how = if layer.stages.is_empty() { "cached" } else { "fetched" };
-        let pinned = layer
-            .lockfile
-            .as_ref()
-            .map_or_else(|| "no lockfile".to_owned(), |file| format!("pinned by {}", SafeText::line(file)));
+        if layer.package_count == 0 {
+            let how = if layer.stages.is_empty() { how } else { "built" };
+            lines.push(format!("  {how:13} {}: no third-party packages", SafeText::line(&layer.name)));
+            continue;
+        }
+        let pinned = layer.lockfile.as_ref().map_or_else(
+            || "not all pinned by a lockfile".to_owned(),
+            |file| format!("pinned by {}", SafeText::line(file)),
+        );
         lines.push(format!(
             "  {how:13} {}: {}, {pinned}",
             SafeText::line(&layer.name),

@@ -44,6 +44,7 @@ pub struct Recipe {
     pub manifests: BTreeMap<String, String>,
     pub lockfile: Option<String>,
     pub own: Vec<String>,
+    pub requested: Vec<String>,
     pub download: Option<Stage>,
     pub build: Vec<Vec<String>>,
     /// For the build stage and for checks.

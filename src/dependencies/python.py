@@ -22,6 +22,8 @@ AGAIN = 75
 VENV = Path(__file__ if "__file__" in globals() else ".").parent / "venv"
 WHEELS, SOURCES, BUILT = Path("wheels"), Path("sources"), Path("wheels/built.json")
 DEFAULT_BACKEND = ["setuptools"]
+# Where a wheel keeps a program that is a file of its own, not an entry point.
+SCRIPT = r"[^/]+\.data/scripts/[^/]+"
 
 
 def find_pip() -> str:
@@ -243,19 +245,22 @@ def install(folder: str) -> None:
             with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
                 backend = importlib.import_module(module)
                 backend = getattr(backend, attribute) if attribute else backend
-                name = getattr(backend, "build_editable", backend.build_wheel)(output)
+                name = (getattr(backend, "build_editable", None) or backend.build_wheel)(output)
         except BaseException:
             print(said.getvalue(), file=sys.stderr)
             raise
         with zipfile.ZipFile(os.path.join(output, name)) as wheel:
             wheel.extractall(next(VENV.glob("lib/python*/site-packages")))
             entries = [wheel.read(file).decode() for file in wheel.namelist() if file.endswith("/entry_points.txt")]
+            scripts = {Path(file).name: wheel.read(file) for file in wheel.namelist() if re.fullmatch(SCRIPT, file)}
     for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", "".join(entries), re.M | re.S):
         for command, module, function in re.findall(r"^([\w.-]+) *= *([\w.]+):([\w.]+)", section, re.M):
-            script = VENV / "bin" / command
             call = f"import sys\nfrom {module} import {function.split('.')[0]}\nsys.exit({function}())\n"
-            script.write_text(f"#!{VENV}/bin/python\n{call}")
-            script.chmod(0o755)
+            scripts[command] = f"#!python\n{call}".encode()
+    for command, code in scripts.items():
+        script = VENV / "bin" / command
+        script.write_bytes(re.sub(rb"\A#!pythonw?", f"#!{VENV}/bin/python".encode(), code))
+        script.chmod(0o755)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 //! A virtualenv, filled by pip. `python.py` holds the steps, as only Python can read Python's metadata.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
@@ -31,9 +31,12 @@ pub fn recipe(need: &PythonNeed, python: &Toolchain) -> Recipe {
     let wanted =
         serde_json::to_string(&Wanted { requirements: &need.requirements, constraints, own: &own }).unwrap_or_default();
     let installs = need.own.iter().filter(|package| package.install);
+    let ends_name = |c: char| !c.is_ascii_alphanumeric() && !"-_.".contains(c);
+    let requested: BTreeSet<&str> = need.requirements.iter().filter_map(|text| text.split(ends_name).next()).collect();
     Recipe {
         manifests: [("steps.py".to_owned(), SCRIPT.to_owned()), ("tree/wanted.json".to_owned(), wanted)].into(),
         lockfile: need.lockfile.clone(),
+        requested: requested.into_iter().map(str::to_owned).collect(),
         download: Some(Stage {
             commands: vec![words(&[&python.path, "-I", &script, "download"])],
             env: variables([("PIP_INDEX_URL", &registry_url(0))]),

@@ -53,6 +53,9 @@ pub enum Supply {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Fetch {
     pub manifests: SnapshotSummary,
+    /// The packages asked for by name, where no one file of the repository lists them. They bring what they need.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub requested: Vec<String>,
     pub limits: Limits,
     /// The one stage that reaches the registries. It runs no package's code.
     pub download: Option<Stage>,

@@ -137,6 +137,7 @@ impl Supplier<'_> {
         let pools = super::environment::pool_sizes(&limits).collect();
         Ok(Fetch {
             manifests: self.planner.layers.store_manifests(recipe, self.planner.owner)?.summary().clone(),
+            requested: recipe.requested.clone(),
             download: recipe.download.clone(),
             build: Stage { commands: recipe.build.clone(), env: pools },
             limits,

@@ -20,7 +20,10 @@ impl Page {
                     units::bytes(tree.bytes)
                 );
                 self.row("  Layer", &tree.blake3);
-                self.row("  Versions", pinned.unwrap_or_else(|| "as resolved then; no lockfile pins them".to_owned()));
+                self.row(
+                    "  Versions",
+                    pinned.unwrap_or_else(|| "as resolved then; no lockfile pins them all".to_owned()),
+                );
             }
             Supply::Fetch(fetch) => {
                 self.0 += &format!(
@@ -29,9 +32,10 @@ impl Page {
                 );
                 if let Some(download) = &fetch.download {
                     self.words("  From", layer.registries.iter().map(|registry| SafeText::line(registry)), " ");
+                    self.words("  Asks for", fetch.requested.iter().map(|name| SafeText::line(name)), ", ");
                     self.row(
                         "  Versions",
-                        pinned.unwrap_or_else(|| "resolved after approval; no lockfile pins them".to_owned()),
+                        pinned.unwrap_or_else(|| "resolved after approval; no lockfile pins them all".to_owned()),
                     );
                     download.commands.iter().for_each(|command| self.row("  Download", SafeText::command(command)));
                     self.words("    with", variables(&download.env), " ");

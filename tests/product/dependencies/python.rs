@@ -125,6 +125,34 @@ def build_wheel(folder, *_, **__):
 }
 
 #[test]
+fn a_project_that_must_be_built_is_installed_in_place_at_each_check() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let backend = r#"
+import os, zipfile
+def build_editable(folder, *_, **__):
+    open("src/mine/generated.py", "w").write("BUILT = True")
+    with zipfile.ZipFile(folder + "/mine-2.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("mine.pth", os.path.abspath("src"))
+        wheel.writestr("mine-2.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: mine\nVersion: 2.0\n")
+        wheel.writestr("mine-2.0.dist-info/entry_points.txt", "[console_scripts]\nanswer = mine:main\n")
+        wheel.writestr("mine-2.0.data/scripts/plain", '#!python\nimport mine\nmine.main()\n')
+    return "mine-2.0-py3-none-any.whl"
+"#;
+    Index::configured_in(&mut world).wheel("backend", "", backend);
+    let manifest = "[build-system]\nrequires = ['backend']\nbuild-backend = 'backend'\n\
+                    [project]\nname = 'mine'\nversion = '2.0'\nscripts = { answer = 'mine:main' }\n";
+    let test = "import importlib.metadata, subprocess, mine.generated; \
+                self.assertEqual(importlib.metadata.version('mine'), '2.0'); \
+                self.assertEqual([subprocess.check_output([name]) for name in ('answer', 'plain')], [b'42\\n'] * 2)";
+    let repository = project(&world, "backend", test);
+    repository.commit(&[("pyproject.toml", manifest), ("src/mine/__init__.py", "def main(): print(42)\n")]);
+    assert_eq!(packages(&world, &passing(&world, &FETCH)), ["backend==1.0"]);
+
+    repository.commit(&[("src/mine/__init__.py", "def main(): print(41)\n")]);
+    fails_on_the_cached_layer(&world);
+}
+
+#[test]
 fn a_source_package_that_a_wheel_names_by_url_is_not_run_while_downloading() {
     let Some(mut world) = World::sandboxed() else { return };
     let index = Index::configured_in(&mut world);
@@ -138,6 +166,35 @@ fn a_source_package_that_a_wheel_names_by_url_is_not_run_while_downloading() {
     project(&world, "tool", "pass");
     let output = world.output_of(&world.run(&FETCH).expect(1).json());
     assert!(output.contains("nothing may be run") && !output.contains("RAN EARLY"), "{output}");
+}
+
+#[test]
+fn tox_gives_each_python_its_own_packages_and_the_plan_names_them() {
+    let Some(mut world) = World::sandboxed() else { return };
+    let index = Index::configured_in(&mut world);
+    index.wheel("tool", "", "");
+    index.wheel("modern", "", "");
+    let versions: Vec<String> = (10..30).map(|minor| format!("3{minor}")).collect();
+    let tox = format!(
+        "[testenv]\ndeps =\n  py{{{},pypy3}}: modern\n  py399: newer\n  py27: ancient\n  lint: linter\n\
+         commands = {{env:RUNNER:python -m unittest}} {{posargs}}\n",
+        versions.join(",")
+    );
+    project(&world, "tool", "import modern").commit(&[("tox.ini", &tox)]);
+    let plan = world.cli(&[&["plan"], &FETCH[..]].concat()).expect(0).stdout;
+    assert!(plan.contains("Asks for   modern, newer, tool\n") && !plan.contains("tox also runs"), "{plan}");
+    assert_eq!(packages(&world, &passing(&world, &FETCH)), ["modern==1.0", "tool==1.0"]);
+}
+
+#[test]
+fn a_workflow_whose_list_closes_below_its_key_is_read() {
+    let mut world = World::new();
+    Index::configured_in(&mut world);
+    let workflow = "on: push\njobs:\n  test:\n    strategy:\n      matrix:\n        name: [\n          'a',\n        ]\n    \
+                    runs-on: ubuntu-latest\n    steps:\n      - run: python3 -m mypy src\n";
+    project(&world, "tool", "pass").commit(&[(".github/workflows/test.yml", workflow)]);
+    let plan = world.cli(&[&["plan"], &FETCH[..]].concat()).expect(0).stdout;
+    assert!(plan.contains("mypy src") && !plan.contains("not read"), "{plan}");
 }
 
 #[test]
