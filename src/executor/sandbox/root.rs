@@ -75,6 +75,11 @@ pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[u
     for (number, path) in job.mounts.hidden.iter().enumerate() {
         nodes.push((path.into(), Node::Cover(own_folder(&format!("cover-{number}"))?)));
     }
+    // Programs count on /sys being a file system of its own, as it is on every Linux machine.
+    fs::create_dir("sys")
+        .and_then(|()| Ok(mount(Some("sys"), "sys", Some("tmpfs"), MsFlags::MS_NOEXEC, Some("mode=0755"))?))
+        .during(Stage::Mounts, "/sys")?;
+    nodes.push(("/sys".into(), Node::Cover(own_folder("sys")?)));
     let root = own_folder("root")?;
     pivot_into(&root)?;
 
