@@ -10,7 +10,9 @@ use crate::reports::phrases::{CountList, banner, counted, is_excerpt, number};
 use crate::reports::place::Place;
 use crate::reports::tally::{Counts, Tally};
 
-pub const CUES: &[&str] = &["Test Files", "No test files found", "⎯"];
+pub const OPENING: &str = "RUN  v";
+pub const CLOSING: &str = "Test Files ";
+pub const CUES: &[&str] = &[CLOSING, "No test files found", "⎯"];
 
 #[derive(Default)]
 pub struct Vitest {
@@ -31,7 +33,7 @@ enum State {
 
 impl Format for Vitest {
     fn read(&mut self, line: &str, text: &str, tally: &mut Tally) {
-        if let Some(files) = row(text, "Test Files ") {
+        if let Some(files) = row(text, CLOSING) {
             self.state = State::AfterFiles { failed: files.failed };
             self.finish(tally);
         } else if line.starts_with("No test files found, exiting with code ") {

@@ -69,6 +69,15 @@ fn a_summary_that_a_test_prints_is_not_counted() {
 }
 
 #[test]
+fn tap_that_vitest_cuts_short_is_no_failure_unless_it_failed_or_began_before() {
+    let (start, end) = (" RUN  v4.1.2 /work\n", " Test Files  1 passed (1)\n      Tests  2 passed (2)\n");
+    let read = |parts: [&str; 3]| totals(&read_text(&parts.concat()));
+    assert_eq!(read([start, "TAP version 13\nok 1\n", end]), Some((2, 0, 0, Tests)));
+    assert_eq!(read([start, "TAP version 13\nnot ok 1\n", end]), Some((2, 2, 0, Mixed)));
+    assert_eq!(read(["TAP version 13\nok 1\n", start, end]), Some((3, 1, 0, Mixed)));
+}
+
+#[test]
 fn a_run_that_never_ends_does_not_hide_a_later_failure() {
     let text = "=== test session starts ===\n1 failed in 0.01s\n2 passed in 0.01s\n";
     assert_eq!(totals(&read_text(text)), Some((2, 1, 0, Tests)));

@@ -7,7 +7,7 @@ mod diagnostics;
 mod point;
 mod run;
 
-use super::Format;
+use super::{Format, vitest};
 use crate::model::test_results::TestUnit;
 use crate::reports::phrases::leading_number;
 use crate::reports::tally::{Counts, Tally};
@@ -15,12 +15,14 @@ use diagnostics::Diagnostics;
 use point::Point;
 use run::Run;
 
-pub const CUES: &[&str] = &["TAP version", "1..", "ok", "not ok", "Bail out!"];
+pub const CUES: &[&str] = &["TAP version", "1..", "ok", "not ok", "Bail out!", vitest::OPENING, vitest::CLOSING];
 
 #[derive(Default)]
 pub struct Tap {
     run: Run,
     diagnostics: Diagnostics,
+    /// Whether Vitest started while no run was under way, and has not ended.
+    under_vitest: bool,
 }
 
 impl Format for Tap {
@@ -39,6 +41,15 @@ impl Format for Tap {
             && (self.run.is_announced() || self.run.is_numbered() || self.run.overrun.is_some())
         {
             self.conclude(Some(("Bail out!", reason)), tally);
+        } else if text.starts_with(vitest::OPENING) {
+            self.under_vitest = !self.run.is_announced() && !self.run.is_numbered();
+        } else if text.starts_with(vitest::CLOSING)
+            && std::mem::take(&mut self.under_vitest)
+            && self.run.plan.is_none()
+            && self.run.counts().failed == 0
+        {
+            // A test file that loads `node:test` starts a run, whose plan Vitest does not wait for.
+            self.run = Run::default();
         }
     }
 
