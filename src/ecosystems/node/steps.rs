@@ -8,6 +8,9 @@ use crate::{
 
 const MAX_DEPTH: usize = 6;
 const MAX_STEPS: usize = 64;
+/// Those that change only the order of the scripts, or what is printed around them.
+const RUN_ALL_OPTIONS: [&str; 8] =
+    ["-p", "--parallel", "--serial", "--sequential", "-n", "--print-name", "-l", "--print-label"];
 
 #[derive(Clone)]
 pub struct Step {
@@ -37,8 +40,7 @@ pub fn called(package: &Package, words: &[String]) -> Option<Vec<String>> {
         }
         ["node", "--run", name] => return package.script(name).map(|_| vec![name.to_owned()]),
         ["run-s" | "run-p" | "npm-run-all" | "npm-run-all2", ref patterns @ ..] => {
-            let patterns =
-                patterns.iter().filter(|word| !["-p", "--parallel", "--serial", "--sequential"].contains(word));
+            let patterns = patterns.iter().filter(|word| !RUN_ALL_OPTIONS.contains(word));
             patterns.map(|pattern| matching(package, pattern)).collect::<Option<Vec<_>>>()?.concat()
         }
         _ => return None,
@@ -81,6 +83,15 @@ fn unroll(package: &Package, script: &str, depth: usize, calls: &mut usize, step
             CheckKind::Build if command == "tsc" && emits_nothing() => CheckKind::Types,
             CheckKind::Other if commands.len() == 1 && by_name == CheckKind::Lint => by_name,
             CheckKind::Other if commands.len() == 1 && !script.starts_with("pre") && !script.starts_with("post") => {
+                by_name
+            }
+            // An earlier command may prepare for it, but the last does what the script is named for.
+            CheckKind::Other
+                if matches!(by_name, CheckKind::Lint | CheckKind::Types)
+                    && commands.last() == Some(&command)
+                    && !script.starts_with("pre")
+                    && !script.starts_with("post") =>
+            {
                 by_name
             }
             CheckKind::Other if command.contains("test") && is_runner(command) => CheckKind::Test,
