@@ -26,6 +26,8 @@ use crate::{
     },
 };
 
+const PROMPT: &str = "Phrase";
+
 pub struct Terminal {
     term: Term,
     name: String,
@@ -70,7 +72,7 @@ impl Terminal {
         let (send, typed) = mpsc::channel();
         let term = self.term.clone();
         thread::spawn(move || {
-            send.send(Input::<String>::new().with_prompt("Phrase").allow_empty(true).report(false).interact_on(&term))
+            send.send(Input::<String>::new().with_prompt(PROMPT).allow_empty(true).report(false).interact_on(&term))
         });
         let answer = loop {
             match typed.recv_timeout(Duration::from_millis(20)) {
@@ -78,7 +80,13 @@ impl Terminal {
                 Ok(Ok(text)) if text.trim().is_empty() => {
                     break Answer::Withheld(approval::declined("no phrase was typed"));
                 }
-                Ok(Ok(text)) => break Answer::Typed(text),
+                Ok(Ok(text)) => {
+                    // dialoguer erases only the last row of a phrase that wrapped, which would look like a cut.
+                    let _ = self
+                        .term
+                        .clear_last_lines((PROMPT.len() + 2 + text.len()) / usize::from(self.term.size().1.max(1)));
+                    break Answer::Typed(text);
+                }
                 Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break gone(),
                 Err(RecvTimeoutError::Timeout) if challenge.time_left().is_zero() => break Answer::TimedOut,
                 Err(RecvTimeoutError::Timeout) => {}

@@ -56,7 +56,8 @@ def pip(*arguments: str, python: str = sys.executable) -> tuple[bool, str]:
     settings = {"PIP_NO_INPUT": "1", "PIP_NO_CACHE_DIR": "1", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
     start = [__file__, "pip_alone"] if arguments[0] == "download" else [f"{find_pip()}/pip"]
     command = [python, "-I", *start, *arguments]
-    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env={**os.environ, **settings})
+    env = {**os.environ, **settings}
+    done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, env=env, check=False)
     said = done.stdout.decode(errors="replace")
     print(said, end="", flush=True)
     return done.returncode == 0, said
@@ -145,7 +146,7 @@ def download_source(text: str, request: dict[str, Any]) -> Path:
     for pin in map(vendored("packaging.requirements").Requirement, request["constraints"]):
         if canonical(pin.name) == name and (not pin.marker or pin.marker.evaluate()):
             requirement.specifier &= pin.specifier
-    found = {}
+    found: dict[Any, tuple[str, str]] = {}
     for index in [os.environ["PIP_INDEX_URL"], *os.environ.get("PIP_EXTRA_INDEX_URL", "").split()]:
         try:
             page = urllib.request.urlopen(f"{index}{name}/").read().decode()
@@ -253,8 +254,8 @@ def install(folder: str) -> None:
             wheel.extractall(next(VENV.glob("lib/python*/site-packages")))
             entries = [wheel.read(file).decode() for file in wheel.namelist() if file.endswith("/entry_points.txt")]
             scripts = {Path(file).name: wheel.read(file) for file in wheel.namelist() if re.fullmatch(SCRIPT, file)}
-    for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", "".join(entries), re.M | re.S):
-        for command, module, function in re.findall(r"^([\w.-]+) *= *([\w.]+):([\w.]+)", section, re.M):
+    for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", "".join(entries), re.MULTILINE | re.DOTALL):
+        for command, module, function in re.findall(r"^([\w.-]+) *= *([\w.]+):([\w.]+)", section, re.MULTILINE):
             call = f"import sys\nfrom {module} import {function.split('.')[0]}\nsys.exit({function}())\n"
             scripts[command] = f"#!python\n{call}".encode()
     for command, code in scripts.items():
