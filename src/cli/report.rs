@@ -6,7 +6,7 @@ use nix::sys::signal::Signal;
 use crate::model::{
     outcome::{CheckResult, Evidence, Limit, Outcome, Verdict, word},
     run::{CheckView, RunView},
-    test_results::FailedTest,
+    test_results::{FailedTest, TestUnit},
     text::SafeText,
     units,
 };
@@ -100,7 +100,8 @@ fn headline(run: &RunView) -> String {
 pub fn facts(result: &CheckResult) -> Vec<String> {
     let mut facts: Vec<String> = result.limits_hit.iter().map(|limit| limit_hit(*limit, result)).collect();
     if let Some(tests) = &result.tests {
-        facts.push(format!("{} {} passed", tests.passed, tests.unit));
+        let noun = if tests.unit == TestUnit::Mixed { "result".to_owned() } else { tests.unit.to_string() };
+        facts.push(format!("{} passed", units::counted(tests.passed, noun.trim_end_matches('s'))));
         facts.extend(
             [(tests.failed, "failed"), (tests.skipped, "skipped")]
                 .iter()
