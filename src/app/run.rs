@@ -41,10 +41,11 @@ impl App {
     pub fn request_run(&self, view: &PlanView, channel: Channel, via: &str) -> Result<Challenge> {
         let plan = &view.plan;
         Self::require_a_runnable_check(plan)?;
-        self.planner()?.recheck(plan)?;
+        let inputs = self.planner()?.recheck(plan)?;
         self.worker()?.executor.probe(&plan.isolation, &plan.limits, &plan.mounts)?;
         self.key()?;
         self.store.reserve_room()?;
+        self.worker()?.executor.get_ready(plan, inputs);
         let account = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
         self.gate()?.begin(view, channel, Approver { account, via: format!("{via:.200}") })
     }
@@ -67,7 +68,8 @@ impl App {
     }
 
     pub fn redeem(&self, ticket: &Ticket, answer: Answer) -> Result<Grant> {
-        self.gate()?.redeem(ticket, answer)
+        let executor = &self.worker()?.executor;
+        self.gate()?.redeem(ticket, answer).inspect_err(|_| executor.stand_down())
     }
 
     /// When this returns `Ok`, the receipt is on disk.
@@ -117,6 +119,7 @@ impl App {
     pub fn cancel(&self, run: &RunId, access: &Access) -> Result<()> {
         self.run(run, access)?;
         self.store.refuse_job(run, &approval::declined("the request was cancelled"))?;
+        self.worker.get().into_iter().for_each(|worker| worker.executor.stand_down());
         self.store.request_cancel(run)
     }
 }

@@ -20,6 +20,13 @@ use crate::{
 };
 
 impl Executor {
+    pub(super) fn prepare(&self, plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) {
+        job(plan, check, source, supplied)
+            .into_iter()
+            .filter(|_| check.blocked.is_none())
+            .for_each(|(job, _)| self.sandbox.prepare(job));
+    }
+
     pub(super) fn run_check(
         &self,
         plan: &Plan,
@@ -36,14 +43,16 @@ impl Executor {
         if watcher.wants_to_stop() {
             return unobserved(Outcome::Cancelled, "cancelled before it started");
         }
-        let job = match job(plan, check, source, supplied) {
+        let (job, work) = match job(plan, check, source, supplied) {
             Ok(job) => job,
             Err(why) => return unobserved(Outcome::Blocked, &why),
         };
+        plan.checks.get(position + 1).into_iter().for_each(|next| self.prepare(plan, next, source, supplied));
         watcher.check_started(position);
         let (mut capture, started) = (Capture::new(&plan.limits), SystemTime::now());
         let mut seen = self.sandbox.run(
             job,
+            Some(&work),
             &mut Attendant { capture: &mut capture, wants_to_stop: &mut || watcher.wants_to_stop(), serve: &drop },
         );
         let collected =
@@ -52,7 +61,7 @@ impl Executor {
     }
 }
 
-fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> Result<Job, String> {
+fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> Result<(Job, Work), String> {
     let mut job = Job::empty(&plan.isolation, &plan.limits, &plan.mounts);
     let mut env = plan.environment.clone();
     job.views.push(View::of(source, WORK_FOLDER));
@@ -68,15 +77,15 @@ fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> 
     }
     env.extend(check.env.clone());
     let main = Step { program: check.program.clone().ok_or("it has no program")?, argv: check.argv.clone() };
-    job.work = Some(Work {
+    let work = Work {
         cwd: format!("{WORK_FOLDER}/{}", check.cwd),
         env,
         setup: check.setup.clone(),
         services: check.services.clone(),
         main,
-    });
+    };
     job.harvest = (!check.reports.is_empty() || !check.artifacts.is_empty()).then(|| WORK_FOLDER.to_owned());
-    Ok(job)
+    Ok((job, work))
 }
 
 pub fn add_layer(env: &mut Environment, variables: &Environment, path: &[String]) {

@@ -2,7 +2,7 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use super::job::{Attendant, Ending, Job, Layer, Observation};
+use super::job::{Attendant, Ending, Job, Layer, Observation, Work};
 use crate::{
     model::{
         error::{Code, Error, Result},
@@ -33,9 +33,13 @@ impl Sandbox {
         Self
     }
 
-    pub fn run(&self, _: Job, _: &mut Attendant<'_>) -> Observation {
+    pub fn run(&self, _: Job, _: Option<&Work>, _: &mut Attendant<'_>) -> Observation {
         Observation::of_nothing(Ending::SandboxFailed(refusal()))
     }
+
+    pub fn prepare(&self, _: Job) {}
+
+    pub fn stand_down(&self) {}
 
     pub fn probe(&self, _: Job) -> Result<Enforced> {
         Err(refusal())

@@ -1,6 +1,6 @@
 //! What a sandbox is asked to do, and what it saw.
 
-use std::{net::TcpListener, os::fd::OwnedFd, path::PathBuf};
+use std::{net::TcpListener, os::fd::OwnedFd, path::PathBuf, time::SystemTime};
 
 use serde::{Deserialize, Serialize};
 
@@ -21,10 +21,9 @@ use crate::{
 const COPY_UP_TO_FILES: u64 = 1000;
 const COPY_UP_TO_BYTES: u64 = 16 * MIB;
 
-#[derive(Debug, Serialize, Deserialize)]
+/// A sandbox, without what is to run in it.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Job {
-    /// None builds the sandbox and starts nothing.
-    pub work: Option<Work>,
     /// Fresh, writable views of stored trees.
     pub views: Vec<View>,
     pub binds: Vec<Bind>,
@@ -47,10 +46,12 @@ pub struct Work {
     pub main: Step,
 }
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct View {
     pub at: String,
     pub root: PathBuf,
+    /// Tells a tree from one that was stored anew under the same name.
+    pub born: Option<SystemTime>,
     /// Else it is copied.
     pub overlay: bool,
 }
@@ -102,23 +103,19 @@ pub struct Layer {
 impl Job {
     pub fn empty(isolation: &Isolation, limits: &Limits, mounts: &Mounts) -> Self {
         let (isolation, limits, mounts) = (isolation.clone(), *limits, mounts.clone());
-        Self {
-            work: None,
-            views: Vec::new(),
-            binds: Vec::new(),
-            gateway: false,
-            harvest: None,
-            isolation,
-            limits,
-            mounts,
-        }
+        Self { views: Vec::new(), binds: Vec::new(), gateway: false, harvest: None, isolation, limits, mounts }
     }
 }
 
 impl View {
     pub fn of(tree: &Held, at: impl Into<String>) -> Self {
         let overlay = tree.summary().files > COPY_UP_TO_FILES || tree.summary().bytes > COPY_UP_TO_BYTES;
-        Self { at: at.into(), root: tree.root(), overlay }
+        Self {
+            at: at.into(),
+            born: tree.root().metadata().and_then(|root| root.modified()).ok(),
+            root: tree.root(),
+            overlay,
+        }
     }
 }
 

@@ -57,7 +57,7 @@ impl Executor {
         watcher: &mut impl Watcher,
     ) -> Supplied<'a> {
         let Supply::Fetch(fetch) = &wanted.supply else {
-            return Supplied { wanted, layer: Ok(stored), stages: Vec::new() };
+            return Supplied::pinned(wanted, stored);
         };
         // A stage may rename any folder, which an overlay would refuse.
         let view = View { overlay: false, ..View::of(&stored, wanted.ecosystem.folder()) };
@@ -68,7 +68,11 @@ impl Executor {
     }
 }
 
-impl Supplied<'_> {
+impl<'a> Supplied<'a> {
+    pub fn pinned(wanted: &'a Dependencies, layer: Held) -> Self {
+        Self { wanted, layer: Ok(layer), stages: Vec::new() }
+    }
+
     pub fn into_result(self) -> LayerResult {
         LayerResult {
             name: self.wanted.name.clone(),
@@ -125,12 +129,13 @@ impl<W: Watcher> Fetching<'_, W> {
         let name =
             format!("{kind}:{}{}", self.wanted.name, if round > 1 { format!(":{round}") } else { String::new() });
         self.watcher.stage_started(&name);
-        let (job, argv) = self.job(stage, gateway.is_some()).ok_or("the stage has no command")?;
+        let (job, work) = self.job(stage, gateway.is_some()).ok_or("the stage has no command")?;
         let mut capture = Capture::new(&self.fetch.limits).without_test_results();
         let serve =
             |listener| gateway.into_iter().zip([listener]).for_each(|(gateway, listener)| gateway.serve(listener));
         let mut seen = self.executor.sandbox.run(
             job,
+            Some(&work),
             &mut Attendant {
                 capture: &mut capture,
                 wants_to_stop: &mut || self.watcher.wants_to_stop(),
@@ -139,7 +144,8 @@ impl<W: Watcher> Fetching<'_, W> {
         );
         let harvest = seen.harvest.take();
         let accepted: &[u8] = if gateway.is_some() { &[0] } else { &[0, AGAIN] };
-        let (result, kept) = judge::judge(&name, &argv, accepted, seen, capture.finish(), Collected::default());
+        let (result, kept) =
+            judge::judge(&name, &work.main.argv, accepted, seen, capture.finish(), Collected::default());
         let (code, failure) =
             (result.exit_code.unwrap_or(0), (result.outcome != Outcome::Passed).then(|| failure(&result, &kept)));
         self.watcher.stage_ended(kept);
@@ -149,7 +155,7 @@ impl<W: Watcher> Fetching<'_, W> {
         Ok(code)
     }
 
-    fn job(&self, stage: &Stage, gateway: bool) -> Option<(Job, Vec<String>)> {
+    fn job(&self, stage: &Stage, gateway: bool) -> Option<(Job, Work)> {
         let folder = self.wanted.ecosystem.folder();
         let mut env = self.plan.environment.clone();
         // The source tree is not there, and nothing that it would put on PATH may be looked for.
@@ -162,11 +168,10 @@ impl<W: Watcher> Fetching<'_, W> {
             .map(|argv| Some(Step { program: argv.first()?.clone(), argv: argv.clone() }))
             .collect::<Option<_>>()?;
         let main = setup.pop()?;
-        let argv = main.argv.clone();
         let work = Work { cwd: format!("{folder}/tree"), env, setup, services: Vec::new(), main };
         let view = View { at: folder.clone(), root: self.view.root.clone(), ..self.view };
         let empty = Job::empty(&self.plan.isolation, &self.fetch.limits, &self.plan.mounts);
-        Some((Job { work: Some(work), views: vec![view], gateway, harvest: Some(folder), ..empty }, argv))
+        Some((Job { views: vec![view], gateway, harvest: Some(folder), ..empty }, work))
     }
 
     /// The approved manifests again, and what the build made for the next download.

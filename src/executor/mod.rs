@@ -21,13 +21,14 @@ use crate::{
     dependencies::Layers,
     model::{
         approval::Approval,
-        dependencies::LayerResult,
+        dependencies::{LayerResult, Supply},
         error::Result,
         outcome::{CheckResult, Enforced},
         output::Blob,
-        plan::{Isolation, Limits, Mounts, SealedPlan},
+        plan::{Isolation, Limits, Mounts, Plan, SealedPlan},
     },
     owner::Owner,
+    planner::Inputs,
 };
 
 pub struct Executor {
@@ -69,8 +70,22 @@ impl Executor {
             watcher.check_ended(position, &result, kept);
             results.push(result);
         }
+        self.stand_down();
         let layers = supplied.into_iter().map(Supplied::into_result).collect();
         Finished { plan, approval, layers, results }
+    }
+
+    /// Builds the first check's sandbox while the human reads. Only `run`, with a grant, tells it a command.
+    pub fn get_ready(&self, plan: &Plan, inputs: Inputs) {
+        let stored = plan.dependencies.iter().zip(inputs.dependencies);
+        let pinned = stored.filter(|(wanted, _)| matches!(wanted.supply, Supply::Layer(_)));
+        let supplied: Vec<_> = pinned.map(|(wanted, layer)| Supplied::pinned(wanted, layer)).collect();
+        plan.checks.iter().take(1).for_each(|first| self.prepare(plan, first, &inputs.source, &supplied));
+    }
+
+    /// Takes down whatever stands ready.
+    pub fn stand_down(&self) {
+        self.sandbox.stand_down();
     }
 
     /// Builds a real sandbox and starts nothing in it. The error names the fix.

@@ -3,7 +3,7 @@
 
 use std::{
     fs,
-    io::{self, BufRead, BufReader, Write},
+    io::{self, Write},
     process::ExitCode,
 };
 
@@ -12,7 +12,7 @@ use nix::sched::CloneFlags;
 use super::{
     init::{self, Kit},
     link,
-    protocol::{Channels, During, Event, Fault, Order, Stage},
+    protocol::{self, Channels, During, Event, Fault, Order, Stage},
     scratch,
     seccomp::Filters,
     sys,
@@ -48,9 +48,7 @@ pub fn helper_main() -> ExitCode {
 }
 
 fn launch(channels: &Channels, filters: &Filters) -> Result<(), Fault> {
-    let mut line = String::new();
-    BufReader::new(&channels.control).read_line(&mut line).during(Stage::Supervision, "reading the order")?;
-    let order: Order = serde_json::from_str(&line).during(Stage::Supervision, "reading the order")?;
+    let order: Order = protocol::hear(&channels.control).during(Stage::Supervision, "reading the order")?;
     let namespaced = order.job.isolation.has(Protection::Namespaces);
     let (mapped, mut announce) = io::pipe().during(Stage::Supervision, "making a pipe")?;
     let kit = Kit {

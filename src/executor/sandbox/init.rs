@@ -30,7 +30,7 @@ use seccompiler::sock_filter;
 
 use super::{
     landlock,
-    protocol::{Cause, Channels, During, End, Event, Fault, Order, Stage, Status},
+    protocol::{self, Cause, Channels, During, End, Event, Fault, Order, Stage, Status},
     root, scratch, sys,
     workload::{self, Entrance, Workload},
 };
@@ -71,7 +71,10 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
     // Opened before the check can put a link in its place.
     let harvest = order.job.harvest.as_ref().map(|folder| fs::File::open(base.join(folder.trim_start_matches('/'))));
     let harvest = harvest.transpose().during(Stage::Source, "opening the folder to harvest")?;
-    let workload = Workload { order, channels, base, filter, processors, rules: landlock::rules(order, base)? };
+    let rules = landlock::rules(order, base)?;
+
+    let work = protocol::hear(&channels.control).during(Stage::Supervision, "waiting for work")?;
+    let workload = Workload { order, work, channels, base, filter, processors, rules };
 
     let started = Instant::now();
     let (status, cause) = if is_readable(&channels.control) {
@@ -182,6 +185,6 @@ pub fn parent_of(pid: Pid) -> Option<Pid> {
     fields.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
 }
 
-fn is_readable(control: &UnixStream) -> bool {
+pub fn is_readable(control: &UnixStream) -> bool {
     poll(&mut [PollFd::new(control.as_fd(), PollFlags::POLLIN)], PollTimeout::ZERO).is_ok_and(|ready| ready > 0)
 }

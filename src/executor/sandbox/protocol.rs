@@ -1,8 +1,8 @@
-//! What the four processes say to each other: one order down, and events back, as lines of JSON.
+//! What the four processes say to each other: an order and its work down, and events back as lines, all JSON.
 
 use std::{
     fmt::Display,
-    io::{self, Write},
+    io::{self, Read, Write},
     os::{
         fd::{BorrowedFd, OwnedFd},
         unix::net::UnixStream,
@@ -10,7 +10,7 @@ use std::{
     path::PathBuf,
 };
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 use super::{identity::Identity, link};
 use crate::executor::job::Job;
@@ -104,6 +104,20 @@ pub enum Stage {
     Landlock,
     Seccomp,
     Exec,
+}
+
+/// Down the control socket go an order for the helper, then the work for init. Each has its length in front,
+/// so that the first reader takes nothing of the second's.
+pub fn tell<T: Serialize>(mut control: &UnixStream, message: &T) -> io::Result<()> {
+    let json = serde_json::to_vec(message)?;
+    control.write_all(&[&(json.len() as u64).to_ne_bytes(), &json[..]].concat())
+}
+
+pub fn hear<T: DeserializeOwned>(mut control: &UnixStream) -> io::Result<T> {
+    let (mut length, mut json) = ([0; 8], Vec::new());
+    control.read_exact(&mut length)?;
+    control.take(u64::from_ne_bytes(length)).read_to_end(&mut json)?;
+    Ok(serde_json::from_slice(&json)?)
 }
 
 impl Event {

@@ -1,8 +1,8 @@
-//! Countersign's side of one check: gives the order, reads until init reports the end, then reads the counters.
+//! Countersign's side of one check: says what to run, reads until init reports the end, then reads the counters.
 
 use std::{
     collections::VecDeque,
-    io::{self, PipeReader, Read, Write},
+    io::{self, PipeReader, Read},
     net::Shutdown,
     os::{
         fd::{AsFd, OwnedFd},
@@ -13,20 +13,19 @@ use std::{
 
 use nix::{
     errno::Errno,
-    fcntl::{FcntlArg, OFlag, fcntl},
     poll::{PollFd, PollFlags, poll},
 };
 
 use super::{
     cgroup::Group,
-    diagnosis,
-    link::{self, Helper},
-    protocol::{Cause, Channels, Confinement, During, End, Event, Fault, Order, Stage, Status},
+    diagnosis, link,
+    protocol::{self, Cause, Confinement, During, End, Event, Fault, Order, Stage, Status},
+    standing::Standing,
 };
 use crate::{
     executor::{
         capture::Capture,
-        job::{Attendant, Ending, Harvest, Observation},
+        job::{Attendant, Ending, Harvest, Observation, Work},
     },
     model::{
         outcome::{Enforced, Limit, Usage},
@@ -37,11 +36,11 @@ use crate::{
 const TICK_MS: u8 = 25;
 /// Init keeps the check's time. These only catch an init that has itself stopped answering.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(120);
-const KILL_PATIENCE: Duration = Duration::from_secs(20);
+pub const KILL_PATIENCE: Duration = Duration::from_secs(20);
 
-struct Pipe {
-    stream: Stream,
-    reader: PipeReader,
+pub struct Pipe {
+    pub stream: Stream,
+    pub reader: PipeReader,
 }
 
 /// All that init and the workload said.
@@ -59,34 +58,17 @@ struct Heard {
 }
 
 pub fn supervise(
-    helper: &Helper,
-    order: &Order,
-    group: &Group,
+    standing: &mut Standing,
+    work: Option<&Work>,
     attendant: &mut Attendant<'_>,
 ) -> Result<Observation, Fault> {
-    let (control, pipes) = send(helper, order).during(Stage::Supervision, "reaching the helper")?;
+    let Standing { control, pipes, order, group, .. } = standing;
+    // An init that has failed cannot be told, and says why below.
+    let _ = protocol::tell(control, &work);
     let patience = Duration::from_millis(order.job.limits.wall_ms) + SET_UP_PATIENCE;
-    observe(
-        order,
-        group,
-        listen(&control, pipes, patience, attendant).during(Stage::Supervision, "watching the check")?,
-    )
-}
-
-fn send(helper: &Helper, order: &Order) -> io::Result<(UnixStream, Vec<Pipe>)> {
-    let pipe = |stream| -> io::Result<(Pipe, OwnedFd)> {
-        let (reader, writer) = io::pipe()?;
-        fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
-        // Or the check could not open /dev/stdout.
-        order.identity.give(&writer)?;
-        Ok((Pipe { stream, reader }, writer.into()))
-    };
-    let ((out, stdout), (err, stderr)) = (pipe(Stream::Stdout)?, pipe(Stream::Stderr)?);
-    let (mut ours, control) = UnixStream::pair()?;
-    helper.hand_over(Channels { control, stdout, stderr })?;
-    ours.set_write_timeout(Some(KILL_PATIENCE))?;
-    ours.write_all(&[&serde_json::to_vec(order)?[..], b"\n"].concat())?;
-    Ok((ours, vec![out, err]))
+    let heard =
+        listen(control, std::mem::take(pipes), patience, attendant).during(Stage::Supervision, "watching the check")?;
+    observe(order, group, heard)
 }
 
 fn listen(

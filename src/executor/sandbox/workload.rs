@@ -20,10 +20,14 @@ use super::{
     protocol::{Channels, Confinement, Doors, During, Event, Fault, Order, Stage},
     sequence, sys,
 };
-use crate::model::{plan::Protection, units::MIB};
+use crate::{
+    executor::job::Work,
+    model::{plan::Protection, units::MIB},
+};
 
 pub struct Workload<'a> {
     pub order: &'a Order,
+    pub work: Option<Work>,
     pub channels: &'a Channels,
     /// Holds `work`, `tmp` and the home folder.
     pub base: &'a Path,
@@ -53,7 +57,7 @@ impl Entrance {
 
 impl Workload<'_> {
     /// Moving a whole process waits some 10 ms for RCU. Being born in a cgroup, or moving one's own thread, does not.
-    pub fn start(self, entrance: Entrance) -> Result<Pid, Fault> {
+    pub fn start(mut self, entrance: Entrance) -> Result<Pid, Fault> {
         let Entrance { v1_tasks: mut to_join, v2 } = entrance;
         let born_inside =
             v2.and_then(|(folder, procs)| sys::fork_into_cgroup(&folder).map_err(|_| to_join.push(procs)).ok());
@@ -63,11 +67,11 @@ impl Workload<'_> {
             return Ok(pid);
         }
         sys::run_and_exit(|| {
-            let (control, work, base) = (&self.channels.control, self.order.job.work.as_ref(), self.base);
+            let (control, work, base) = (&self.channels.control, self.work.take(), self.base);
             let confined = self.confine(&to_join).map(|confinement| Event::Confined(confinement).send(control));
             let (why, status) = match (confined, work) {
                 (Ok(()), None) => return 0,
-                (Ok(()), Some(work)) => sequence::perform(work, base),
+                (Ok(()), Some(work)) => sequence::perform(&work, base),
                 (Err(fault), _) => (Event::Failed(fault), sequence::NOT_STARTED),
             };
             why.send(control);
