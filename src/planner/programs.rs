@@ -53,7 +53,11 @@ impl Resolver<'_> {
         if !word.contains('/') {
             // A package's program must come from the layer, never from whatever the user has installed.
             let has_packages = self.proposal.needs.iter().any(|need| matches!(need, Need::Python(_) | Need::Node(_)));
-            if has_packages && Family::of(word).is_none() && !super::checks::RUNNERS.contains(&word) {
+            // So too where the check has a PATH of its own, on which the name may mean another file.
+            if (has_packages || self.proposal.env.contains_key("PATH"))
+                && Family::of(word).is_none()
+                && !super::checks::RUNNERS.contains(&word)
+            {
                 return Ok(Target::Inside);
             }
             return Ok(match self.finder.named(word)? {
