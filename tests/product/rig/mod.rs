@@ -159,6 +159,15 @@ impl World {
     }
 }
 
+impl Drop for World {
+    /// A countersign that a test killed leaves its cgroups to the next start, so there must be one.
+    fn drop(&mut self) {
+        if fs::read_dir(self.home().join("owners")).is_ok_and(|mut owners| owners.next().is_some()) {
+            let _ = Command::new(BINARY).arg("runs").env("COUNTERSIGN_HOME", self.home()).output();
+        }
+    }
+}
+
 impl Ended {
     #[track_caller]
     pub fn expect(self, code: i32) -> Self {
