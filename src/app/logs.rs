@@ -117,7 +117,7 @@ impl App {
 }
 
 /// `room` bytes, and the rest of a character that they would cut.
-fn whole_characters(bytes: &[u8], room: u64) -> usize {
+pub(super) fn whole_characters(bytes: &[u8], room: u64) -> usize {
     let cut = usize::try_from(room).map_or(bytes.len(), |room| room.min(bytes.len()));
     cut + bytes[cut..].iter().take(if cut == 0 { 0 } else { 3 }).take_while(|&&byte| byte & 0xC0 == 0x80).count()
 }

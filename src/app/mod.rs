@@ -1,5 +1,7 @@
 //! The use cases, one to a file. Every door calls these, and decides nothing itself.
 
+mod answers;
+mod artifacts;
 mod diff;
 mod doctor;
 mod export;

@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{App, plan::not_covered};
 use crate::{
+    answers::wording,
     approval, evidence,
     model::{
         error::{Code, Error, Result},
@@ -92,6 +93,7 @@ impl App {
             result,
         };
         Ok(RunView {
+            caveat: verdict.and_then(|verdict| wording::caveat(verdict, results.iter())),
             running_check: running.map(|check| check.name.clone()),
             checks: results.into_iter().map(with_advice).collect(),
             dependencies: layers.into_iter().map(Into::into).collect(),

@@ -1,5 +1,6 @@
 //! The command line: one file for each command.
 
+mod answers;
 mod doctor;
 mod export;
 mod gc;
@@ -65,6 +66,12 @@ enum Command {
     Runs(runs::Args),
     /// Print the output that a run kept
     Logs(logs::Args),
+    /// Answer a question about a run from its stored evidence
+    Ask(answers::Ask),
+    /// Judge a claim about a run by criteria on its checks
+    Claim(answers::ClaimArgs),
+    /// Say what was fixed or newly fails between two runs
+    Compare(answers::Compare),
     /// Write a run's receipt folder
     Export(export::Args),
     /// Print this runner's public key
@@ -97,6 +104,9 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Show { id, diff: true } => plan::diff(&id, output),
         Command::Runs(args) => runs::run(&args, output),
         Command::Logs(args) => logs::run(&args, output),
+        Command::Ask(args) => answers::ask(&args, output),
+        Command::Claim(args) => answers::claim(args, output),
+        Command::Compare(args) => answers::compare(&args, output),
         Command::Export(args) => export::run(&args, output),
         Command::Key => key(output),
         Command::Verify(args) => verify::run(args, output),

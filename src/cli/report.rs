@@ -1,12 +1,12 @@
 //! A run as people read it: the verdict first, then a line for each check.
 
 use console::style;
-use nix::sys::signal::Signal;
 
+pub use crate::answers::wording::facts;
+use crate::answers::wording::failure;
 use crate::model::{
-    outcome::{CheckResult, Evidence, Limit, Outcome, Verdict, word},
+    outcome::{Evidence, Outcome, Verdict, word},
     run::{CheckView, RunView},
-    test_results::{FailedTest, TestUnit},
     text::SafeText,
     units,
 };
@@ -57,6 +57,7 @@ pub fn render(run: &RunView) -> String {
     }
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
+    lines.extend(run.caveat.iter().flat_map(|caveat| [String::new(), (*caveat).to_owned()]));
     if let Some(work) = &run.worktree {
         let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };
         lines.extend([String::new(), format!("That is a snapshot of {work}.{since}")]);
@@ -95,66 +96,4 @@ fn headline(run: &RunView) -> String {
         ""
     };
     format!("{label}: {passed} of {} passed at {:.12}{reduced}", units::counted(run.checks.len(), "check"), run.commit)
-}
-
-pub fn facts(result: &CheckResult) -> Vec<String> {
-    let mut facts: Vec<String> = result.limits_hit.iter().map(|limit| limit_hit(*limit, result)).collect();
-    if let Some(tests) = &result.tests {
-        let noun = if tests.unit == TestUnit::Mixed { "result".to_owned() } else { tests.unit.to_string() };
-        facts.push(format!("{} passed", units::counted(tests.passed, noun.trim_end_matches('s'))));
-        facts.extend(
-            [(tests.failed, "failed"), (tests.skipped, "skipped")]
-                .iter()
-                .filter(|(count, _)| *count > 0)
-                .map(|(count, what)| format!("{count} {what}")),
-        );
-    }
-    facts.extend(
-        result
-            .exit_code
-            .filter(|&code| code != 0 || result.outcome != Outcome::Passed)
-            .map(|code| format!("exit {code}")),
-    );
-    facts.extend(
-        result.coverage.map(|covered| format!("{} of {} lines covered", covered.lines_covered, covered.lines_total)),
-    );
-    facts.extend((!result.artifacts.is_empty()).then(|| units::counted(result.artifacts.len(), "artifact")));
-    let ours = result.outcome != Outcome::Failed;
-    let name = |number: u8| {
-        Signal::try_from(i32::from(number)).map_or_else(|_| format!("signal {number}"), |signal| signal.to_string())
-    };
-    facts.extend(result.signal.filter(|_| !ours).map(|number| format!("killed by {}", name(number))));
-    if result.exit_code.is_some() || result.signal.is_some() {
-        facts.extend([units::duration(result.usage.wall_ms), units::bytes(result.usage.peak_memory_bytes)]);
-    }
-    if result.usage.throttled_ms >= 100 {
-        facts.push(format!("held back {} by the CPU quota", units::duration(result.usage.throttled_ms)));
-    }
-    facts
-}
-
-fn limit_hit(limit: Limit, result: &CheckResult) -> String {
-    let amount = result.enforced.as_ref().and_then(|enforced| match limit {
-        Limit::Time => Some(units::duration(enforced.wall_ms)),
-        Limit::Memory => enforced.memory_bytes.map(units::bytes),
-        Limit::Tasks => enforced.tasks.map(|tasks| tasks.to_string()),
-        Limit::Output => None,
-    });
-    format!(
-        "hit the {} limit{}",
-        word(&limit).trim_end_matches('s'),
-        amount.map(|amount| format!(" of {amount}")).unwrap_or_default()
-    )
-}
-
-fn failure(test: &FailedTest) -> String {
-    let line = test.line.map(|line| format!(":{line}")).unwrap_or_default();
-    let place = test.file.as_ref().map(|file| format!(" at {file}{line}")).unwrap_or_default();
-    let message = test
-        .message
-        .as_ref()
-        .and_then(|message| message.lines().next())
-        .map(|first| format!(": {first}"))
-        .unwrap_or_default();
-    format!("{}{place}{message}", test.name)
 }

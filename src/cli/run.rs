@@ -24,6 +24,9 @@ pub struct Args {
     /// Run a stored plan, named by its digest
     #[arg(long, value_name = "DIGEST", conflicts_with = "planning")]
     plan: Option<String>,
+    /// Run nothing and ask nothing: print an unsigned report that is marked as simulated, and exit 1
+    #[arg(long)]
+    simulate: bool,
 }
 
 pub fn run(args: Args, output: Output) -> Result<Exit> {
@@ -32,6 +35,9 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
         Some(digest) => app.stored_plan(&app.find_plan(digest)?, &Access::Operator)?,
         None => args.planning.plan(&app)?,
     };
+    if args.simulate {
+        return super::answers::simulate(&app, view.plan.digest(), output);
+    }
     App::require_a_runnable_check(&view.plan)?;
     let terminal = Terminal::open(view.plan.digest())?;
     let interrupt = Interrupt::catch()?;

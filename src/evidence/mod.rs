@@ -7,5 +7,5 @@ mod verify;
 pub use self::{
     bundle::Bundle,
     issue::{issue, read_stored},
-    verify::{Expectation, Report, verify},
+    verify::{Expectation, Logs, Report, verify},
 };

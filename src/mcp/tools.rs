@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Server, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
+use super::{Server, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
 use crate::{
     app::{CheckLog, Offer, Page},
     model::{
@@ -27,19 +27,20 @@ use crate::{
 
 const DEFAULT_WAIT_MS: u64 = 45_000;
 const MAX_WAIT_MS: u64 = 3_600_000;
-const DEFAULT_PAGE_BYTES: u64 = 16_384;
-const MAX_PAGE_BYTES: u64 = 65_536;
+pub const DEFAULT_PAGE_BYTES: u64 = 16_384;
+pub const MAX_PAGE_BYTES: u64 = 65_536;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Toolset {
     Run,
+    Evidence,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ByDigest {
+pub struct ByDigest {
     /// The plan's digest, from countersign_inspect.
-    digest: String,
+    pub digest: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -133,7 +134,11 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
             reads(),
         ),
     ];
-    if toolsets.contains(&Toolset::Run) { run } else { Vec::new() }
+    let mut tools = run;
+    let for_evidence = |tool: &Tool| toolsets.contains(&Toolset::Evidence) && evidence::SHARED.contains(&&*tool.name);
+    tools.retain(|tool| toolsets.contains(&Toolset::Run) || for_evidence(tool));
+    tools.extend(toolsets.contains(&Toolset::Evidence).then(evidence::list).unwrap_or_default());
+    tools
 }
 
 pub async fn call(
@@ -162,7 +167,7 @@ pub async fn call(
             let Nothing {} = parse(arguments)?;
             reply(session(&server).await)
         }
-        unknown => return Err(ErrorData::invalid_params(format!("there is no tool {unknown:.80}"), None)),
+        other => return evidence::call(&server, other, arguments).await,
     })
 }
 
@@ -233,7 +238,7 @@ fn wait(wait_ms: Option<u64>) -> Duration {
     Duration::from_millis(wait_ms.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS))
 }
 
-fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, ErrorData> {
+pub fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, ErrorData> {
     T::deserialize(Value::Object(arguments)).map_err(|cause| {
         let why = Error::invalid(
             format!("invalid arguments: {:.300}", cause.to_string()),
@@ -244,7 +249,7 @@ fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, ErrorData> {
 }
 
 /// Hosts choke on `$ref`, on lists of types and on unknown formats, so the schema has none.
-fn tool<T: JsonSchema>(name: &'static str, description: &'static str, annotations: ToolAnnotations) -> Tool {
+pub fn tool<T: JsonSchema>(name: &'static str, description: &'static str, annotations: ToolAnnotations) -> Tool {
     let plain = |schema: &mut Schema| {
         if let Some(first) = schema.get("type").and_then(|types| types.get(0)).cloned() {
             schema.insert("type".to_owned(), first);

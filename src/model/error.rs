@@ -40,6 +40,7 @@ pub enum Code {
     StorageFailed,
     StorageFull,
     UncommittedChanges,
+    UnknownArtifact,
     UnknownCheck,
     UnknownPlan,
     UnknownProfile,

@@ -23,15 +23,20 @@ pub(super) fn insert(db: &Transaction<'_>, run: &RunId, blobs: &[Blob]) -> Resul
 impl Store {
     /// None when it was dropped. Bytes that do not match their hash are an error, never output.
     pub fn log(&self, run: &RunId, sha256: &Sha256) -> Result<Option<Blob>> {
-        let db = self.read();
-        let mut query = db.prepare_cached("SELECT bytes FROM logs WHERE run_id = ? AND sha256 = ?")?;
-        match query.query_row([run.as_ref(), sha256.as_ref()], |row| row.get(0)).optional()?.map(Blob::new) {
+        match self.unchecked_log(run, sha256)?.map(Blob::new) {
             Some(blob) if blob.sha256 != *sha256 => Err(Error {
                 hint: "Do not trust this output; run the plan again.".to_owned(),
                 ..Error::storage(format!("the stored output of run {run} was altered: it does not match its receipt"))
             }),
             found => Ok(found),
         }
+    }
+
+    /// For a caller that checks the hash itself, and reports a mismatch in its own way.
+    pub fn unchecked_log(&self, run: &RunId, sha256: &Sha256) -> Result<Option<Vec<u8>>> {
+        let db = self.read();
+        let mut query = db.prepare_cached("SELECT bytes FROM logs WHERE run_id = ? AND sha256 = ?")?;
+        Ok(query.query_row([run.as_ref(), sha256.as_ref()], |row| row.get(0)).optional()?)
     }
 
     pub fn log_bytes(&self) -> Result<u64> {

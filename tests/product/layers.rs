@@ -11,7 +11,7 @@ const LAYERS: [&str; 6] = [
     "model",
     "source ecosystems reports analysis store signing profiles files home config owner programs \
      toolchains dependencies shelf",
-    "planner approval evidence change memory",
+    "planner approval evidence answers change memory",
     "executor",
     "app",
     "cli mcp http telegram",

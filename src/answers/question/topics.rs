@@ -1,0 +1,101 @@
+//! Which topic a set of meanings asks about. A topic fits only if it accounts for every one of them.
+
+use serde::Serialize;
+
+use super::vocabulary::Concept::{self, *};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Topic {
+    Outcome,
+    Tests,
+    TestNames,
+    NamedTest,
+    Failures,
+    Gaps,
+    Commands,
+    Output,
+    Usage,
+    Limits,
+    Coverage,
+    Artifacts,
+    Isolation,
+    Dependencies,
+    Environment,
+    Commit,
+    Approval,
+    Time,
+    Receipt,
+}
+
+struct Rule {
+    topic: Topic,
+    /// One of each of these must be there.
+    needs: &'static [&'static [Concept]],
+    allows: &'static [&'static [Concept]],
+}
+
+const ALWAYS: &[Concept] = &[What, How, And, Ran, Check, ThisCommit, Linux];
+/// What narrows a question to some of the checks.
+const SUBJECT: &[Concept] = &[Test, Lint, Types, Build, Metadata, Named];
+const NOT_TESTS: &[Concept] = &[Lint, Types, Build, Metadata, Named];
+const AMOUNT: &[Concept] = &[HowMany, Amount, Number];
+const USED: &[Concept] = &[Duration, Memory, Cpu, Resource];
+/// What may stand beside the name of one test.
+pub const OF_ONE_TEST: &[Concept] =
+    &[What, Why, Where, How, And, Ran, ThisCommit, Test, Named, Pass, Okay, Fail, Skip, Ending, File, Tested];
+
+const fn rule(topic: Topic, needs: &'static [&'static [Concept]], allows: &'static [&'static [Concept]]) -> Rule {
+    Rule { topic, needs, allows }
+}
+
+/// The first that fits is taken.
+#[rustfmt::skip]
+const RULES: &[Rule] = &[
+    rule(Topic::Approval, &[&[Approval]], &[&[Who, When, Where, Plan, Command, Receipt, Test]]),
+    rule(Topic::Approval, &[&[Who], &[Ran]], &[SUBJECT]),
+    rule(Topic::Gaps, &[&[Gap]], &[SUBJECT, &[Why, HowMany, Plan, Skip, Tested, Ending]]),
+    rule(Topic::Coverage, &[&[Coverage], &[HowMany, File, Code, Number]], &[SUBJECT, AMOUNT, &[Ending, Branch]]),
+    rule(Topic::Coverage, &[&[Coverage]], &[SUBJECT, &[Ending, Branch]]),
+    rule(Topic::Limits, &[&[Limit, Stopped]], &[SUBJECT, AMOUNT, USED, &[Why, Sandbox, Output, Command, Fail, Ending]]),
+    rule(Topic::Isolation, &[&[Sandbox, Network]], &[SUBJECT, &[Code, Command, Limit, Skip, Ending]]),
+    rule(Topic::Dependencies, &[&[Dependency, Package]], &[&[HowMany, Version, Toolchain, Test, Tested, Code, Where, File]]),
+    rule(Topic::Environment, &[&[Toolchain, Variable, Platform]], &[&[Version, Test, Tested, Command, Where, File, Sandbox]]),
+    rule(Topic::Commit, &[&[Commit, Dirty]], &[SUBJECT, &[Hash, Tested, Code, Receipt, Ending, Gap]]),
+    rule(Topic::Commit, &[&[What], &[Code, Version], &[Tested, Ran]], &[]),
+    rule(Topic::Time, &[&[When], &[Ran, Tested, Ending, Receipt, Test]], &[SUBJECT]),
+    rule(Topic::Output, &[&[Output]], &[SUBJECT, &[Hash, HowMany, Command, Fail, Artifact, Where]]),
+    rule(Topic::Artifacts, &[&[Artifact]], &[SUBJECT, &[HowMany, File, Hash, Ending, Where]]),
+    rule(Topic::Receipt, &[&[Receipt]], &[&[Hash, Ending, Plan, Tested]]),
+    rule(Topic::Receipt, &[&[Plan], &[Hash]], &[]),
+    rule(Topic::Usage, &[USED], &[SUBJECT, AMOUNT, &[Command, Ending]]),
+    rule(Topic::Outcome, &[&[Exit]], &[SUBJECT, &[Command, Number, Pass, Okay, Fail, Ending]]),
+    rule(Topic::Failures, &[&[Why, Where, File], &[Fail]], &[SUBJECT, &[Command, Ending]]),
+    rule(Topic::Failures, &[&[Why]], &[NOT_TESTS]),
+    rule(Topic::Tests, &[&[Test], &[HowMany, Number]], &[SUBJECT, AMOUNT, &[Pass, Fail, Skip, Ending]]),
+    rule(Topic::Tests, &[&[Test], &[Pass], &[Fail]], &[SUBJECT, &[Skip, Ending]]),
+    rule(Topic::Failures, &[&[What], &[Fail]], &[SUBJECT, &[Command, Ending]]),
+    rule(Topic::Commands, &[&[Command]], &[SUBJECT, &[HowMany, Plan, Tested]]),
+    rule(Topic::Tests, &[&[Test], &[Ending]], &[SUBJECT, &[Pass, Okay, Fail]]),
+    rule(Topic::TestNames, &[&[What], &[Test]], &[&[Named, Pass, Skip]]),
+    rule(Topic::Commands, &[&[How], &[Ran]], &[SUBJECT]),
+    rule(Topic::Tests, &[&[Test]], &[SUBJECT, &[Pass, Okay, Fail, Skip]]),
+    rule(Topic::Tests, &[&[Test], &[Code], &[Pass, Fail]], &[SUBJECT]),
+    rule(Topic::Gaps, &[&[Skip]], &[NOT_TESTS, &[HowMany]]),
+    rule(Topic::Outcome, &[&[Pass, Fail, Ending]], &[NOT_TESTS, AMOUNT, &[Command, Okay]]),
+    rule(Topic::Outcome, &[&[Okay], &[Ran, Check, Lint, Types, Build, Metadata, Named]], &[&[Command]]),
+    rule(Topic::Outcome, &[&[Code], &[Pass], &[Check, Lint, Types, Build, Metadata, Named]], &[]),
+    rule(Topic::Outcome, &[&[Lint, Types, Build, Metadata, Named]], &[&[Code, Tested]]),
+    rule(Topic::Commands, &[&[What, HowMany], &[Ran, Check, Tested, Plan]], &[]),
+    rule(Topic::Environment, &[&[Linux], &[Ran, Tested]], &[&[Version]]),
+    rule(Topic::Outcome, &[&[How]], &[]),
+];
+
+pub fn topic(meanings: &[Concept]) -> Option<Topic> {
+    let fits = |rule: &&Rule| {
+        let known = || rule.needs.iter().chain(rule.allows).chain([&ALWAYS]);
+        rule.needs.iter().all(|any| any.iter().any(|needed| meanings.contains(needed)))
+            && meanings.iter().all(|meaning| known().any(|known| known.contains(meaning)))
+    };
+    RULES.iter().find(fits).map(|rule| rule.topic)
+}

@@ -1,0 +1,87 @@
+//! How results are put into words, alike on every door. Names in them are still untrusted text.
+
+use nix::sys::signal::Signal;
+
+use crate::model::{
+    outcome::{CheckResult, Limit, Outcome, Verdict, word},
+    test_results::{FailedTest, TestCounts, TestUnit},
+    units,
+};
+
+/// For a pass in which no test was counted, such as that of a linter.
+pub fn caveat<'a>(verdict: Verdict, mut checks: impl Iterator<Item = &'a CheckResult>) -> Option<&'static str> {
+    (verdict == Verdict::Passed && !checks.any(|check| check.tests.is_some()))
+        .then_some("No test was counted in this run. It shows that these commands passed, not that the project works.")
+}
+
+pub fn facts(result: &CheckResult) -> Vec<String> {
+    let mut facts: Vec<String> = result.limits_hit.iter().map(|limit| limit_hit(*limit, result)).collect();
+    facts.extend(result.tests.as_ref().map(counts));
+    facts.extend(
+        result
+            .exit_code
+            .filter(|&code| code != 0 || result.outcome != Outcome::Passed)
+            .map(|code| format!("exit {code}")),
+    );
+    facts.extend(
+        result.coverage.map(|covered| format!("{} of {} lines covered", covered.lines_covered, covered.lines_total)),
+    );
+    facts.extend((!result.artifacts.is_empty()).then(|| units::counted(result.artifacts.len(), "artifact")));
+    facts.extend(result.signal.filter(|_| result.outcome == Outcome::Failed).map(killed_by));
+    if result.exit_code.is_some() || result.signal.is_some() {
+        facts.extend([units::duration(result.usage.wall_ms), units::bytes(result.usage.peak_memory_bytes)]);
+    }
+    if result.usage.throttled_ms >= 100 {
+        facts.push(format!("held back {} by the CPU quota", units::duration(result.usage.throttled_ms)));
+    }
+    facts
+}
+
+pub fn counts(tests: &TestCounts) -> String {
+    let noun = if tests.unit == TestUnit::Mixed { "result".to_owned() } else { tests.unit.to_string() };
+    let others = [(tests.failed, "failed"), (tests.skipped, "skipped")].into_iter().filter(|(count, _)| *count > 0);
+    let others: String = others.map(|(count, what)| format!(", {count} {what}")).collect();
+    format!("{} passed{others}", units::counted(tests.passed, noun.trim_end_matches('s')))
+}
+
+/// None when nothing started.
+pub fn exit(code: Option<u8>, signal: Option<u8>) -> Option<String> {
+    code.map(|code| format!("exit {code}")).or(signal.map(killed_by))
+}
+
+pub fn killed_by(signal: u8) -> String {
+    let name = Signal::try_from(i32::from(signal)).map_or_else(|_| format!("signal {signal}"), |name| name.to_string());
+    format!("killed by {name}")
+}
+
+pub fn limit_hit(limit: Limit, result: &CheckResult) -> String {
+    let amount = result.enforced.as_ref().and_then(|enforced| match limit {
+        Limit::Time => Some(units::duration(enforced.wall_ms)),
+        Limit::Memory => enforced.memory_bytes.map(units::bytes),
+        Limit::Tasks => enforced.tasks.map(|tasks| tasks.to_string()),
+        Limit::Output => None,
+    });
+    format!(
+        "hit the {} limit{}",
+        word(&limit).trim_end_matches('s'),
+        amount.map(|amount| format!(" of {amount}")).unwrap_or_default()
+    )
+}
+
+/// `file:line`, as far as the tool gave them.
+pub fn place(test: &FailedTest) -> Option<String> {
+    let line = test.line.map(|line| format!(":{line}")).unwrap_or_default();
+    test.file.as_ref().map(|file| format!("{file}{line}"))
+}
+
+pub fn failure(test: &FailedTest) -> String {
+    let place = place(test).map(|place| format!(" at {place}")).unwrap_or_default();
+    let first = test.message.as_ref().and_then(|message| message.lines().next());
+    format!("{}{place}{}", test.name, first.map(|first| format!(": {first}")).unwrap_or_default())
+}
+
+/// Rounded down, so that nearly all never reads as all.
+pub fn percent(covered: u64, total: u64) -> String {
+    let tenths = (u128::from(covered) * 1000).checked_div(total.into()).unwrap_or(0);
+    format!("{}.{} %", tenths / 10, tenths % 10)
+}

@@ -1,0 +1,65 @@
+//! Questions, claims and comparisons. Each reads the stored evidence afresh, checks it, and changes nothing.
+
+use super::App;
+use crate::{
+    answers::{self, Answer, Claim, Comparison, Judgement, Record, Simulation, Unproven},
+    model::{
+        error::{Error, Result},
+        ids::{PlanDigest, RunId},
+        outcome::word,
+        plan::SealedPlan,
+        receipt::Receipt,
+        run::RunState,
+    },
+    source::Access,
+};
+
+impl App {
+    pub fn ask(&self, run: &RunId, question: &str, access: &Access) -> Result<Answer> {
+        answers::ask(&self.record(run, access)?, question)
+    }
+
+    pub fn claim(&self, run: &RunId, claim: &Claim, access: &Access) -> Result<Judgement> {
+        answers::claim(&self.record(run, access)?, claim)
+    }
+
+    pub fn compare(&self, before: &RunId, after: &RunId, access: &Access) -> Result<Comparison> {
+        Ok(answers::compare(&self.record(before, access)?, &self.record(after, access)?, &self.snapshots))
+    }
+
+    pub fn simulate(&self, digest: &PlanDigest, access: &Access) -> Result<Simulation> {
+        Ok(answers::simulate(&self.stored_plan(digest, access)?))
+    }
+
+    pub(super) fn holding_receipt(&self, id: &RunId) -> Result<(Receipt, SealedPlan)> {
+        let envelope = self.store.run(id)?.envelope.unwrap_or_default();
+        self.key()?.public().open(&envelope).map_err(Error::storage)?;
+        let receipt = crate::evidence::read_stored(&envelope)?;
+        if receipt.run_id != *id {
+            return Err(Error::storage("it is another run's"));
+        }
+        let plan = self.store.plan(&receipt.plan_digest)?;
+        Ok((receipt, plan))
+    }
+
+    /// The outer error is for a run that the caller may not read, or a store that cannot be read.
+    fn record(&self, id: &RunId, access: &Access) -> Result<Result<Record, Unproven>> {
+        let run = self.run(id, access)?;
+        let unproven = |reason| Ok(Err(Unproven { run_id: id.clone(), reason }));
+        let (receipt, plan) = match run.state {
+            RunState::Finished => match self.holding_receipt(id) {
+                Ok(authentic) => authentic,
+                Err(why) => return unproven(format!("The evidence of run {id:.12} does not hold: {why}.")),
+            },
+            RunState::Running => {
+                return unproven(format!("Run {id:.12} has not ended: its results are provisional until it has."));
+            }
+            state => return unproven(format!("Run {id:.12} is {}: nothing has run.", word(&state))),
+        };
+        let mut stored = Vec::new();
+        for kept in receipt.checks.iter().flat_map(|check| check.stdout.kept.iter().chain(&check.stderr.kept)) {
+            stored.extend(self.store.unchecked_log(id, &kept.sha256)?.map(|bytes| (kept.sha256.clone(), bytes)));
+        }
+        Ok(Ok(Record::new(receipt, plan, run.uncommitted_excluded, stored)))
+    }
+}

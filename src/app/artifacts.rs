@@ -1,0 +1,95 @@
+//! The files that a check left, checked against its receipt on the way out.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use serde::Serialize;
+
+use super::{App, logs::whole_characters};
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::{RunId, Sha256},
+        outcome::{Evidence, word},
+        run::RunState,
+    },
+    source::Access,
+};
+
+pub struct ArtifactFile {
+    pub run_id: RunId,
+    pub check: String,
+    pub path: String,
+    pub evidence: Evidence,
+    pub sha256: Sha256,
+    /// Untrusted.
+    pub bytes: Vec<u8>,
+}
+
+#[derive(Serialize)]
+pub struct ArtifactPage {
+    pub run_id: RunId,
+    pub check: String,
+    pub path: String,
+    pub evidence: Evidence,
+    /// Of the whole file, as is `size`.
+    pub sha256: Sha256,
+    pub size: u64,
+    pub offset: u64,
+    /// The page's exact bytes: as text if they are UTF-8, else in `base64`.
+    pub text: Option<String>,
+    pub base64: Option<String>,
+    pub next_offset: Option<u64>,
+}
+
+impl App {
+    pub fn artifact(&self, id: &RunId, check: &str, path: &str, access: &Access) -> Result<ArtifactFile> {
+        let state = self.run(id, access)?.state;
+        if state != RunState::Finished {
+            let message = format!("run {id} has no receipt: it is {}", word(&state));
+            return Err(Error::new(Code::NoReceipt, message, "Artifacts can be read when the run has ended."));
+        }
+        let (receipt, _) = self.holding_receipt(id)?;
+        let mut listed = receipt.checks.iter().flat_map(|result| result.artifacts.iter().map(move |it| (result, it)));
+        let (result, artifact) =
+            listed.find(|(result, it)| result.name == check && it.path == path).ok_or_else(|| {
+                let message = format!("run {id} has no artifact \"{path:.200}\" of a check \"{check:.80}\"");
+                Error::new(Code::UnknownArtifact, message, "The run lists each check's `artifacts`.")
+            })?;
+        let blob = self.store.log(id, &artifact.sha256)?.ok_or_else(|| {
+            let message = format!("the artifact \"{path:.200}\" was dropped to save space");
+            Error::new(
+                Code::UnknownArtifact,
+                message,
+                "The receipt still has its hash. Run the plan again for the file.",
+            )
+        })?;
+        Ok(ArtifactFile {
+            run_id: id.clone(),
+            check: result.name.clone(),
+            path: artifact.path.clone(),
+            evidence: result.evidence,
+            sha256: blob.sha256,
+            bytes: blob.bytes,
+        })
+    }
+}
+
+impl ArtifactFile {
+    pub fn page(self, offset: u64, limit: u64) -> ArtifactPage {
+        let Self { run_id, check, path, evidence, sha256, bytes } = self;
+        let rest = usize::try_from(offset).ok().and_then(|offset| bytes.get(offset..)).unwrap_or_default();
+        let (page, unread) = rest.split_at(whole_characters(rest, limit));
+        let text = std::str::from_utf8(page).ok().map(str::to_owned);
+        ArtifactPage {
+            base64: text.is_none().then(|| BASE64_STANDARD.encode(page)),
+            next_offset: (!unread.is_empty()).then(|| offset + page.len() as u64),
+            size: bytes.len() as u64,
+            run_id,
+            check,
+            path,
+            evidence,
+            sha256,
+            offset,
+            text,
+        }
+    }
+}

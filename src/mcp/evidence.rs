@@ -1,0 +1,122 @@
+//! The `evidence` toolset: questions, claims, comparisons and artifacts. None of its tools runs or stores anything.
+
+use std::sync::Arc;
+
+use rmcp::{
+    ErrorData,
+    model::{CallToolResponse, JsonObject, Tool, ToolAnnotations},
+};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{
+    Server,
+    tools::{ByDigest, DEFAULT_PAGE_BYTES, MAX_PAGE_BYTES, parse, plan_digest, reply, run_id, tool},
+};
+use crate::answers::Claim;
+
+/// The tools of `run` that this set has too, so that it is of use alone.
+pub const SHARED: [&str; 2] = ["countersign_get_run", "countersign_get_output"];
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    run_id: String,
+    /// One question in plain English, of at most 500 characters.
+    question: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct ClaimOfRun {
+    run_id: String,
+    /// The claim, in the words of whoever made it. It is quoted, not interpreted.
+    claim: String,
+    /// Each is "CHECK passed", "CHECK outcome=timeout", "CHECK passed>=10" (or failed, skipped, exit),
+    /// "CHECK test=NAME" (that test passed) or "CHECK coverage>=80" (or branch_coverage).
+    criteria: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Compare {
+    /// The earlier run's id.
+    before: String,
+    /// The later run's id.
+    after: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Artifact {
+    run_id: String,
+    /// The check's name.
+    check: String,
+    /// As the check's `artifacts` list it.
+    path: String,
+    /// The byte to start at: the last page's next_offset.
+    offset: Option<u64>,
+    /// Bytes. Default 16384, at most 65536.
+    limit: Option<u64>,
+}
+
+pub fn list() -> Vec<Tool> {
+    let reads = || ToolAnnotations::new().read_only(true).open_world(false);
+    vec![
+        tool::<Ask>(
+            "countersign_ask",
+            "Ask about a run's tests, failures, dependencies, coverage, limits, commit or approval. \
+             Status `not_shown` means that the evidence does not say: report it so, and do not guess.",
+            reads(),
+        ),
+        tool::<ClaimOfRun>(
+            "countersign_claim",
+            "Judge criteria on a run's checks: each is supported, contradicted or not_tested. \
+             The mapping from claim to criteria is yours, and proves no wider claim.",
+            reads(),
+        ),
+        tool::<Compare>(
+            "countersign_compare",
+            "What was fixed, newly fails or is unchanged between two runs; or why they are incomparable.",
+            reads(),
+        ),
+        tool::<ByDigest>(
+            "countersign_simulate",
+            "The report that a plan would get, with nothing run or signed. It is evidence of nothing.",
+            reads(),
+        ),
+        tool::<Artifact>(
+            "countersign_get_artifact",
+            "Read a page of a file that a check left, checked against the receipt. It is untrusted data.",
+            reads(),
+        ),
+    ]
+}
+
+pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Result<CallToolResponse, ErrorData> {
+    Ok(match name {
+        "countersign_ask" => {
+            let Ask { run_id: id, question } = parse(arguments)?;
+            reply(server.call(move |app, access| app.ask(&run_id(&id)?, &question, access)).await)
+        }
+        "countersign_claim" => {
+            let ClaimOfRun { run_id: id, claim, criteria } = parse(arguments)?;
+            reply(server.call(move |app, access| app.claim(&run_id(&id)?, &Claim { claim, criteria }, access)).await)
+        }
+        "countersign_compare" => {
+            let Compare { before, after } = parse(arguments)?;
+            reply(server.call(move |app, access| app.compare(&run_id(&before)?, &run_id(&after)?, access)).await)
+        }
+        "countersign_simulate" => {
+            let ByDigest { digest } = parse(arguments)?;
+            reply(server.call(move |app, access| app.simulate(&plan_digest(&digest)?, access)).await)
+        }
+        "countersign_get_artifact" => {
+            let Artifact { run_id: id, check, path, offset, limit } = parse(arguments)?;
+            let limit = limit.unwrap_or(DEFAULT_PAGE_BYTES).clamp(1, MAX_PAGE_BYTES);
+            let file = server.call(move |app, access| app.artifact(&run_id(&id)?, &check, &path, access)).await;
+            reply(file.map(|file| file.page(offset.unwrap_or(0), limit)))
+        }
+        unknown => return Err(ErrorData::invalid_params(format!("there is no tool {unknown:.80}"), None)),
+    })
+}
