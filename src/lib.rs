@@ -3,6 +3,7 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod analysis;
 mod answers;
 mod app;
 mod approval;
@@ -35,6 +36,9 @@ use std::process::ExitCode;
 pub fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == executor::HELPER_ARGUMENT) {
         return executor::helper_main();
+    }
+    if std::env::args_os().nth(1).is_some_and(|first| first == analysis::PARSER_ARGUMENT) {
+        return analysis::parser_main();
     }
     cli::main()
 }

@@ -29,6 +29,7 @@ impl App {
         let (layers_removed, layer_bytes) = self.layers.trim(if all { 0 } else { self.config.max_layers_mib * MIB })?;
         let logs_dropped = self.store.drop_logs_over(self.config.max_logs_mib * MIB)?;
         let records_forgotten = self.store.forget_unused(if all { 0 } else { UNUSED_KEPT })?;
+        crate::analysis::trim(&self.home, all)?;
         self.store.shrink()?;
         Ok(Collected {
             snapshots_removed,

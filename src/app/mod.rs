@@ -1,27 +1,33 @@
 //! The use cases, one to a file. Every door calls these, and decides nothing itself.
 
+mod analyze;
 mod answers;
 mod artifacts;
 mod diff;
 mod doctor;
 mod export;
 mod gc;
+mod impact;
 mod logs;
 mod plan;
 mod recover;
 mod run;
 mod runs;
 mod session;
+mod snapshot;
 mod verify;
 
 use std::sync::{Arc, OnceLock};
 
 pub use self::{
+    analyze::{Analysis, OfState, Subject, Window},
     doctor::{Diagnosis, apparmor_profile},
+    impact::ImpactReport,
     logs::{CheckLog, Page},
     run::Observer,
     runs::Shown,
     session::Offer,
+    snapshot::{SnapshotDiff, SnapshotName},
     verify::{VerifyRequest, verify},
 };
 use crate::{

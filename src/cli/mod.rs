@@ -1,9 +1,11 @@
 //! The command line: one file for each command.
 
+mod analyze;
 mod answers;
 mod doctor;
 mod export;
 mod gc;
+mod impact;
 mod logs;
 mod mcp;
 mod output;
@@ -78,6 +80,10 @@ enum Command {
     Key,
     /// Check receipt folders against a key and a commit, offline
     Verify(verify::Args),
+    /// Show a repository's languages, components, dependencies and hotspots. Runs nothing
+    Analyze(analyze::Args),
+    /// Show what depends on some paths, and which tests reach them. Runs nothing
+    Impact(impact::Args),
     /// Serve an agent over MCP on standard input and output
     Mcp(mcp::Args),
     /// Test each layer of the sandbox on this host, and say how to mend it
@@ -110,6 +116,8 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Export(args) => export::run(&args, output),
         Command::Key => key(output),
         Command::Verify(args) => verify::run(args, output),
+        Command::Analyze(args) => analyze::run(args, output),
+        Command::Impact(args) => impact::run(args, output),
         Command::Mcp(args) => mcp::run(args),
         Command::Doctor(args) => doctor::run(&args, output),
         Command::Gc(args) => gc::run(&args, output),

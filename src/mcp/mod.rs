@@ -1,5 +1,6 @@
 //! The MCP server, on standard input and output.
 
+mod analysis;
 mod evidence;
 mod execution;
 mod form;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Server, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
+use super::{Server, analysis, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
 use crate::{
     app::{CheckLog, Offer, Page},
     model::{
@@ -34,6 +34,7 @@ pub const MAX_PAGE_BYTES: u64 = 65_536;
 pub enum Toolset {
     Run,
     Evidence,
+    Change,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -138,6 +139,7 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
     let for_evidence = |tool: &Tool| toolsets.contains(&Toolset::Evidence) && evidence::SHARED.contains(&&*tool.name);
     tools.retain(|tool| toolsets.contains(&Toolset::Run) || for_evidence(tool));
     tools.extend(toolsets.contains(&Toolset::Evidence).then(evidence::list).unwrap_or_default());
+    tools.extend(toolsets.contains(&Toolset::Change).then(analysis::list).unwrap_or_default());
     tools
 }
 
@@ -167,6 +169,7 @@ pub async fn call(
             let Nothing {} = parse(arguments)?;
             reply(session(&server).await)
         }
+        name if analysis::offers(&server, name) => return analysis::call(&server, name, arguments).await,
         other => return evidence::call(&server, other, arguments).await,
     })
 }

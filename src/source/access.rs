@@ -31,20 +31,26 @@ impl Access {
         if source.is_empty() || source.len() > MAX_SOURCE_BYTES {
             return Err(unusable(format!("a source must be from 1 to {MAX_SOURCE_BYTES} bytes long"), FOLDER_OR_URL));
         }
-        let path = match self {
-            Self::Agent { roots, .. } => roots.first().map_or_else(|| source.into(), |root| root.join(source)),
-            Self::Operator => source.into(),
-        };
-        // Git's rule for `host:path` is a colon before the first slash.
-        let names_a_host = source.split('/').next().is_some_and(|start| start.contains(':'));
-        if names_a_host && !path.exists() {
+        if self.is_remote(source) {
             return self.url(source).map(Location::Url);
         }
-        let folder = self.resolve(&path)?;
+        let folder = self.resolve(&self.path_of(source))?;
         if !folder.is_dir() {
             return Err(unusable(format!("{} is not a folder", folder.display()), FOLDER_OR_URL));
         }
         Ok(Location::Folder(folder))
+    }
+
+    /// Git's rule for `host:path` is a colon before the first slash.
+    pub(super) fn is_remote(&self, source: &str) -> bool {
+        source.split('/').next().is_some_and(|start| start.contains(':')) && !self.path_of(source).exists()
+    }
+
+    fn path_of(&self, source: &str) -> PathBuf {
+        match self {
+            Self::Agent { roots, .. } => roots.first().map_or_else(|| source.into(), |root| root.join(source)),
+            Self::Operator => source.into(),
+        }
     }
 
     /// Whether the caller could have planned `source`, which may since have been removed.

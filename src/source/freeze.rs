@@ -34,7 +34,7 @@ const SPARE_RECORDS: u64 = 200_000;
 const MAX_NESTING: usize = 16;
 const STATUS: [&str; 6] = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"];
 
-type Files = BTreeMap<Vec<u8>, (Kind, ObjectId)>;
+pub type Files = BTreeMap<Vec<u8>, (Kind, ObjectId)>;
 
 pub struct Frozen {
     pub commit: CommitId,
@@ -62,6 +62,11 @@ pub fn working_tree(repository: &Repository<'_>, limits: SourceLimits) -> Result
     Freezer { into: &repository.objects, limits, room: limits, depth: 0 }.freeze(repository)
 }
 
+/// HEAD, and the files that [`working_tree`] would commit.
+pub fn working_files(repository: &Repository<'_>, limits: SourceLimits) -> Result<(Option<CommitId>, Files)> {
+    Freezer { into: &repository.objects, limits, room: limits, depth: 0 }.head_and_files(repository)
+}
+
 /// `git status` cannot be let into a submodule, where it would obey that one's configuration.
 pub fn differs_in_submodules(repository: &Repository<'_>) -> bool {
     let enough_to_tell = SourceLimits { files: SPARE_RECORDS, bytes: 64 * units::MIB };
@@ -73,14 +78,18 @@ pub fn no_working_tree() -> Error {
 }
 
 impl Freezer<'_> {
-    fn freeze(&mut self, repository: &Repository<'_>) -> Result<Frozen> {
+    fn head_and_files(&mut self, repository: &Repository<'_>) -> Result<(Option<CommitId>, Files)> {
         let checkout = Checkout::open(repository)?.ok_or_else(no_working_tree)?;
         let head = match repository.resolve("HEAD") {
             Err(unborn) if unborn.code == Code::UnknownRevision => None,
             head => Some(head?),
         };
         head.iter().try_for_each(|head| checkout.set_head(head))?;
-        let files = self.files(&checkout)?;
+        Ok((head, self.files(&checkout)?))
+    }
+
+    fn freeze(&mut self, repository: &Repository<'_>) -> Result<Frozen> {
+        let (head, files) = self.head_and_files(repository)?;
         let leaves: Vec<_> = files.iter().map(|(path, (kind, id))| (&path[..], *kind, id)).collect();
         let (tree, parent) = (self.into.write_tree(&leaves)?, head.as_ref().map(CommitId::object));
         let committed = parent.as_ref().map(|head| listing::tree_of(&mut repository.objects.reader()?, head));

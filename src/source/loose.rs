@@ -47,29 +47,42 @@ impl ObjectDatabase {
         Ok(id)
     }
 
-    /// `leaves` are sorted by path, which is also git's order within each tree.
-    pub fn write_tree(&self, mut leaves: &[Leaf<'_>]) -> Result<ObjectId> {
-        let mut tree = Vec::new();
-        while let Some(&(path, kind, id)) = leaves.first() {
-            let (name, kind, id, used) = match memchr::memchr(b'/', path) {
-                None => (path, kind, id.clone(), 1),
-                Some(slash) => {
-                    let used = leaves.iter().take_while(|(other, ..)| other.starts_with(&path[..=slash])).count();
-                    let inner: Vec<Leaf<'_>> =
-                        leaves[..used].iter().map(|&(path, kind, id)| (&path[slash + 1..], kind, id)).collect();
-                    (&path[..slash], Kind::Folder, self.write_tree(&inner)?, used)
-                }
-            };
-            tree.extend(
-                [kind.mode().as_bytes(), b" ", name, b"\0", &hex::decode(id.as_ref()).unwrap_or_default()].concat(),
-            );
-            leaves = &leaves[used..];
-        }
-        self.write("tree", &tree)
+    pub fn write_tree(&self, leaves: &[Leaf<'_>]) -> Result<ObjectId> {
+        build_tree(leaves, &|tree| self.write("tree", tree))
+    }
+
+    /// The id that [`Self::write_tree`] would give.
+    pub fn name_tree(&self, leaves: &[Leaf<'_>]) -> Result<ObjectId> {
+        build_tree(leaves, &|tree| {
+            let mut hasher = ObjectHasher::new(self.hash, "tree", tree.len() as u64);
+            hasher.update(tree);
+            hasher.finish().try_into()
+        })
     }
 
     pub fn write_commit(&self, tree: &ObjectId, parent: Option<&ObjectId>, message: &str) -> Result<ObjectId> {
         let (parent, by) = (parent.map(|parent| format!("parent {parent}\n")).unwrap_or_default(), signature());
         self.write("commit", format!("tree {tree}\n{parent}author {by}\ncommitter {by}\n\n{message}\n").as_bytes())
     }
+}
+
+/// `leaves` are sorted by path, which is also git's order within each tree.
+fn build_tree(mut leaves: &[Leaf<'_>], name_of: &impl Fn(&[u8]) -> Result<ObjectId>) -> Result<ObjectId> {
+    let mut tree = Vec::new();
+    while let Some(&(path, kind, id)) = leaves.first() {
+        let (name, kind, id, used) = match memchr::memchr(b'/', path) {
+            None => (path, kind, id.clone(), 1),
+            Some(slash) => {
+                let used = leaves.iter().take_while(|(other, ..)| other.starts_with(&path[..=slash])).count();
+                let inner: Vec<Leaf<'_>> =
+                    leaves[..used].iter().map(|&(path, kind, id)| (&path[slash + 1..], kind, id)).collect();
+                (&path[..slash], Kind::Folder, build_tree(&inner, name_of)?, used)
+            }
+        };
+        tree.extend(
+            [kind.mode().as_bytes(), b" ", name, b"\0", &hex::decode(id.as_ref()).unwrap_or_default()].concat(),
+        );
+        leaves = &leaves[used..];
+    }
+    name_of(&tree)
 }

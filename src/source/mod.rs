@@ -17,9 +17,11 @@ mod local;
 mod loose;
 mod objects;
 mod patch;
+mod reading;
 mod remote;
 mod snapshot;
 mod submodules;
+mod tree;
 mod unpack;
 mod version;
 mod working_files;
@@ -32,7 +34,10 @@ pub use self::{
     access::{Access, Location},
     git::Git,
     inventory::Change,
+    listing::Kind as EntryKind,
+    reading::Reading,
     snapshot::{Snapshot, Snapshots},
+    tree::{State, Tree, TreeEntry},
     version::names_git,
 };
 use self::{freeze::Frozen, local::Repository, objects::ObjectDatabase};
@@ -84,16 +89,7 @@ struct Found<'a> {
 
 pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &Owner) -> Result<Pinned> {
     let revision = wanted.revision.unwrap_or("HEAD");
-    if revision.is_empty()
-        || revision.starts_with('-')
-        || revision.len() > MAX_REVISION_BYTES
-        || revision.contains(char::is_control)
-    {
-        return Err(Error::invalid(
-            format!("\"{revision:.80}\" cannot be a revision"),
-            format!("Give a commit id, a branch or a tag, of at most {MAX_REVISION_BYTES} bytes."),
-        ));
-    }
+    check_revision(revision)?;
     if wanted.worktree && wanted.revision.is_some() {
         return Err(Error::invalid(
             "a plan is of a revision or of the working tree, not both",
@@ -139,6 +135,20 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
             Ok(Pinned { commit, snapshot, worktree: None, origin, search_path })
         }
     }
+}
+
+fn check_revision(revision: &str) -> Result<()> {
+    if revision.is_empty()
+        || revision.starts_with('-')
+        || revision.len() > MAX_REVISION_BYTES
+        || revision.contains(char::is_control)
+    {
+        return Err(Error::invalid(
+            format!("\"{revision:.80}\" cannot be a revision"),
+            format!("Give a commit id, a branch or a tag, of at most {MAX_REVISION_BYTES} bytes."),
+        ));
+    }
+    Ok(())
 }
 
 /// A revision of the repository that the working folder is in.

@@ -158,6 +158,20 @@ impl ObjectReader {
         self.body(id, "blob", size, take)
     }
 
+    /// The next blob, whole. None if it is larger than `most`, and the reader is then of no further use.
+    pub fn next_within(&mut self, id: &ObjectId, most: u64) -> Result<Option<Vec<u8>>> {
+        let size = self.header(id, "blob")?;
+        if size > most {
+            return Ok(None);
+        }
+        let mut bytes = Vec::with_capacity(size as usize);
+        self.body(id, "blob", size, |piece| {
+            bytes.extend_from_slice(piece);
+            Ok(())
+        })?;
+        Ok(Some(bytes))
+    }
+
     fn line(&mut self, id: &ObjectId) -> Result<String> {
         let mut line = String::new();
         self.replies.by_ref().take(256).read_line(&mut line).map_err(|_| damaged(id))?;

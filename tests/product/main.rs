@@ -2,6 +2,8 @@
 
 mod rig;
 
+mod analysis;
+
 mod confinement;
 mod crashes;
 

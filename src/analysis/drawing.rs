@@ -1,0 +1,82 @@
+//! A graph as text that Graphviz or Mermaid draws.
+
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fmt::Write,
+};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{EdgeKind, Graph};
+use crate::model::text::SafeText;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "snake_case")]
+pub enum Notation {
+    Dot,
+    Mermaid,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Drawing {
+    pub text: String,
+    pub edges: usize,
+    /// Edges past the limit, which are the lightest.
+    pub left_out: usize,
+}
+
+impl Graph {
+    /// The edges that start in `folder`, between files or between components. One that loading does not follow is dashed.
+    pub fn draw(&self, notation: Notation, folder: &str, by_component: bool, most: usize) -> Drawing {
+        let node = |file: usize| if by_component { &self.files[file].component } else { &self.files[file].path };
+        let mut arrows: BTreeMap<(&String, &String), (usize, bool)> = BTreeMap::new();
+        for edge in self.edges_from(folder).filter(|edge| node(edge.from) != node(edge.to)) {
+            let (weight, solid) = arrows.entry((node(edge.from), node(edge.to))).or_default();
+            *weight += 1;
+            *solid |= edge.kind < EdgeKind::Dynamic;
+        }
+        let mut arrows = Vec::from_iter(arrows);
+        arrows.sort_by_key(|(_, (weight, _))| std::cmp::Reverse(*weight));
+        let left_out = arrows.len().saturating_sub(most);
+        arrows.truncate(most);
+
+        let alone = self.under(folder).filter(|&file| self.files[file].language.is_some()).map(node).take(most);
+        let nodes: BTreeSet<&String> = arrows.iter().flat_map(|&((from, to), _)| [from, to]).chain(alone).collect();
+        let numbers: BTreeMap<&String, usize> = nodes.iter().copied().zip(0..).collect();
+        let mut text = String::new();
+        let _ = match notation {
+            Notation::Dot => writeln!(text, "digraph dependencies {{\n  rankdir=LR;\n  node [shape=box];"),
+            Notation::Mermaid => writeln!(text, "flowchart LR"),
+        };
+        for (name, number) in &numbers {
+            let _ = match notation {
+                Notation::Dot => writeln!(text, "  {};", dot_name(name)),
+                Notation::Mermaid => writeln!(text, "  n{number}[\"{}\"]", mermaid_label(name)),
+            };
+        }
+        for &((from, to), (weight, solid)) in &arrows {
+            let _ = if notation == Notation::Dot {
+                let label = if by_component { format!(" [label={weight}]") } else { String::new() };
+                let style = if solid { "" } else { " [style=dashed]" };
+                writeln!(text, "  {} -> {}{label}{style};", dot_name(from), dot_name(to))
+            } else {
+                let label = if by_component { format!("|{weight}|") } else { String::new() };
+                writeln!(text, "  n{} {}{label} n{}", numbers[from], if solid { "-->" } else { "-.->" }, numbers[to])
+            };
+        }
+        text += if notation == Notation::Dot { "}\n" } else { "" };
+        Drawing { text, edges: arrows.len(), left_out }
+    }
+}
+
+fn dot_name(name: &str) -> String {
+    format!("\"{}\"", SafeText::line(name).to_string().replace('\\', "\\\\").replace('"', "\\\""))
+}
+
+/// Mermaid reads HTML, Markdown and its own entities in a label.
+fn mermaid_label(name: &str) -> String {
+    let plain = |c: char| c.is_alphanumeric() || "/._- ".contains(c);
+    let name = SafeText::line(name).to_string();
+    name.chars().map(|c| if plain(c) { c.to_string() } else { format!("#{};", u32::from(c)) }).collect()
+}

@@ -1,0 +1,91 @@
+//! The languages. Each reads one file into facts, and links the facts of all its files into edges.
+
+mod python;
+
+use rayon::prelude::*;
+
+use super::{
+    Gap,
+    facts::Facts,
+    paths,
+    project::{Links, Project, Unit},
+};
+use crate::model::text::decode_saved;
+
+const LANGUAGES: [&Language; 1] = [&python::PYTHON];
+
+const TEST_FOLDERS: [&str; 9] =
+    ["test", "tests", "__tests__", "__mocks__", "spec", "testdata", "e2e", "androidTest", "testFixtures"];
+/// The dialect of a file that is kept as text.
+const MANIFEST: &str = "manifest";
+
+pub struct Language {
+    pub name: &'static str,
+    /// The endings of its files' names, each before any shorter one that it ends with.
+    dialects: &'static [&'static str],
+    /// Whether linking needs the text of the file at this path.
+    is_manifest: fn(&str) -> bool,
+    /// Takes the text and the dialect.
+    parse: fn(&str, &str) -> Facts,
+    link: fn(&Project<'_>, &[Unit<'_>], &mut Links),
+    /// Whether the path marks a test, wherever test folders are.
+    is_test: fn(&str) -> bool,
+    pub has_tests: fn(&str, &Facts) -> bool,
+    pub folder_is_package: bool,
+}
+
+pub fn of(path: &str) -> Option<&'static Language> {
+    by_ending(path).map(|(language, _)| language)
+}
+
+/// How the file at this path is read, if it is.
+pub fn dialect(path: &str) -> Option<&'static str> {
+    let manifest = || LANGUAGES.iter().any(|language| (language.is_manifest)(path)).then_some(MANIFEST);
+    by_ending(path).map(|(_, dialect)| dialect).or_else(manifest)
+}
+
+pub fn is_test(path: &str) -> bool {
+    in_test_folder(path) || of(path).is_some_and(|language| (language.is_test)(path))
+}
+
+/// Only the parser's own process may call this.
+pub fn parse(dialect: &str, source: &[u8]) -> Facts {
+    let text = decode_saved(source);
+    let Some(language) = of(dialect) else { return Facts { text, ..Facts::default() } };
+    let mut facts = (language.parse)(&text, dialect);
+    // A NUL is legal in some strings, so it only explains a failure.
+    if facts.gap.is_some() && text.contains('\0') {
+        facts.gap = Some(Gap::NotText);
+    }
+    facts.lines = text.lines().count() as u32;
+    facts.settle();
+    facts
+}
+
+pub fn link(project: &Project<'_>) -> Links {
+    let of_language = |language: &&Language| {
+        let units: Vec<Unit<'_>> =
+            project.units().filter(|unit| of(unit.path).is_some_and(|its| its.name == language.name)).collect();
+        let mut links = Links::default();
+        if !units.is_empty() {
+            (language.link)(project, &units, &mut links);
+        }
+        links
+    };
+    LANGUAGES.par_iter().map(of_language).reduce(Links::default, |mut all, links| {
+        all.edges.extend(links.edges);
+        all.implied.extend(links.implied);
+        all.unresolved.extend(links.unresolved);
+        all
+    })
+}
+
+fn by_ending(path: &str) -> Option<(&'static Language, &'static str)> {
+    LANGUAGES
+        .into_iter()
+        .find_map(|language| Some((language, *language.dialects.iter().find(|end| path.ends_with(*end))?)))
+}
+
+fn in_test_folder(path: &str) -> bool {
+    paths::folder(path).split('/').any(|name| TEST_FOLDERS.contains(&name))
+}

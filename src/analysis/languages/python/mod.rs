@@ -1,0 +1,30 @@
+//! Python.
+
+mod link;
+mod parse;
+
+use super::Language;
+use crate::analysis::{facts::Facts, paths};
+
+pub const PYTHON: Language = Language {
+    name: "python",
+    dialects: &[".py", ".pyi"],
+    is_manifest: |_| false,
+    parse: parse::parse,
+    link: link::link,
+    is_test: |path| is_collected(path) || paths::name(path) == "conftest.py",
+    has_tests,
+    folder_is_package: false,
+};
+
+/// The names that pytest and unittest look for.
+fn is_collected(path: &str) -> bool {
+    let name = paths::name(path);
+    name.ends_with(".py")
+        && (name.starts_with("test_") || name.ends_with("_test.py") || ["test.py", "tests.py"].contains(&name))
+}
+
+fn has_tests(path: &str, facts: &Facts) -> bool {
+    is_collected(path)
+        || (facts.defines_tests && (super::in_test_folder(path) || paths::name(path).starts_with("test")))
+}

@@ -1,0 +1,113 @@
+//! A Python file's imports, and the strings in it that could name a module.
+
+use ruff_python_ast::{
+    Expr, ExprCall, InterpolatedStringElement, PySourceType, Stmt, StringLiteral,
+    visitor::{self, Visitor},
+};
+
+use crate::analysis::{
+    EdgeKind, Gap,
+    facts::{Facts, Import, Lines},
+};
+
+const IMPORTERS: [&str; 3] = ["import_module", "__import__", "importorskip"];
+
+struct Reader {
+    facts: Facts,
+    lines: Lines,
+    /// What an import at this place is.
+    kind: EdgeKind,
+}
+
+pub fn parse(text: &str, dialect: &str) -> Facts {
+    let (source_type, kind) =
+        if dialect == ".pyi" { (PySourceType::Stub, EdgeKind::Type) } else { (PySourceType::Python, EdgeKind::Import) };
+    let parsed = ruff_python_parser::parse_unchecked_source(text, source_type);
+    let mut reader = Reader { facts: Facts::default(), lines: Lines::of(text), kind };
+    reader.visit_body(parsed.suite());
+    Facts { gap: parsed.has_invalid_syntax().then_some(Gap::SyntaxError), ..reader.facts }
+}
+
+impl<'a> Visitor<'a> for Reader {
+    fn visit_stmt(&mut self, statement: &'a Stmt) {
+        match statement {
+            Stmt::Import(import) => {
+                let line = self.lines.at(import.range.start().to_usize());
+                self.facts
+                    .imports
+                    .extend(import.names.iter().map(|alias| Import::new(alias.name.as_str(), line, self.kind)));
+            }
+            Stmt::ImportFrom(import) => {
+                let target =
+                    ".".repeat(import.level as usize) + import.module.as_ref().map_or("", |name| name.as_str());
+                let names = import.names.iter().map(|alias| alias.name.to_string()).collect();
+                let line = self.lines.at(import.range.start().to_usize());
+                self.facts.imports.push(Import { target, line, kind: self.kind, names });
+            }
+            Stmt::FunctionDef(function) => {
+                self.facts.defines_tests |= function.name.starts_with("test");
+                self.within(EdgeKind::Dynamic, |reader| visitor::walk_stmt(reader, statement));
+            }
+            Stmt::If(choice) if last_name(&choice.test) == "TYPE_CHECKING" => {
+                self.within(EdgeKind::Type, |reader| reader.visit_body(&choice.body));
+                choice.elif_else_clauses.iter().for_each(|clause| self.visit_elif_else_clause(clause));
+            }
+            _ => visitor::walk_stmt(self, statement),
+        }
+    }
+
+    fn visit_expr(&mut self, expression: &'a Expr) {
+        if let Expr::Call(call) = expression
+            && IMPORTERS.contains(&last_name(&call.func))
+        {
+            self.imported_by_call(call);
+        }
+        visitor::walk_expr(self, expression);
+    }
+
+    fn visit_string_literal(&mut self, string: &'a StringLiteral) {
+        self.mention(&string.value, string.range.start().to_usize());
+    }
+
+    fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
+        if let InterpolatedStringElement::Literal(literal) = element {
+            self.mention(&literal.value, literal.range.start().to_usize());
+        }
+        visitor::walk_interpolated_string_element(self, element);
+    }
+}
+
+impl Reader {
+    fn within(&mut self, kind: EdgeKind, read: impl FnOnce(&mut Self)) {
+        let outer = self.kind;
+        self.kind = outer.max(kind);
+        read(self);
+        self.kind = outer;
+    }
+
+    fn imported_by_call(&mut self, call: &ExprCall) {
+        let literal = call.arguments.args.first().and_then(Expr::as_string_literal_expr);
+        let target = literal.map_or("", |literal| literal.value.to_str());
+        self.facts.imports.push(Import::new(target, self.lines.at(call.range_start.to_usize()), EdgeKind::Dynamic));
+    }
+
+    /// Keeps `a.b.c` of a setting, a patch or an entry point; `a.b.` of a name that is put together; and `-m`.
+    fn mention(&mut self, text: &str, offset: usize) {
+        let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').unwrap_or(text.len());
+        let (name, rest) = text.split_at(end);
+        let dotted = name.contains('.') && name.starts_with(|c: char| c.is_alphabetic() || c == '_') && end <= 200;
+        if dotted && (rest.is_empty() || rest.starts_with([':', '%', '{'])) {
+            self.facts.mentions.push((name.to_owned(), self.lines.at(offset)));
+        } else if text == "-m" || text.contains(" -m ") {
+            self.facts.mentions.push(("-m".to_owned(), self.lines.at(offset)));
+        }
+    }
+}
+
+fn last_name(expression: &Expr) -> &str {
+    match expression {
+        Expr::Name(name) => name.id.as_str(),
+        Expr::Attribute(attribute) => attribute.attr.as_str(),
+        _ => "",
+    }
+}

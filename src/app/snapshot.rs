@@ -1,0 +1,113 @@
+//! Keeping a snapshot of a repository's graph, and comparing two.
+
+use std::{fs, path::Path};
+
+use serde::Serialize;
+
+use super::{
+    App,
+    analyze::{Subject, Window},
+};
+use crate::{
+    analysis::{Analyzer, Difference, Snapshot},
+    files,
+    model::{
+        error::{Code, Error, Result},
+        ids::Sha256,
+        units::MIB,
+    },
+    source::{Access, State},
+};
+
+const MAX_SNAPSHOT_BYTES: u64 = 256 * MIB;
+
+#[derive(Serialize)]
+pub struct SnapshotName {
+    pub digest: Sha256,
+    pub state: State,
+}
+
+#[derive(Serialize)]
+pub struct SnapshotDiff {
+    pub from: SnapshotName,
+    pub to: SnapshotName,
+    /// The full length of each list.
+    pub totals: std::collections::BTreeMap<&'static str, usize>,
+    #[serde(flatten)]
+    pub difference: Difference,
+}
+
+impl App {
+    /// Of the whole repository. `out` is for a door whose caller may write files.
+    pub fn snapshot(&self, subject: &Subject, out: Option<&Path>, access: &Access) -> Result<SnapshotName> {
+        let (analyzer, graph) = self.graph_of(subject, access)?;
+        let bytes = graph.snapshot().bytes()?;
+        if let Some(out) = out {
+            fs::write(out, &bytes).map_err(|cause| {
+                Error::invalid(format!("{}: {cause}", out.display()), "Give --out a file that you can write.")
+            })?;
+        }
+        Ok(SnapshotName { digest: analyzer.storage.keep_snapshot(&bytes)?, state: graph.state })
+    }
+
+    /// Each side is a kept snapshot's digest, a revision or, for the operator, a file. `to` defaults to the subject.
+    pub fn snapshot_diff(
+        &self,
+        subject: &Subject,
+        from: &str,
+        to: Option<&str>,
+        window: Window,
+        access: &Access,
+    ) -> Result<SnapshotDiff> {
+        if to.is_some() && subject.rev.is_some() {
+            return Err(Error::invalid("`to` and `rev` both name the newer side", "Leave out one of them."));
+        }
+        let analyzer = self.analyzer(&subject.source, access)?;
+        let old = find(&analyzer, from, access)?;
+        let new = to.map_or_else(|| take(&analyzer, subject.rev.as_deref()), |to| find(&analyzer, to, access))?;
+        let mut difference = new.since(&old);
+        let totals = [
+            ("files_added", cut(&mut difference.files_added, window)),
+            ("files_removed", cut(&mut difference.files_removed, window)),
+            ("files_changed", cut(&mut difference.files_changed, window)),
+            ("edges_added", cut(&mut difference.edges_added, window)),
+            ("edges_removed", cut(&mut difference.edges_removed, window)),
+            ("unresolved_added", cut(&mut difference.unresolved_added, window)),
+            ("unresolved_removed", cut(&mut difference.unresolved_removed, window)),
+        ];
+        let name =
+            |side: Snapshot| side.bytes().map(|bytes| SnapshotName { digest: Sha256::of(&bytes), state: side.state });
+        Ok(SnapshotDiff { from: name(old)?, to: name(new)?, totals: totals.into(), difference })
+    }
+}
+
+fn take(analyzer: &Analyzer<'_>, revision: Option<&str>) -> Result<Snapshot> {
+    Ok(analyzer.graph(&analyzer.source.tree(revision)?)?.snapshot())
+}
+
+fn find(analyzer: &Analyzer<'_>, name: &str, access: &Access) -> Result<Snapshot> {
+    if let Some(kept) = name.parse().ok().and_then(|digest| analyzer.storage.snapshot(&digest)) {
+        return Ok(kept);
+    }
+    if matches!(access, Access::Operator) && Path::new(name).is_file() {
+        let bytes = files::read_bounded(name.as_ref(), MAX_SNAPSHOT_BYTES);
+        return Snapshot::parse(
+            &bytes.map_err(|cause| Error::invalid(format!("{name}: {cause}"), "Give a snapshot's file."))?,
+        );
+    }
+    take(analyzer, Some(name)).map_err(|error| match error.code {
+        Code::UnknownRevision => Error::new(
+            Code::UnknownRevision,
+            format!("\"{name:.80}\" is neither a snapshot nor a revision of this repository"),
+            "Give a snapshot's full digest, or a commit, branch or tag.",
+        ),
+        _ => error,
+    })
+}
+
+/// Gives the length that it had.
+fn cut<T>(list: &mut Vec<T>, window: Window) -> usize {
+    let whole = list.len();
+    *list = window.of(std::mem::take(list)).collect();
+    whole
+}

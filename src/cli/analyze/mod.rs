@@ -1,0 +1,93 @@
+//! `countersign analyze`
+
+mod text;
+
+use std::path::PathBuf;
+
+pub use self::text::{listed, state_line};
+use super::output::{Exit, Output};
+use crate::{
+    analysis::Notation,
+    app::{App, Subject, Window},
+    model::error::Result,
+    source::Access,
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A git repository, or a folder inside one to report on [default: .]
+    source: Option<String>,
+    #[command(flatten)]
+    state: StateArgs,
+    /// Give only the figures, components and hotspots
+    #[arg(long, group = "view")]
+    summary: bool,
+    /// Print the graph for Graphviz or Mermaid
+    #[arg(long, group = "view")]
+    format: Option<Notation>,
+    /// Draw components in place of files
+    #[arg(long, requires = "format")]
+    components: bool,
+    /// Keep a snapshot of the whole graph, and print its digest
+    #[arg(long, group = "view")]
+    snapshot: bool,
+    /// Also write the snapshot to this file
+    #[arg(long, value_name = "FILE", requires = "snapshot")]
+    out: Option<PathBuf>,
+    /// Show what differs from a snapshot (its digest or file) or a revision
+    #[arg(long, value_name = "FROM", group = "view")]
+    diff: Option<String>,
+    /// The newer side of --diff [default: the working tree]
+    #[arg(long, requires = "diff", conflicts_with_all = ["rev", "worktree"])]
+    to: Option<String>,
+    /// List evidence items about each --path and --word
+    #[arg(long, group = "view")]
+    evidence: bool,
+    /// A file or folder. May be repeated
+    #[arg(long, requires = "evidence")]
+    path: Vec<String>,
+    /// Text to look for in paths and source, in either case. May be repeated
+    #[arg(long, requires = "evidence")]
+    word: Vec<String>,
+    /// The most entries in each list [default: 10 as text, all as JSON, 40 evidence items]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+}
+
+#[derive(clap::Args)]
+pub struct StateArgs {
+    /// Read this commit, branch or tag
+    #[arg(long)]
+    rev: Option<String>,
+    /// Read the working tree as it is now, which is the default
+    #[arg(long, conflicts_with = "rev")]
+    worktree: bool,
+}
+
+impl StateArgs {
+    pub fn of(self, source: Option<String>) -> Subject {
+        Subject { source: source.unwrap_or_else(|| ".".to_owned()), rev: self.rev }
+    }
+}
+
+/// A program gets every entry, and a person the first few.
+pub fn window(limit: Option<usize>, few: usize, output: Output) -> Window {
+    limit.or((!output.json).then_some(few)).map_or(Window::ALL, |limit| Window { offset: 0, limit })
+}
+
+pub fn run(args: Args, output: Output) -> Result<Exit> {
+    let (app, subject, access) = (App::open()?, &args.state.of(args.source), &Access::Operator);
+    let window = window(args.limit, 10, output);
+    if let Some(notation) = args.format {
+        let drawing = app.draw(subject, notation, args.components, args.limit.unwrap_or(usize::MAX), access)?;
+        output.print(&drawing, |drawing| drawing.result.text.clone())
+    } else if args.snapshot {
+        output.print(&app.snapshot(subject, args.out.as_deref(), access)?, text::snapshot)
+    } else if let Some(from) = &args.diff {
+        output.print(&app.snapshot_diff(subject, from, args.to.as_deref(), window, access)?, text::difference)
+    } else if args.evidence {
+        output.print(&app.code_evidence(subject, &args.path, &args.word, args.limit, access)?, text::evidence)
+    } else {
+        output.print(&app.analyze(subject, !args.summary, window, access)?, text::analysis)
+    }
+}

@@ -1,0 +1,82 @@
+//! The files of one state of a repository, by path and blob id.
+
+use std::{collections::BTreeMap, fmt::Write};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Change, listing::Kind};
+use crate::model::ids::{CommitId, ObjectId};
+
+/// What a result is about.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    /// For a working tree, its HEAD; None before the first commit.
+    pub commit: Option<CommitId>,
+    /// Git's id of all the files, which a plan of the same files has too.
+    pub tree: ObjectId,
+    /// Whether the files differ from the commit's.
+    pub uncommitted: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Tree {
+    pub state: State,
+    /// Files, links and submodules, by path from the root. A byte that is not UTF-8 is written `\xNN`.
+    pub entries: BTreeMap<String, TreeEntry>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct TreeEntry {
+    pub kind: Kind,
+    pub id: ObjectId,
+}
+
+impl Tree {
+    /// Sorted by path. A change of mode is a change.
+    #[expect(dead_code, reason = "its callers are not written yet")]
+    pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<(&'a str, Change)> {
+        let written = self.entries.iter().filter_map(|(path, entry)| match old.entries.get(path) {
+            None => Some((path.as_str(), Change::Added)),
+            Some(before) => (before != entry).then_some((path.as_str(), Change::Changed)),
+        });
+        let removed = old.entries.keys().filter(|path| !self.entries.contains_key(*path));
+        let mut changes: Vec<_> = written.chain(removed.map(|path| (path.as_str(), Change::Removed))).collect();
+        changes.sort_by_key(|&(path, _)| path);
+        changes
+    }
+
+    /// The entry at `path`, or all those in that folder. The root is "".
+    pub fn under(&self, path: &str) -> impl Iterator<Item = (&String, &TreeEntry)> {
+        let folder = if path.is_empty() { String::new() } else { format!("{path}/") };
+        let inside = self.entries.range(folder.clone()..).take_while(move |(inner, _)| inner.starts_with(&folder));
+        self.entries.get_key_value(path).into_iter().chain(inside)
+    }
+}
+
+pub(super) fn entries(files: impl IntoIterator<Item = (Vec<u8>, (Kind, ObjectId))>) -> BTreeMap<String, TreeEntry> {
+    let (mut entries, mut odd) = (Vec::new(), Vec::new());
+    for (path, (kind, id)) in files {
+        match String::from_utf8(path) {
+            Ok(path) => entries.push((path, TreeEntry { kind, id })),
+            Err(bytes) => odd.push((escaped(bytes.as_bytes()), TreeEntry { kind, id })),
+        }
+    }
+    let mut entries = BTreeMap::from_iter(entries);
+    for (mut path, entry) in odd {
+        // Another file may really have that name, and neither may hide the other.
+        while entries.contains_key(&path) {
+            path.push('\u{fffd}');
+        }
+        entries.insert(path, entry);
+    }
+    entries
+}
+
+fn escaped(path: &[u8]) -> String {
+    let mut text = String::new();
+    for chunk in path.utf8_chunks() {
+        text.push_str(chunk.valid());
+        chunk.invalid().iter().for_each(|byte| _ = write!(text, "\\x{byte:02x}"));
+    }
+    text
+}

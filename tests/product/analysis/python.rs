@@ -1,0 +1,71 @@
+use super::{analyse, edges, tests_reaching, unresolved};
+use crate::rig::World;
+
+#[test]
+fn imports_resolve_as_python_resolves_them() {
+    let main = "\
+import json, shop.cart
+from . import prices, VERSION
+from .deep.inner import thing
+from typing import TYPE_CHECKING
+if TYPE_CHECKING:
+    from shop.types import Money
+def late():
+    import shop.late
+    importlib.import_module('shop.plugin')
+    importlib.import_module(name)
+import requests
+from .gone import x
+# import shop.commented
+'import shop.quoted'
+";
+    let empty = ["__init__", "cart", "prices", "deep/inner", "types", "late", "plugin", "commented", "quoted", "json"]
+        .map(|name| format!("src/shop/{name}.py"));
+    let mut files: Vec<(&str, &str)> = empty.iter().map(|path| (path.as_str(), "")).collect();
+    files.extend([
+        ("src/shop/main.py", main),
+        ("tools/run.py", "import beside\nfrom shop import *"),
+        ("tools/beside.py", ""),
+    ]);
+    let analysis = analyse(&files);
+    assert_eq!(
+        edges(&analysis["edges"]),
+        [
+            "src/shop/main.py:2 import src/shop/__init__.py",
+            "src/shop/main.py:1 import src/shop/cart.py",
+            "src/shop/main.py:3 import src/shop/deep/inner.py",
+            "src/shop/main.py:8 dynamic src/shop/late.py",
+            "src/shop/main.py:9 dynamic src/shop/plugin.py",
+            "src/shop/main.py:2 import src/shop/prices.py",
+            "src/shop/main.py:6 type src/shop/types.py",
+            "tools/run.py:2 import src/shop/__init__.py",
+            "tools/run.py:1 import tools/beside.py",
+        ]
+    );
+    assert_eq!(unresolved(&analysis), ["missing .gone", "computed ", "external requests"]);
+}
+
+#[test]
+fn a_test_is_reached_through_packages_fixtures_and_strings() {
+    let world = World::new();
+    world.repository(&[
+        ("app/__init__.py", ""),
+        ("app/__main__.py", ""),
+        ("app/core.py", ""),
+        ("app/db.py", ""),
+        ("app/mail.py", ""),
+        ("app/backends/redis.py", ""),
+        ("tests/test_core.py", "import app.core"),
+        ("tests/db/conftest.py", "import app.db"),
+        ("tests/db/test_rows.py", ""),
+        ("tests/test_patch.py", "patch('app.mail.send')"),
+        ("tests/test_load.py", "load(f'app.backends.{name}')"),
+        ("tests/test_command.py", "run([sys.executable, '-m', 'app'])"),
+    ]);
+    assert_eq!(tests_reaching(&world, "app/core.py"), ["tests/test_core.py"]);
+    assert_eq!(tests_reaching(&world, "app/db.py"), ["tests/db/test_rows.py"]);
+    assert_eq!(tests_reaching(&world, "app/mail.py"), ["tests/test_patch.py"]);
+    assert_eq!(tests_reaching(&world, "app/backends/redis.py"), ["tests/test_load.py"]);
+    assert_eq!(tests_reaching(&world, "app/__main__.py"), ["tests/test_command.py"]);
+    assert_eq!(tests_reaching(&world, "app/__init__.py").len(), 5);
+}
