@@ -3,7 +3,7 @@
 mod cargo;
 mod go;
 mod node;
-mod python;
+pub mod python;
 mod registry;
 
 use std::{fs, path::Path, process::Command};

@@ -4,6 +4,8 @@ mod rig;
 
 mod analysis;
 
+mod answers;
+
 mod confinement;
 mod crashes;
 

@@ -22,7 +22,7 @@ use crate::rig::{
 const ALLOWED: &str = "default_profile = 'unhurried'\nallow_reduced_isolation = true";
 
 /// Its checks' scratch folders are made in `scratch`.
-fn world_without_namespaces() -> Option<(World, Namespace)> {
+pub fn world_without_namespaces() -> Option<(World, Namespace)> {
     let (mut world, _) = probe::world()?;
     world.configure(ALLOWED);
     fs::create_dir(world.root.join("scratch")).unwrap();

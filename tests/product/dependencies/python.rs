@@ -6,13 +6,13 @@ use super::{
 };
 use crate::rig::{Repository, World, text};
 
-struct Index {
+pub struct Index {
     pages: Host,
     files: Host,
 }
 
 impl Index {
-    fn configured_in(world: &mut World) -> Self {
+    pub fn configured_in(world: &mut World) -> Self {
         let index = Self { pages: Host::private(), files: Host::public() };
         let settings = world.write(
             "user/pip.conf",
@@ -31,7 +31,7 @@ impl Index {
         );
     }
 
-    fn wheel(&self, name: &str, requires: &str, code: &str) {
+    pub fn wheel(&self, name: &str, requires: &str, code: &str) {
         let about = |file: &str| format!("{name}-1.0.dist-info/{file}");
         let metadata = format!("Metadata-Version: 2.1\nName: {name}\nVersion: 1.0\n{requires}");
         let wheel = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n";

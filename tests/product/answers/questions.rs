@@ -1,0 +1,90 @@
+//! The model-labelled questions of tests/fixtures/questions, put to real runs.
+
+use std::collections::BTreeMap;
+
+use serde_json::Value;
+
+use super::{SUMS, WRONG_ADD, ask, project, run};
+use crate::{
+    dependencies::python::Index,
+    rig::{World, list, text},
+};
+
+#[derive(Default)]
+struct Score {
+    asked: usize,
+    unanswerable: usize,
+    /// Not shown, though the evidence does show it.
+    missed: Vec<String>,
+    /// Answered, though it should not have been, or with something else than was asked.
+    unsupported: Vec<String>,
+}
+
+#[test]
+fn labelled_questions_are_answered_rightly_and_none_without_support() {
+    let Some((world, runs)) = runs_of_several_kinds() else { return };
+    let sets = glob::glob("tests/fixtures/questions/*.tsv").unwrap().map(Result::unwrap);
+    let scores: Vec<_> = sets.map(|set| (score(&world, &runs, &std::fs::read_to_string(&set).unwrap()), set)).collect();
+    for (Score { asked, unanswerable, missed, unsupported }, set) in &scores {
+        let right = asked - missed.len() - unsupported.len();
+        println!("{}: {right} of {asked} right ({unanswerable} unanswerable)", set.display());
+        missed.iter().for_each(|miss| println!("  missed       {miss}"));
+        unsupported.iter().for_each(|wrong| println!("  UNSUPPORTED  {wrong}"));
+    }
+    assert!(scores.iter().map(|(score, _)| score.asked).sum::<usize>() >= 100);
+    assert!(scores.iter().all(|(score, _)| score.unsupported.is_empty() && score.missed.len() * 20 <= score.asked));
+}
+
+fn score(world: &World, runs: &BTreeMap<&str, Value>, set: &str) -> Score {
+    let mut score = Score::default();
+    for line in set.lines().filter(|line| !line.is_empty() && !line.starts_with('#')) {
+        let kind = line.split('\t').next().unwrap();
+        let line = line.replace("{commit}", &text(&runs[kind]["commit"])[..10]);
+        let [_, question, label] = line.split('\t').collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let answer = ask(world, text(&runs[kind]["run_id"]), question);
+        assert_cites_the_receipt(&answer, &runs[kind]);
+        let quotes = list(&answer["quotes"]).iter().map(|quote| text(&quote["text"]));
+        let said = [text(&answer["answer"])].into_iter().chain(quotes).collect::<Vec<_>>().join(" ");
+        let case = format!("{kind}: {question} => {said:.200}");
+        score.asked += 1;
+        score.unanswerable += usize::from(label == "-");
+        match (text(&answer["status"]), label) {
+            ("not_shown", "-") => assert!(answer["proof"] == false && !list(&answer["can_ask"]).is_empty(), "{case}"),
+            ("not_shown", _) => score.missed.push(case),
+            _ if label != "-" && label.split(" & ").all(|fact| said.contains(fact)) => {}
+            _ => score.unsupported.push(case),
+        }
+    }
+    score
+}
+
+fn assert_cites_the_receipt(answer: &Value, run: &Value) {
+    for cited in list(&answer["evidence"]) {
+        let check = list(&run["checks"]).iter().find(|check| check["name"] == cited["check"]).unwrap();
+        assert_eq!(
+            [&cited["argv"], &cited["exit_code"], &cited["stdout_sha256"], &cited["stderr_sha256"]],
+            [&check["argv"], &check["exit_code"], &check["stdout"]["sha256"], &check["stderr"]["sha256"]]
+        );
+    }
+}
+
+fn runs_of_several_kinds() -> Option<(World, BTreeMap<&'static str, Value>)> {
+    let (mut world, repository) = project()?;
+    let index = Index::configured_in(&mut world);
+    index.wheel("leftpad", "", "WIDTH = 4\n");
+    world.profile("brief", &[("wall_ms", 1000)]);
+    let mut runs = BTreeMap::new();
+    let mut add = |kind, options: &[&str]| runs.insert(kind, world.json(&["show", &run(&world, options)]));
+    add("green", &[]);
+    add("lint", &["--only", "syntax"]);
+    add("stopped", &["--profile", "brief", "--check", "test=sleep 600"]);
+    add("uncounted", &["--check", "test=true", "--check", "security=true", "--check", "types=no-such-checker"]);
+    repository.write("sums.py", WRONG_ADD);
+    add("dirty", &["--worktree"]);
+    repository.commit(&[]);
+    add("red", &[]);
+    repository.commit(&[("sums.py", SUMS), ("requirements.txt", "leftpad\n")]);
+    add("packages", &["--fetch-deps", "--profile", "large", "--check", "test=python3 -m unittest"]);
+    assert_eq!(runs["packages"]["verdict"], "passed", "{}", runs["packages"]);
+    Some((world, runs))
+}
