@@ -64,7 +64,7 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         fare, rundown, gist, cancelled, canceled, interrupted, aborted"),
     (Gap, "left out, leave out, leaves out, omitted, excluded, unsupported, untested, unchecked, gap, blocked, \
         missing, missed, out of scope, caveat, limitation, blind spot"),
-    (Test, "test, testing, test suite, suite, test case, case, spec, unit test, unit testing, testsuite, test run"),
+    (Test, "test, testing, test suite, suite, test case, case, spec, unit test, unit testing, testsuite"),
     (Lint, "lint, linter, style check, formatter, format check, formatting, static analysis"),
     (Types, "types, type check, type checker, typecheck, typechecker, typing, type error"),
     (Build, "build, built, compile, compilation"),

@@ -46,7 +46,7 @@ pub const PROJECT: [(&str, &str); 4] =
 
 pub fn project() -> Option<(World, Repository)> {
     let world = World::sandboxed()?;
-    world.profile("unhurried", &[("wall_ms", 200_000)]);
+    world.profile("unhurried", &[("wall_seconds", 200)]);
     world.configure("default_profile = 'unhurried'");
     let repository = world.repository(&PROJECT);
     Some((world, repository))

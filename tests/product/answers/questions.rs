@@ -72,7 +72,7 @@ fn runs_of_several_kinds() -> Option<(World, BTreeMap<&'static str, Value>)> {
     let (mut world, repository) = project()?;
     let index = Index::configured_in(&mut world);
     index.wheel("leftpad", "", "WIDTH = 4\n");
-    world.profile("brief", &[("wall_ms", 1000)]);
+    world.profile("brief", &[("wall_seconds", 1)]);
     let mut runs = BTreeMap::new();
     let mut add = |kind, options: &[&str]| runs.insert(kind, world.json(&["show", &run(&world, options)]));
     add("green", &[]);
