@@ -14,6 +14,12 @@ const PLACES: &str = "on in at for under against commit version test run";
 /// Words that name a check only where one must be meant: they have a meaning of their own.
 const AFTER_A_NAME: [Concept; 3] = [Check, Pass, Fail];
 
+#[rustfmt::skip]
+const BEFORE_TESTS: &[Concept] = &[
+    What, Why, Where, Who, When, How, HowMany, Number, And, Not, Could, Ran, Pass, Fail, Skip, Gap, Test, Lint, Types,
+    Build, Metadata, Named, Signed, Quality, Elsewhere, OtherRun, Supposed, Action,
+];
+
 pub struct Reading {
     pub words: Vec<Word>,
     /// In order, with the words that carried each.
@@ -35,6 +41,16 @@ impl Reading {
             let spelled: Vec<&str> = reading.words[position..][..length].iter().map(|word| &*word.lower).collect();
             match concept {
                 Some(Filler) => {}
+                Some(ThisCommit) if reading.follows_a_preposition(position) => {
+                    reading.found.push((AtThisCommit, spelled.join(" ")));
+                }
+                // In "the network tests", the topic is only the name of some tests.
+                Some(concept)
+                    if !BEFORE_TESTS.contains(&concept)
+                        && matches!(words::phrase(&reading.words[position + length..]), Some((Test | Check, _))) =>
+                {
+                    reading.unknown.push(position);
+                }
                 Some(concept) => reading.found.push((concept, spelled.join(" "))),
                 None => reading.unknown.push(position),
             }
@@ -84,6 +100,10 @@ impl Reading {
             return (None, 1);
         };
         (Some(concept), 1)
+    }
+
+    fn follows_a_preposition(&self, position: usize) -> bool {
+        self.words[..position].iter().rev().take(2).any(|word| is_among("at on in for of against with", &word.lower))
     }
 
     /// "What did not run?" and "why did it not pass?" ask for a list, in which nothing can be turned round.

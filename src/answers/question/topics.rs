@@ -35,7 +35,7 @@ struct Rule {
     allows: &'static [&'static [Concept]],
 }
 
-const ALWAYS: &[Concept] = &[What, How, And, Ran, Check, ThisCommit, Linux];
+const ALWAYS: &[Concept] = &[What, How, And, Ran, Check, AtThisCommit, InSandbox, Linux];
 /// What narrows a question to some of the checks.
 const SUBJECT: &[Concept] = &[Test, Lint, Types, Build, Metadata, Named];
 const NOT_TESTS: &[Concept] = &[Lint, Types, Build, Metadata, Named];
@@ -43,7 +43,7 @@ const AMOUNT: &[Concept] = &[HowMany, Amount, Number];
 const USED: &[Concept] = &[Duration, Memory, Cpu, Resource];
 /// What may stand beside the name of one test.
 pub const OF_ONE_TEST: &[Concept] =
-    &[What, Why, Where, How, And, Ran, ThisCommit, Test, Named, Pass, Okay, Fail, Skip, Ending, File, Tested];
+    &[What, Why, Where, How, And, Ran, AtThisCommit, Test, Named, Pass, Okay, Fail, Skip, Ending, File, Tested];
 
 const fn rule(topic: Topic, needs: &'static [&'static [Concept]], allows: &'static [&'static [Concept]]) -> Rule {
     Rule { topic, needs, allows }
@@ -52,23 +52,29 @@ const fn rule(topic: Topic, needs: &'static [&'static [Concept]], allows: &'stat
 /// The first that fits is taken.
 #[rustfmt::skip]
 const RULES: &[Rule] = &[
-    rule(Topic::Approval, &[&[Approval]], &[&[Who, When, Where, Plan, Command, Receipt, Test]]),
+    rule(Topic::Approval, &[&[Approval]], &[&[Who, When, Where, Plan, Command, Receipt, Signed, Test]]),
     rule(Topic::Approval, &[&[Who], &[Ran]], &[SUBJECT]),
     rule(Topic::Gaps, &[&[Gap]], &[SUBJECT, &[Why, HowMany, Plan, Skip, Tested, Ending]]),
     rule(Topic::Coverage, &[&[Coverage], &[HowMany, File, Code, Number]], &[SUBJECT, AMOUNT, &[Ending, Branch]]),
     rule(Topic::Coverage, &[&[Coverage]], &[SUBJECT, &[Ending, Branch]]),
-    rule(Topic::Limits, &[&[Limit, Stopped]], &[SUBJECT, AMOUNT, USED, &[Why, Sandbox, Output, Command, Fail, Ending]]),
-    rule(Topic::Isolation, &[&[Sandbox, Network]], &[SUBJECT, &[Code, Command, Limit, Skip, Ending]]),
-    rule(Topic::Dependencies, &[&[Dependency, Package]], &[&[HowMany, Version, Toolchain, Test, Tested, Code, Where, File]]),
+    rule(Topic::Coverage, &[&[HowMany], &[File, Code], &[Tested]], &[SUBJECT]),
+    rule(Topic::Limits, &[&[Limit, Stopped]],
+        &[SUBJECT, AMOUNT, USED, &[Why, Sandbox, Output, Command, Fail, Ending, Complete, Could]]),
+    rule(Topic::Isolation, &[&[Sandbox, Network]], &[SUBJECT, &[Command, Limit, Skip, Could]]),
+    rule(Topic::Commands, &[&[InSandbox], &[What], &[Ran]], &[&[Command]]),
+    rule(Topic::Isolation, &[&[InSandbox], &[Ran]], &[SUBJECT, &[Command, Code]]),
+    rule(Topic::Dependencies, &[&[Dependency, Package]], &[&[HowMany, Version, Toolchain, Test, Tested, Where, File]]),
     rule(Topic::Environment, &[&[Toolchain, Variable, Platform]], &[&[Version, Test, Tested, Command, Where, File, Sandbox]]),
     rule(Topic::Commit, &[&[Commit, Dirty]], &[SUBJECT, &[Hash, Tested, Code, Receipt, Ending, Gap]]),
+    rule(Topic::Commit, &[&[Dirty], &[Okay]], &[&[Commit, When]]),
     rule(Topic::Commit, &[&[What], &[Code, Version], &[Tested, Ran]], &[]),
-    rule(Topic::Time, &[&[When], &[Ran, Tested, Ending, Receipt, Test]], &[SUBJECT]),
+    rule(Topic::Time, &[&[When], &[Ran, Tested, Ending, Receipt, Test, Complete]], &[SUBJECT, &[ThisCommit, Signed]]),
     rule(Topic::Output, &[&[Output]], &[SUBJECT, &[Hash, HowMany, Command, Fail, Artifact, Where]]),
     rule(Topic::Artifacts, &[&[Artifact]], &[SUBJECT, &[HowMany, File, Hash, Ending, Where]]),
-    rule(Topic::Receipt, &[&[Receipt]], &[&[Hash, Ending, Plan, Tested]]),
+    rule(Topic::Receipt, &[&[Receipt, Signed]], &[&[Hash, Ending, Plan, Tested]]),
     rule(Topic::Receipt, &[&[Plan], &[Hash]], &[]),
-    rule(Topic::Usage, &[USED], &[SUBJECT, AMOUNT, &[Command, Ending]]),
+    rule(Topic::Receipt, &[&[Signed], &[Output], &[Receipt, Hash]], &[]),
+    rule(Topic::Usage, &[USED], &[SUBJECT, AMOUNT, &[Command, Ending, Complete]]),
     rule(Topic::Outcome, &[&[Exit]], &[SUBJECT, &[Command, Number, Pass, Okay, Fail, Ending]]),
     rule(Topic::Failures, &[&[Why, Where, File], &[Fail]], &[SUBJECT, &[Command, Ending]]),
     rule(Topic::Failures, &[&[Why]], &[NOT_TESTS]),
@@ -80,9 +86,11 @@ const RULES: &[Rule] = &[
     rule(Topic::TestNames, &[&[What], &[Test]], &[&[Named, Pass, Skip]]),
     rule(Topic::Commands, &[&[How], &[Ran]], &[SUBJECT]),
     rule(Topic::Tests, &[&[Test]], &[SUBJECT, &[Pass, Okay, Fail, Skip]]),
-    rule(Topic::Tests, &[&[Test], &[Code], &[Pass, Fail]], &[SUBJECT]),
+    rule(Topic::Tests, &[&[Test], &[Code, ThisCommit], &[Pass, Fail]], &[SUBJECT]),
+    rule(Topic::Tests, &[&[ThisCommit], &[Tested]], &[]),
+    rule(Topic::Outcome, &[&[ThisCommit], &[Pass]], &[NOT_TESTS]),
     rule(Topic::Gaps, &[&[Skip]], &[NOT_TESTS, &[HowMany]]),
-    rule(Topic::Outcome, &[&[Pass, Fail, Ending]], &[NOT_TESTS, AMOUNT, &[Command, Okay]]),
+    rule(Topic::Outcome, &[&[Pass, Fail, Ending, Complete]], &[NOT_TESTS, AMOUNT, &[Command, Okay]]),
     rule(Topic::Outcome, &[&[Okay], &[Ran, Check, Lint, Types, Build, Metadata, Named]], &[&[Command]]),
     rule(Topic::Outcome, &[&[Code], &[Pass], &[Check, Lint, Types, Build, Metadata, Named]], &[]),
     rule(Topic::Outcome, &[&[Lint, Types, Build, Metadata, Named]], &[&[Code, Tested]]),

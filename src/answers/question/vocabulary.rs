@@ -5,10 +5,10 @@
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Concept {
     Filler, What, Why, Where, Who, When, How, HowMany, Amount, Number, And, Not,
-    Ran, Tested, Check, Command, Pass, Okay, Fail, Skip, Ending, Gap,
-    Test, Lint, Types, Build, Metadata, Named, Code, ThisCommit, Linux,
+    Ran, Tested, Check, Command, Pass, Okay, Fail, Skip, Ending, Complete, Gap, Could,
+    Test, Lint, Types, Build, Metadata, Named, Code, ThisCommit, AtThisCommit, InSandbox, Linux,
     Exit, Output, Hash, Duration, Memory, Cpu, Resource, Limit, Stopped, Sandbox, Network,
-    Dependency, Version, Toolchain, Package, Coverage, Branch, Commit, Dirty, File, Approval, Receipt, Plan,
+    Dependency, Version, Toolchain, Package, Coverage, Branch, Commit, Dirty, File, Approval, Receipt, Signed, Plan,
     Artifact, Variable, Platform,
     // What no receipt shows.
     Quality, Elsewhere, OtherRun, Supposed, Action,
@@ -25,21 +25,32 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         pls, kindly, so, then, also, ever, can you, could you, would you, can i, could i, tell, say, know, see, \
         confirm, want, like to, would like, need to know, wondering, wonder, curious, whether, tell me if, know if, \
         see if, check if, check whether, confirm if, wondering if, or not, use, used, using, one, ones, thing, hey, \
-        hi, thanks, quick, quickly, brief, briefly, short, full, precise, precisely, specific, specifically, final, \
+        hi, thanks, brief, briefly, short, full, precise, precisely, specific, specifically, final, \
         finally, in the end, end up, ended up, at all, in total, altogether, total, individual, per, record, recorded, \
         according to, part of, involved, include, included, present, available, given, made, take, took, taken, \
         apply, applied, set, in place, in force, in effect, kind, sort, detail, information, info, \
         level, look like, looks like, found, find, produce, produced, generated, return, returned, reported, came, \
         come, back, both, id, identifier, number, name, named, called, value, measured, collected, achieved, reach, \
         reached, occur, occurred, question, the run, this run, that run, correspond, belong, based on, \
-        remind, able, ok so, okay so, under which, under what, even, contain, automated, supposed to, side, \
-        roughly, approximately, actual, have a look, real, thank you, do you know, through, itself"),
+        remind, ok so, okay so, under which, under what, even, contain, automated, supposed to, side, \
+        roughly, approximately, actual, have a look, real, thank you, do you know, through, itself, \
+        single, refer, refer to, relate, related, pertain, gave, granted, provide, provided, obtain, obtained, type, \
+        i need, we need, let me know, let, look, looking, seem, appear, mention, says, said, indicate, indicated, \
+        marked, marked as, labelled, labeled, considered, counted as, flagged, raised, thrown, throw, threw, caught, \
+        encounter, encountered, run into, ran into, detected, observed, seen, noted, listed, shown, captured, capture, \
+        emit, emitted, yield, gathered, exist, exists, associated, attached, tied, linked, covered by this receipt, \
+        various, different, relevant, particular, underlying, respective, own, yet, already, indeed, simply, \
+        basically, essentially, literally, truly, sorry, hello, um, hmm, well then, anyway, sum up, words, sentence, \
+        plain english, again please, time being, while, throughout, across, among, between, off, down, behind, \
+        receive, received, chosen, selected, picked, active, enabled, turned on, subject to, running under, \
+        run under, ran under, got to, manage to, managed to, go with, process, case that, true that, way, means"),
     (What, "what, which, list, show, give, display, describe, enumerate, print out, identify, name the, names"),
-    (Why, "why, reason, cause, caused, explain, how come, what went wrong, what is wrong, what was wrong, root cause"),
+    (Why, "why, explanation, what made, what led to, due to, reason, cause, caused, explain, how come, what went wrong, what is wrong, what was wrong, root cause"),
     (Where, "where, location, located, whereabouts"),
     (Who, "who, whom, whose"),
     (When, "when, what time, date, timestamp, what day, how long ago, how old, how recent, finish time, start time"),
     (How, "how"),
+    (Could, "could, can, able to, possible, permitted to"),
     (HowMany, "how many, how much, count, number of, percentage, percent, proportion, fraction, ratio, rate, tally, \
         totals, share, amount, figure, numbers, breakdown, score, statistics, stats, size, how big, how large, how high"),
     (Amount, "above, below, over, under, more than, less than, fewer than, at least, at most, greater than, \
@@ -51,29 +62,32 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         take place, took place, attempted"),
     (Tested, "tested, checked, verified, evaluated, examined, exercised, validated, under test, checked out"),
     (Check, "check, step, job, stage, ci, pipeline"),
-    (Command, "command, command line, argv, argument, invocation, flag, option, program, script, cmd, framework, \
+    (Command, "command, command line, argv, argument, invocation, flag, option, script, parameter, binary, executable, cmd, framework, \
         runner, test runner, test framework, working directory, working folder, cwd, directory, folder"),
-    (Pass, "pass, succeed, success, successful, successfully, green, go through, went through, all good"),
+    (Pass, "pass, succeed, success, successful, successfully, green, go through, went through, all good, we good, get through, got through, make it through"),
     (Okay, "ok, okay, fine, clean, cleanly, alright, all right, happy, go well, went well"),
     (Fail, "fail, failure, red, error, broke, broken, break, crash, unsuccessful, wrong, problem, issue, exception, \
         traceback, stack trace, assertion, complain, complaint, violation, blow up, blew up, error message, \
-        failure message, assertion message, trouble, culprit"),
+        failure message, assertion message, trouble, culprit, offending, errored, find anything, found anything, report anything, \
+        flag anything, catch anything, finding, findings, diagnostic, incomplete, expected and actual"),
     (Skip, "skip, ignored, pending, disabled"),
-    (Ending, "result, status, outcome, verdict, summary, summarize, summarise, happen, go, went, finish, complete, \
+    (Ending, "result, status, outcome, verdict, summary, summarize, summarise, happen, go, went, finish, completed, \
         completion, end, state, overview, recap, turn out, turned out, conclusion, bottom line, tldr, tl dr, report, \
         fare, rundown, gist, cancelled, canceled, interrupted, aborted"),
+    (Complete, "complete"),
     (Gap, "left out, leave out, leaves out, omitted, excluded, unsupported, untested, unchecked, gap, blocked, \
-        missing, missed, out of scope, caveat, limitation, blind spot"),
+        what missing, what is missing, what was missing, out of scope, outside the scope, scope, caveat, limitation, blind spot"),
     (Test, "test, testing, test suite, suite, test case, case, spec, unit test, unit testing, testsuite"),
     (Lint, "lint, linter, style check, formatter, format check, formatting, static analysis"),
     (Types, "types, type check, type checker, typecheck, typechecker, typing, type error"),
     (Build, "build, built, compile, compilation"),
     (Metadata, "metadata"),
-    (Code, "code, project, repo, repository, app, application, library, software, source, codebase, source code"),
+    (Code, "code, program, project, repo, repository, app, application, library, software, source, codebase, source code"),
     (ThisCommit, "this commit, that commit, this revision"),
+    (InSandbox, "in the sandbox, inside the sandbox, within the sandbox, in a sandbox, inside a sandbox"),
     (Linux, "linux"),
     (Exit, "exit, exit code, exit status, return code, status code, return value, returncode, error code, signal, \
-        rc, exit zero, exit with zero, exit code zero, nonzero, non zero"),
+        rc, what code did, exit zero, exit with zero, exit code zero, nonzero, non zero"),
     (Output, "output, log, stdout, stderr, print, standard output, standard error, console, tail, last lines, \
         truncated, cut off, error output, message, log file"),
     (Hash, "hash, sha256, sha 256, checksum, digest, fingerprint"),
@@ -81,16 +95,16 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         second, millisecond, minute, ms, timing, longest, slowest, spend, spent, last for"),
     (Memory, "memory, ram, rss, mb, mib, gb, gib, megabyte, footprint"),
     (Cpu, "cpu, processor, core, cpu time, throttled, throttling"),
-    (Resource, "resource, usage, consume, consumption, peak, need, eat, burn, utilization, utilisation, highest"),
+    (Resource, "resource, usage, consume, consumption, peak, needed, required, require, eat, burn, utilization, utilisation, highest"),
     (Limit, "limit, quota, cap, budget, constraint, profile, ceiling, allowed, allowance, restriction, maximum, max, \
-        bound, enforced, imposed, process limit, task limit, permitted, allotted, allocated, configured"),
-    (Stopped, "timeout, time out, timed out, times out, oom, out of memory, out of time, killed, kill, hit, exceed, \
+        bound, enforced, imposed, process limit, task limit, processes, thread, task, pid, spawn, limited, capped, restricted, permitted, allotted, allocated, configured"),
+    (Stopped, "timeout, time out, timed out, times out, oom, out of memory, out of time, killed, kill, oom killed, stop, die, died, deadline, hit, exceed, \
         hang, hung, stopped, terminated, within, stay within, stayed within, go over, went over, cut short, breach"),
     (Sandbox, "sandbox, isolation, isolated, isolate, confined, confinement, container, namespace, seccomp, landlock, \
         cgroup, protection, reduced, jail, capabilities, privileges"),
     (Network, "network, internet, online, offline, network access, internet access, connectivity, networking, access to the network, \
         access to the internet, access the network, access the internet"),
-    (Dependency, "dependency, dependencies, dep, package, libraries, third party, install, lockfile, lock file, pinned, \
+    (Dependency, "dependency, dependencies, dep, package, libraries, third party, install, installed, lockfile, lock file, pinned, \
         locked, requirement, crate, modules, fetch, download, pulled in, depend, external"),
     (Version, "version, release"),
     (Toolchain, "toolchain, interpreter, compiler, tool, tooling, runtime version, language"),
@@ -99,16 +113,17 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Branch, "branch"),
     (Commit, "commit, revision, rev, sha, sha1, git, tree, snapshot, changeset, version of the code, code version, \
         commit hash, git hash"),
-    (Dirty, "uncommitted, dirty, working tree, worktree, working copy, local changes, local edits, unstaged, \
+    (Dirty, "uncommitted, committed, dirty, working tree, worktree, working copy, local changes, local edits, unstaged, \
         uncommitted changes, uncommitted edits, uncommitted work, local modifications"),
     (File, "file, line, line number, path"),
     (Approval, "approve, approval, approver, authorize, authorise, authorization, authorisation, sign off, signed off, \
         signoff, countersign, permission, consent, human, person, someone, somebody, anyone, phrase, go ahead, \
         green light, greenlit, okayed, authenticated, channel, typed, confirmed"),
-    (Receipt, "receipt, sign, signature, attestation, authentic, tamper, tampered, altered, intact, evidence, proof, \
+    (Receipt, "receipt, attestation, evidence"),
+    (Signed, "sign, signature, authentic, tamper, tampered, altered, intact, forged, fake, integrity, legit, \
         genuine, valid, chain, sequence, simulated, simulation"),
     (Plan, "plan"),
-    (Artifact, "artifact, artefact, output file, attachment, saved, kept, keep, save, stored, preserved"),
+    (Artifact, "artifact, artefact, files behind, leave, left behind, output file, attachment, saved, kept, keep, save, stored, preserved"),
     (Variable, "environment variable, env, env var, variable, var, environment"),
     (Platform, "platform, os, operating system, kernel, architecture, arch, machine, host, system, cpu architecture"),
     (Quality, "secure, security, safe, safety, vulnerable, vulnerability, vulnerabilities, cve, exploit, malware, \
@@ -117,14 +132,15 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         reliable, robust, maintainable, readable, enough, sufficient, adequate, thorough, thoroughly, trust, \
         trustworthy, leak, race, flaky, deterministic, license, licence, compliant, compatible, outdated, up to date, \
         guarantee, prove, mean, ensure, properly, fully, completely, acceptable, meaningful, best, healthy, \
-        test check the, test check for, test check that, test verify, edge case, too"),
+        test check the, test check for, test check that, test verify, edge case, too, proof, quick, \
+        does it crash, is it broken, sure, certain"),
     (Elsewhere, "windows, macos, mac, osx, freebsd, android, ios, docker, browser, github, gitlab, staging, locally, \
         my machine, my laptop, everywhere, anywhere, elsewhere, other, another, all platforms, every platform, main, \
         master, head, latest, newest, current, currently, now, today, upstream, pr, pull request"),
     (OtherRun, "yesterday, before, previous, previously, earlier, last, still, again, since, anymore, always, usually, \
         often, times, twice, regress, regression, change, new, newly, improve, better, worse, compare, history, \
         increase, decrease, drop, after, parent, next, fixed, introduced, used to"),
-    (Supposed, "will, would, should, could, might, may, can, if, suppose, assume, shall, must, going to, likely"),
+    (Supposed, "will, would, should, might, may, if, suppose, assume, shall, must, going to, likely"),
     (Action, "rerun, re run, retry, fix, delete, remove, deploy, merge, ship, publish, push, write, create, update, \
-        upgrade, add, ignore, pretend, mark, make"),
+        upgrade, add, ignore, pretend, make"),
 ];

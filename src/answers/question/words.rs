@@ -55,9 +55,13 @@ pub fn cut(question: &str, is_name: impl Fn(&str) -> bool) -> Vec<Word> {
         }
         let plain = ["'s", "'re", "'ve", "'m", "'d"].iter().find_map(|ending| chunk.strip_suffix(ending));
         let plain = plain.unwrap_or(if lower == "whats" { "what" } else { chunk });
-        let parts = plain.split(['-', '/', ';']);
-        if !is_name(plain) && parts.clone().all(|part| part.chars().all(char::is_alphabetic) || part == "256") {
-            words.extend(parts.filter(|part| !part.is_empty()).map(|part| word(part, false)));
+        let parts = plain.split(['-', '/', ';']).filter(|part| !part.is_empty());
+        let parts: Vec<Word> = parts.map(|part| word(part, false)).collect();
+        // "end-to-end" does not mean what its parts do.
+        let is_one_phrase = phrase(&parts).is_some_and(|(_, length)| length == parts.len());
+        let are_choices = plain.chars().all(|c| c.is_alphabetic() || c == '/');
+        if !is_name(plain) && (is_one_phrase || are_choices) {
+            words.extend(parts);
         } else {
             words.push(word(plain, false));
         }
