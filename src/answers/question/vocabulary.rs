@@ -39,7 +39,7 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         marked, marked as, labelled, labeled, considered, counted as, flagged, raised, thrown, throw, threw, caught, \
         encounter, encountered, run into, ran into, detected, observed, seen, noted, listed, shown, captured, capture, \
         emit, emitted, yield, gathered, exist, exists, associated, attached, tied, linked, covered by this receipt, \
-        various, different, relevant, particular, underlying, respective, own, yet, already, indeed, simply, \
+        various, different, relevant, particular, underlying, respective, own, yet, hit, pinned to, issued, indeed, simply, \
         basically, essentially, literally, truly, sorry, hello, um, hmm, well then, anyway, sum up, words, sentence, \
         plain english, again please, time being, while, throughout, across, among, between, off, down, behind, \
         receive, received, chosen, selected, picked, active, enabled, turned on, subject to, running under, \
@@ -64,7 +64,7 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Check, "check, step, job, stage, ci, pipeline"),
     (Command, "command, command line, argv, argument, invocation, flag, option, script, parameter, binary, executable, cmd, framework, \
         runner, test runner, test framework, working directory, working folder, cwd, directory, folder"),
-    (Pass, "pass, succeed, success, successful, successfully, green, go through, went through, all good, we good, get through, got through, make it through"),
+    (Pass, "pass, does it pass, does it succeed, succeed, success, successful, successfully, green, go through, went through, all good, we good, get through, got through, make it through"),
     (Okay, "ok, okay, fine, clean, cleanly, alright, all right, happy, go well, went well"),
     (Fail, "fail, failure, red, error, broke, broken, break, crash, unsuccessful, wrong, problem, issue, exception, \
         traceback, stack trace, assertion, complain, complaint, violation, blow up, blew up, error message, \
@@ -73,7 +73,7 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Skip, "skip, ignored, pending, disabled"),
     (Ending, "result, status, outcome, verdict, summary, summarize, summarise, happen, go, went, finish, completed, \
         completion, end, state, overview, recap, turn out, turned out, conclusion, bottom line, tldr, tl dr, report, \
-        fare, rundown, gist, cancelled, canceled, interrupted, aborted"),
+        fare, rundown, gist, run show, run say, run tell, cancelled, canceled, interrupted, aborted"),
     (Complete, "complete"),
     (Gap, "left out, leave out, leaves out, omitted, excluded, unsupported, untested, unchecked, gap, blocked, \
         what missing, what is missing, what was missing, out of scope, outside the scope, scope, caveat, limitation, blind spot"),
@@ -82,12 +82,12 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Types, "types, type check, type checker, typecheck, typechecker, typing, type error"),
     (Build, "build, built, compile, compilation"),
     (Metadata, "metadata"),
-    (Code, "code, program, project, repo, repository, app, application, library, software, source, codebase, source code"),
+    (Code, "code, does it, the package, this package, the crate, the module, program, project, repo, repository, app, application, library, software, source, codebase, source code"),
     (ThisCommit, "this commit, that commit, this revision"),
     (InSandbox, "in the sandbox, inside the sandbox, within the sandbox, in a sandbox, inside a sandbox"),
     (Linux, "linux"),
     (Exit, "exit, exit code, exit status, return code, status code, return value, returncode, error code, signal, \
-        rc, what code did, exit zero, exit with zero, exit code zero, nonzero, non zero"),
+        rc, with code, what code did, exit zero, exit with zero, exit code zero, nonzero, non zero"),
     (Output, "output, log, stdout, stderr, print, standard output, standard error, console, tail, last lines, \
         truncated, cut off, error output, message, log file"),
     (Hash, "hash, sha256, sha 256, checksum, digest, fingerprint"),
@@ -97,14 +97,14 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Cpu, "cpu, processor, core, cpu time, throttled, throttling"),
     (Resource, "resource, usage, consume, consumption, peak, needed, required, require, eat, burn, utilization, utilisation, highest"),
     (Limit, "limit, quota, cap, budget, constraint, profile, ceiling, allowed, allowance, restriction, maximum, max, \
-        bound, enforced, imposed, process limit, task limit, processes, thread, task, pid, spawn, limited, capped, restricted, permitted, allotted, allocated, configured"),
-    (Stopped, "timeout, time out, timed out, times out, oom, out of memory, out of time, killed, kill, oom killed, stop, die, died, deadline, hit, exceed, \
+        bound, enforce, impose, process limit, task limit, processes, thread, task, pid, spawn, limited, capped, restricted, permitted, allotted, allocated, configured"),
+    (Stopped, "timeout, time out, timed out, times out, oom, out of memory, out of time, killed, kill, oom killed, stop, die, died, deadline, exceed, \
         hang, hung, stopped, terminated, within, stay within, stayed within, go over, went over, cut short, breach"),
     (Sandbox, "sandbox, isolation, isolated, isolate, confined, confinement, container, namespace, seccomp, landlock, \
         cgroup, protection, reduced, jail, capabilities, privileges"),
     (Network, "network, internet, online, offline, network access, internet access, connectivity, networking, access to the network, \
         access to the internet, access the network, access the internet"),
-    (Dependency, "dependency, dependencies, dep, package, libraries, third party, install, installed, lockfile, lock file, pinned, \
+    (Dependency, "dependency, dependencies, dep, package, libraries, third party, install, installed, lockfile, the packages, the crates, the modules, lock file, pinned, \
         locked, requirement, crate, modules, fetch, download, pulled in, depend, external"),
     (Version, "version, release"),
     (Toolchain, "toolchain, interpreter, compiler, tool, tooling, runtime version, language"),
@@ -133,11 +133,11 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         trustworthy, leak, race, flaky, deterministic, license, licence, compliant, compatible, outdated, up to date, \
         guarantee, prove, mean, ensure, properly, fully, completely, acceptable, meaningful, best, healthy, \
         test check the, test check for, test check that, test verify, edge case, too, proof, quick, \
-        does it crash, is it broken, sure, certain"),
+        is it broken, is it complete, is it finished, sure, certain"),
     (Elsewhere, "windows, macos, mac, osx, freebsd, android, ios, docker, browser, github, gitlab, staging, locally, \
         my machine, my laptop, everywhere, anywhere, elsewhere, other, another, all platforms, every platform, main, \
         master, head, latest, newest, current, currently, now, today, upstream, pr, pull request"),
-    (OtherRun, "yesterday, before, previous, previously, earlier, last, still, again, since, anymore, always, usually, \
+    (OtherRun, "yesterday, already, before, previous, previously, earlier, last, still, again, since, anymore, always, usually, \
         often, times, twice, regress, regression, change, new, newly, improve, better, worse, compare, history, \
         increase, decrease, drop, after, parent, next, fixed, introduced, used to"),
     (Supposed, "will, would, should, might, may, if, suppose, assume, shall, must, going to, likely"),
