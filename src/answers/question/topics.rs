@@ -35,7 +35,7 @@ struct Rule {
     allows: &'static [&'static [Concept]],
 }
 
-const ALWAYS: &[Concept] = &[What, How, And, Ran, Check, AtThisCommit, InSandbox, Linux];
+const ALWAYS: &[Concept] = &[What, How, And, Ran, Check, AtThisCommit, InSandbox, TheRun, Linux];
 /// What narrows a question to some of the checks.
 const SUBJECT: &[Concept] = &[Test, Lint, Types, Build, Metadata, Named];
 const NOT_TESTS: &[Concept] = &[Lint, Types, Build, Metadata, Named];
@@ -68,7 +68,7 @@ const RULES: &[Rule] = &[
     rule(Topic::Commit, &[&[Commit, Dirty]], &[SUBJECT, &[Hash, Tested, Code, Receipt, Ending, Gap]]),
     rule(Topic::Commit, &[&[Dirty], &[Okay]], &[&[Commit, When]]),
     rule(Topic::Commit, &[&[What], &[Code, Version], &[Tested, Ran]], &[]),
-    rule(Topic::Time, &[&[When], &[Ran, Tested, Ending, Receipt, Test, Complete]], &[SUBJECT, &[ThisCommit, Signed]]),
+    rule(Topic::Time, &[&[When], &[Ran, Tested, Ending, Receipt, Test, Complete, TheRun]], &[SUBJECT, &[ThisCommit, Signed]]),
     rule(Topic::Output, &[&[Output]], &[SUBJECT, &[Hash, HowMany, Command, Fail, Artifact, Where]]),
     rule(Topic::Artifacts, &[&[Artifact]], &[SUBJECT, &[HowMany, File, Hash, Ending, Where]]),
     rule(Topic::Receipt, &[&[Receipt, Signed]], &[&[Hash, Ending, Plan, Tested, Could]]),
@@ -87,18 +87,20 @@ const RULES: &[Rule] = &[
     rule(Topic::TestNames, &[&[What], &[Test]], &[&[Named, Pass, Skip]]),
     rule(Topic::Commands, &[&[How], &[Ran]], &[SUBJECT]),
     rule(Topic::Tests, &[&[Test]], &[SUBJECT, &[Pass, Okay, Fail, Skip]]),
-    rule(Topic::Tests, &[&[Test], &[Code, ThisCommit], &[Pass, Fail]], &[SUBJECT]),
+    rule(Topic::Tests, &[&[Test], &[Code, ThisCommit], &[Pass]], &[SUBJECT]),
     rule(Topic::Tests, &[&[ThisCommit], &[Tested]], &[]),
     rule(Topic::Outcome, &[&[ThisCommit], &[Pass]], &[NOT_TESTS]),
     rule(Topic::Gaps, &[&[Skip]], &[NOT_TESTS, &[HowMany]]),
     rule(Topic::Outcome, &[&[Pass, Fail, Ending, Complete]], &[NOT_TESTS, AMOUNT, &[Command, Okay]]),
-    rule(Topic::Outcome, &[&[Okay], &[Ran, Check, Lint, Types, Build, Metadata, Named]], &[&[Command]]),
+    rule(Topic::Outcome, &[&[Okay], &[Ran, TheRun, Check, Lint, Types, Build, Metadata, Named]], &[&[Command]]),
     rule(Topic::Outcome, &[&[Code], &[Pass], &[Check, Lint, Types, Build, Metadata, Named]], &[]),
-    rule(Topic::Outcome, &[&[Lint, Types, Build, Metadata, Named]], &[&[Code, Tested]]),
+    rule(Topic::Outcome, &[&[Build], &[Code]], &[]),
+    rule(Topic::Outcome, &[NOT_TESTS], &[&[Tested]]),
     rule(Topic::Commands, &[&[What, HowMany], &[Ran, Check, Tested, Plan]], &[]),
     rule(Topic::Commands, &[&[Check], &[Ran]], &[]),
     rule(Topic::Environment, &[&[Linux], &[Ran, Tested]], &[&[Version]]),
     rule(Topic::Outcome, &[&[How]], &[]),
+    rule(Topic::Outcome, &[&[What], &[TheRun]], &[]),
 ];
 
 pub fn topic(meanings: &[Concept]) -> Option<Topic> {

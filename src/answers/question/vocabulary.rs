@@ -6,7 +6,7 @@
 pub enum Concept {
     Filler, What, Why, Where, Who, When, How, HowMany, Amount, Number, And, Not,
     Ran, Tested, Check, Command, Pass, Okay, Fail, Skip, Ending, Complete, Gap, Could,
-    Test, Lint, Types, Build, Metadata, Named, Code, ThisCommit, AtThisCommit, InSandbox, Linux,
+    Test, Lint, Types, Build, Metadata, Named, Code, ThisCommit, AtThisCommit, InSandbox, TheRun, Linux,
     Exit, Output, Hash, Duration, Memory, Cpu, Resource, Limit, Stopped, Sandbox, Network,
     Dependency, Version, Toolchain, Package, Coverage, Branch, Commit, Dirty, File, Approval, Receipt, Signed, Plan,
     Artifact, Variable, Platform,
@@ -31,7 +31,7 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
         apply, applied, set, in place, in force, in effect, kind, sort, detail, information, info, \
         level, look like, looks like, found, find, produce, produced, generated, return, returned, reported, came, \
         come, back, both, id, identifier, number, name, named, called, value, measured, collected, achieved, reach, \
-        reached, occur, occurred, question, the run, this run, that run, correspond, belong, based on, \
+        reached, occur, occurred, question, this time, first, before it started, before it ran, correspond, belong, based on, \
         remind, ok so, okay so, under which, under what, even, contain, automated, supposed to, side, \
         roughly, approximately, actual, have a look, real, thank you, do you know, through, itself, \
         single, refer, refer to, relate, related, pertain, gave, granted, provide, provided, obtain, obtained, type, \
@@ -73,18 +73,19 @@ pub const VOCABULARY: &[(Concept, &str)] = &[
     (Skip, "skip, ignored, pending, disabled"),
     (Ending, "result, status, outcome, verdict, summary, summarize, summarise, happen, go, went, finish, completed, \
         completion, end, state, overview, recap, turn out, turned out, conclusion, bottom line, tldr, tl dr, report, \
-        fare, rundown, gist, run show, run say, run tell, cancelled, canceled, interrupted, aborted"),
+        fare, rundown, gist, cancelled, canceled, interrupted, aborted"),
     (Complete, "complete"),
-    (Gap, "left out, leave out, leaves out, omitted, excluded, unsupported, untested, unchecked, gap, blocked, \
+    (Gap, "left out, leave untested, leave out, leaves out, omitted, excluded, unsupported, untested, unchecked, gap, blocked, \
         what missing, what is missing, what was missing, out of scope, outside the scope, scope, caveat, limitation, blind spot"),
     (Test, "test, testing, test suite, suite, test case, case, spec, unit test, unit testing, testsuite"),
-    (Lint, "lint, linter, style check, formatter, format check, formatting, static analysis"),
+    (Lint, "lint, linter"),
     (Types, "types, type check, type checker, typecheck, typechecker, typing, type error"),
     (Build, "build, built, compile, compilation"),
     (Metadata, "metadata"),
     (Code, "code, does it, the package, this package, the crate, the module, program, project, repo, repository, app, application, library, software, source, codebase, source code"),
     (ThisCommit, "this commit, that commit, this revision"),
     (InSandbox, "in the sandbox, inside the sandbox, within the sandbox, in a sandbox, inside a sandbox"),
+    (TheRun, "the run, this run, that run"),
     (Linux, "linux"),
     (Exit, "exit, exit code, exit status, return code, status code, return value, returncode, error code, signal, \
         rc, with code, what code did, exit zero, exit with zero, exit code zero, nonzero, non zero"),

@@ -15,6 +15,7 @@ use crate::{
     },
 };
 
+const FAILURES_NAMED: usize = 3;
 const QUOTED_LINES: usize = 12;
 const QUOTED_CHECKS: usize = 5;
 
@@ -40,12 +41,18 @@ pub fn ending(Checked { plan, result }: Checked<'_>) -> String {
     format!("The {kind}check {} {how}{}.", result.name, facts.trim_end_matches('.'))
 }
 
+/// Its ending, and its first few failing tests.
+pub fn account(check: Checked<'_>) -> Vec<String> {
+    let failures = check.result.failures.iter().take(FAILURES_NAMED);
+    [ending(check)].into_iter().chain(failures.map(|test| format!("  {}", wording::failure(test)))).collect()
+}
+
 pub fn outcome<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<'a>>) -> Reply<'a> {
     let receipt = &record.receipt;
     let passed = receipt.checks.iter().filter(|check| check.outcome == Outcome::Passed).count();
     let total = counted(receipt.checks.len(), "check");
     let verdict = format!("The run's verdict is {}: {passed} of {total} passed.", word(&receipt.verdict));
-    let mut lines: Vec<String> = checks.iter().map(|check| ending(*check)).collect();
+    let mut lines: Vec<String> = checks.iter().copied().flat_map(account).collect();
     lines.insert(if checks.len() == receipt.checks.len() { 0 } else { lines.len() }, verdict);
     lines.extend(wording::caveat(receipt.verdict, receipt.checks.iter()).map(str::to_owned));
     let known =

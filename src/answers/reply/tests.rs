@@ -1,6 +1,9 @@
 //! What the test tools reported: counts, single tests and coverage.
 
-use super::{Question, Quote, Reply, checks::ending};
+use super::{
+    Question, Quote, Reply,
+    checks::{account, ending},
+};
 use crate::answers::{
     listed::{self, Fate, Listed, Mark},
     question::Concept,
@@ -21,7 +24,7 @@ pub fn counts<'a>(_: &'a Record, question: &Question, checks: Vec<Checked<'a>>) 
     let mut ordered = checks.clone();
     ordered.sort_by_key(|check| !check.went_wrong() && check.ran_to_its_end());
     for check in ordered {
-        lines.push(ending(check));
+        lines.extend(account(check));
         if counted && check.started() && check.result.tests.is_none() {
             lines.push("  No test results were recognised in its output.".to_owned());
         }
