@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     files,
@@ -23,6 +23,15 @@ use crate::{
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
     pub approval_expiry_seconds: u64,
+    pub mcp_approval: ApprovalRoute,
+    pub max_waiting_requests: u64,
+    /// Run for each request that joins the queue, with a message as one more argument.
+    pub notify_command: Vec<String>,
+    /// What `--sign` would name.
+    pub signing_key: Option<PathBuf>,
+    pub allowed_signers: Option<PathBuf>,
+    pub require_signature: bool,
+    pub require_touch: bool,
     pub allow_reduced_isolation: bool,
     pub default_profile: String,
     /// None offers every profile.
@@ -36,6 +45,16 @@ pub struct Config {
     pub extra_mounts: Vec<PathBuf>,
     /// By absolute path or https URL.
     pub repositories: BTreeMap<String, RepositoryDefaults>,
+}
+
+/// Where an agent's request is put to a human.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ApprovalRoute {
+    /// A form of the agent's host.
+    Form,
+    /// The queue, for `countersign approve`.
+    Terminal,
 }
 
 /// What a request for one repository means when it does not say.
@@ -53,6 +72,13 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             approval_expiry_seconds: 300,
+            mcp_approval: ApprovalRoute::Form,
+            max_waiting_requests: 32,
+            notify_command: Vec::new(),
+            signing_key: None,
+            allowed_signers: None,
+            require_signature: false,
+            require_touch: false,
             allow_reduced_isolation: false,
             default_profile: "strict".to_owned(),
             offered_profiles: None,
@@ -78,14 +104,24 @@ impl Config {
     fn parse(text: &str) -> Result<Self, String> {
         let config: Self = parse_toml(text)?;
         within("approval_expiry_seconds", config.approval_expiry_seconds, 1..=3600)?;
+        within("max_waiting_requests", config.max_waiting_requests, 1..=1000)?;
         within("max_snapshots_mib", config.max_snapshots_mib, 0..=GIB)?;
         within("max_layers_mib", config.max_layers_mib, 0..=GIB)?;
         within("max_logs_mib", config.max_logs_mib, 0..=GIB)?;
         if let Some(host) = config.agent_hosts.iter().find(|host| host.contains('/') || host.is_empty()) {
             return Err(format!("agent_hosts has \"{host}\"; give a host name alone, such as \"git.example.org\""));
         }
-        if let Some(path) = config.extra_mounts.iter().find(|path| !path.is_absolute()) {
-            return Err(format!("extra_mounts has \"{}\"; give an absolute path, with no ~", path.display()));
+        for (setting, paths) in [
+            ("extra_mounts", config.extra_mounts.as_slice()),
+            ("signing_key", config.signing_key.as_slice()),
+            ("allowed_signers", config.allowed_signers.as_slice()),
+        ] {
+            if let Some(path) = paths.iter().find(|path| !path.is_absolute()) {
+                return Err(format!("{setting} has \"{}\"; give an absolute path, with no ~", path.display()));
+            }
+        }
+        if (config.require_signature || config.require_touch) && config.allowed_signers.is_none() {
+            return Err("a signature is required, but anyone can make a key; name allowed_signers too".to_owned());
         }
         if let Some(key) = config.repositories.keys().find(|key| !key.starts_with('/') && !key.starts_with("https://"))
         {

@@ -4,7 +4,7 @@ use super::App;
 use crate::{
     answers::{self, Answer, Claim, Comparison, Judgement, Record, Simulation, Unproven},
     model::{
-        error::{Error, Result},
+        error::Result,
         ids::{PlanDigest, RunId},
         outcome::word,
         plan::SealedPlan,
@@ -32,14 +32,7 @@ impl App {
     }
 
     pub(super) fn holding_receipt(&self, id: &RunId) -> Result<(Receipt, SealedPlan)> {
-        let envelope = self.store.run(id)?.envelope.unwrap_or_default();
-        self.key()?.public().open(&envelope).map_err(Error::storage)?;
-        let receipt = crate::evidence::read_stored(&envelope)?;
-        if receipt.run_id != *id {
-            return Err(Error::storage("it is another run's"));
-        }
-        let plan = self.store.plan(&receipt.plan_digest)?;
-        Ok((receipt, plan))
+        self.authentic_receipt(id).map(|signed| (signed.receipt, signed.plan))
     }
 
     /// The outer error is for a run that the caller may not read, or a store that cannot be read.

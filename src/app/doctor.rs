@@ -11,6 +11,7 @@ use crate::{
     },
     profiles::Profile,
     programs::SearchPath,
+    signing::Role,
     source::Git,
 };
 
@@ -53,8 +54,8 @@ impl App {
                 "store",
                 self.store
                     .reserve_room()
-                    .and_then(|()| self.key())
-                    .map(|key| format!("signs as {}", key.public().id())),
+                    .and_then(|()| self.public_key(Role::Runner))
+                    .map(|key| format!("signs as {}", key.id())),
             ),
         ];
         let can_run = sandbox_works && others.iter().all(|layer| layer.state.is_ok());

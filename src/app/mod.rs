@@ -3,13 +3,18 @@
 mod analyze;
 mod answers;
 mod artifacts;
+mod audit;
 mod diff;
 mod doctor;
 mod export;
 mod gc;
 mod impact;
+mod keys;
 mod logs;
 mod plan;
+mod policy;
+mod policy_file;
+mod queue;
 mod recover;
 mod run;
 mod runs;
@@ -21,9 +26,13 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::{
     analyze::{Analysis, OfState, Subject, Window},
+    audit::Audit,
     doctor::{Diagnosis, apparmor_profile},
+    export::PublishRequest,
     impact::ImpactReport,
     logs::{CheckLog, Page},
+    policy_file::PolicySource,
+    queue::Waiting,
     run::Observer,
     runs::Shown,
     session::Offer,
@@ -32,7 +41,7 @@ pub use self::{
 };
 use crate::{
     approval::Gate, config::Config, dependencies::Layers, executor::Executor, home::Home, model::error::Result,
-    owner::Owner, planner::Planner, signing::RunnerKey, source::Snapshots, store::Store,
+    owner::Owner, planner::Planner, source::Snapshots, store::Store,
 };
 
 pub struct App {
@@ -43,7 +52,6 @@ pub struct App {
     layers: Layers,
     /// Made on first need, so that reading and `gc` work on a full disk.
     worker: OnceLock<Worker>,
-    key: OnceLock<RunnerKey>,
 }
 
 struct Worker {
@@ -55,26 +63,9 @@ impl App {
     pub fn open() -> Result<Self> {
         let home = Home::locate()?;
         let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
-        let app = Self {
-            layers: Layers::open(&home)?,
-            home,
-            config,
-            store,
-            snapshots,
-            worker: OnceLock::new(),
-            key: OnceLock::new(),
-        };
+        let app = Self { layers: Layers::open(&home)?, home, config, store, snapshots, worker: OnceLock::new() };
         app.recover();
         Ok(app)
-    }
-
-    /// SPKI PEM.
-    pub fn public_key(&self) -> Result<String> {
-        self.key()?.public().pem()
-    }
-
-    fn key(&self) -> Result<&RunnerKey> {
-        once(&self.key, || RunnerKey::load_or_create(&self.home))
     }
 
     fn worker(&self) -> Result<&Worker> {
@@ -96,7 +87,7 @@ impl App {
     }
 
     fn gate(&self) -> Result<Gate<'_>> {
-        Ok(Gate { store: &self.store, planner: self.planner()? })
+        Ok(Gate { store: &self.store, planner: self.planner()?, keyring: self.keyring()? })
     }
 }
 

@@ -11,6 +11,7 @@ use crate::{
         plan::Check,
     },
     owner::Owner,
+    signing::Role,
 };
 
 impl App {
@@ -30,7 +31,7 @@ impl App {
         let Some(approval) = &record.approval else {
             return self.store.refuse_job(run, &approval::declined("countersign ended before an answer came"));
         };
-        let (plan, key) = (self.store.plan(&approval.plan_digest)?, self.key()?);
+        let (plan, key) = (self.store.plan(&approval.plan_digest)?, self.keyring()?.current(Role::of(approval))?);
         let result = |check: &Check| {
             let recorded = record.progress.iter().find(|result| result.name == check.name).cloned();
             recorded.unwrap_or_else(|| {
@@ -42,6 +43,8 @@ impl App {
             })
         };
         let results: Vec<CheckResult> = plan.checks.iter().map(result).collect();
-        self.store.finish_job(run, &[], |place| evidence::issue(&plan, approval, &[], &results, place, key)).map(drop)
+        self.store
+            .finish_job(run, &plan.tree, &[], |place| evidence::issue(&plan, approval, &[], &results, place, &key))
+            .map(drop)
     }
 }

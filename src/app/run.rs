@@ -6,7 +6,7 @@ use nix::unistd::{User, geteuid};
 
 use super::App;
 use crate::{
-    approval::{self, Answer, Challenge, Grant},
+    approval::{self, Answer, Challenge, Grant, SignatureRules},
     evidence,
     executor::{Finished, Watcher},
     model::{
@@ -15,7 +15,7 @@ use crate::{
         ids::{RunId, Ticket},
         outcome::CheckResult,
         output::Blob,
-        plan::Plan,
+        plan::{Plan, SealedPlan},
         run::PlanView,
         units::MIB,
     },
@@ -39,15 +39,22 @@ pub trait Observer {
 impl App {
     /// Never asks when nothing could run, or when a receipt could not be written.
     pub fn request_run(&self, view: &PlanView, channel: Channel, via: &str) -> Result<Challenge> {
-        let plan = &view.plan;
-        Self::require_a_runnable_check(plan)?;
-        let inputs = self.planner()?.recheck(plan)?;
-        self.worker()?.executor.probe(&plan.isolation, &plan.limits, &plan.mounts)?;
-        self.key()?;
+        Self::require_a_runnable_check(&view.plan)?;
+        self.get_ready(&view.plan)?;
+        self.gate()?.begin(view, channel, approver(via))
+    }
+
+    /// Fails if the operator requires a signature, so that a door that has none need not ask.
+    pub fn allow_unsigned(&self) -> Result<()> {
+        SignatureRules::load(&self.home)?.allow_unsigned()
+    }
+
+    pub(super) fn get_ready(&self, plan: &SealedPlan) -> Result<()> {
+        let (inputs, executor) = (self.planner()?.recheck(plan)?, &self.worker()?.executor);
+        executor.probe(&plan.isolation, &plan.limits, &plan.mounts)?;
         self.store.reserve_room()?;
-        self.worker()?.executor.get_ready(plan, inputs);
-        let account = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
-        self.gate()?.begin(view, channel, Approver { account, via: format!("{via:.200}") })
+        executor.get_ready(plan, inputs);
+        Ok(())
     }
 
     pub fn require_a_runnable_check(plan: &Plan) -> Result<()> {
@@ -75,6 +82,7 @@ impl App {
     /// When this returns `Ok`, the receipt is on disk.
     pub fn execute(&self, grant: Grant, observer: &mut impl Observer) -> Result<()> {
         let (run, last) = (grant.run_id().clone(), grant.plan().checks.len().saturating_sub(1));
+        let key = &grant.key().clone();
         let mut recorder = Recorder {
             app: self,
             run: &run,
@@ -86,9 +94,8 @@ impl App {
         };
         let Finished { plan, approval, layers, results } =
             self.worker()?.executor.run(grant, &self.layers, &mut recorder);
-        let key = self.key()?;
         let finish = || {
-            self.store.finish_job(&run, &recorder.unsaved, |place| {
+            self.store.finish_job(&run, &plan.tree, &recorder.unsaved, |place| {
                 evidence::issue(&plan, &approval, &layers, &results, place, key)
             })
         };
@@ -122,6 +129,11 @@ impl App {
         self.worker.get().into_iter().for_each(|worker| worker.executor.stand_down());
         self.store.request_cancel(run)
     }
+}
+
+pub(super) fn approver(via: &str) -> Approver {
+    let account = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
+    Approver { account, via: format!("{via:.200}") }
 }
 
 struct Recorder<'a, O> {

@@ -11,7 +11,7 @@ use crate::{
         ids::{self, PlanDigest, RunId, Sha256},
         outcome::{CheckResult, Evidence, Limit},
         plan::{CheckOrigin, Limits, Plan},
-        run::{CheckView, Origin, PlanView, RunState, RunView},
+        run::{Awaiting, CheckView, Origin, PlanView, RunState, RunView},
         text::SafeText,
         units::now,
     },
@@ -92,8 +92,11 @@ impl App {
             replan: plan.as_ref().and_then(|plan| self.replan(plan, &request.origin, &result)),
             result,
         };
+        let queued = state == RunState::Pending && request.requested_by.is_some();
+        let command = format!("countersign approve {:.12}", request.run_id);
         Ok(RunView {
             caveat: verdict.and_then(|verdict| wording::caveat(verdict, results.iter())),
+            awaiting: queued.then_some(Awaiting { command, expires_at: request.expires_at }),
             running_check: running.map(|check| check.name.clone()),
             checks: results.into_iter().map(with_advice).collect(),
             dependencies: layers.into_iter().map(Into::into).collect(),

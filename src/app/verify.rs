@@ -1,37 +1,123 @@
-//! Verifying receipt folders. This opens no store, and needs no sandbox and no network.
+//! Verifying receipts. This opens no store, and needs no sandbox and no network.
 
-use std::path::{Path, PathBuf};
-
-use crate::{
-    evidence::{self, Expectation, Report},
-    model::error::{Error, Result},
-    signing::PublicKey,
-    source,
+use std::{
+    cell::LazyCell,
+    fs,
+    path::{Path, PathBuf},
 };
 
+use super::policy_file::{PolicyFile, PolicySource};
+use crate::{
+    evidence::{self, Carrier, Expectation, Given, RECEIPT, Report},
+    model::{
+        error::{Error, Result},
+        ids::CommitId,
+        plan::IsolationLevel,
+    },
+    signing::{AllowedSigners, PublicKey, SignerRule},
+    source::{History, Published},
+};
+
+const MAX_FOLDERS: usize = 10_000;
+
 pub struct VerifyRequest {
+    /// Receipt folders, or folders of them.
     pub folders: Vec<PathBuf>,
     pub keys: Vec<PathBuf>,
     /// None is HEAD of the working folder.
     pub commit: Option<String>,
+    pub policy: Option<PolicySource>,
+    pub allowed_signers: Option<PathBuf>,
+    pub require_touch: bool,
     pub accept_reduced: bool,
 }
 
 pub fn verify(request: &VerifyRequest) -> Result<Report> {
-    if request.keys.is_empty() {
+    if request.keys.is_empty() && request.policy.is_none() {
         return Err(Error::invalid(
             "a receipt cannot vouch for its own key",
-            "Pass --key FILE, with what `countersign key` prints on a runner that you trust.",
+            "Pass --policy FILE, or --key FILE with what `countersign key` prints on a runner that you trust.",
         ));
     }
-    let keys = request.keys.iter().map(|path| PublicKey::read(path)).collect::<Result<_>>()?;
+    let keys = request.keys.iter().map(|path| PublicKey::read(path)).collect::<Result<Vec<_>>>()?;
+    // Folders, a key and a full commit id need no repository, nor even git.
+    let repository = LazyCell::new(|| History::containing(Path::new(".")));
+    let here = || repository.as_ref().map_err(Clone::clone);
     let revision = request.commit.as_deref().unwrap_or("HEAD");
-    let commit =
-        revision.to_ascii_lowercase().parse().or_else(|_| source::resolve_here(revision)).map_err(|cause| Error {
+    let commit: CommitId =
+        revision.to_ascii_lowercase().parse().or_else(|_| here()?.resolve(revision)).map_err(|cause| Error {
             hint: "Pass --commit with the full id of the commit that the receipt must be for.".to_owned(),
             ..cause
         })?;
-    let folders: Vec<(String, &Path)> =
-        request.folders.iter().map(|folder| (folder.to_string_lossy().into_owned(), folder.as_path())).collect();
-    Ok(evidence::verify(&folders, &Expectation { keys, commit, accept_reduced: request.accept_reduced }))
+    let file = request.policy.as_ref().map(|source| PolicyFile::read(source, here())).transpose()?;
+    let policy = file.as_ref().map(|file| &file.policy);
+
+    let needs_the_commit = file.as_ref().is_some_and(PolicyFile::needs_the_commit);
+    let searches = request.folders.is_empty() || file.is_some();
+    let (history, tree) = match searches.then(|| here().and_then(|history| Ok((history, history.tree_id(&commit)?)))) {
+        Some(Err(cause)) if needs_the_commit => return Err(unreadable(&commit, cause)),
+        found => found.and_then(Result::ok).unzip(),
+    };
+    let candidate = file.as_ref().map(|file| file.candidate(history, &commit)).transpose()?;
+    let mut given = folders(&request.folders)?;
+    if let Some((history, tree)) = history.zip(tree.as_ref()) {
+        let carried = |Published { name, files }| Given { location: name, carrier: Carrier::Ref(files) };
+        given.extend(history.published(tree)?.into_iter().map(carried));
+    }
+
+    let expected = Expectation {
+        trusted: [keys, policy.map(|policy| policy.keys(false)).unwrap_or_default()].concat(),
+        revoked: policy.map(|policy| policy.keys(true)).unwrap_or_default(),
+        commit,
+        tree,
+        matching: policy.map(|policy| policy.matching),
+        channels: policy.and_then(|policy| policy.approval.channels.clone()),
+        signers: file.as_ref().map_or_else(|| request.signer_rule(), |file| Ok(file.signers.clone()))?,
+        limits: policy.map(|policy| policy.limits).unwrap_or_default(),
+        accept_reduced: policy.map_or(request.accept_reduced, |policy| policy.isolation == IsolationLevel::Reduced),
+        require_logs: policy.is_some_and(|policy| policy.require_logs),
+    };
+    Ok(evidence::verify(&given, &expected, policy.zip(candidate.as_ref())))
+}
+
+fn unreadable(commit: &CommitId, cause: Error) -> Error {
+    Error::new(
+        cause.code,
+        format!("commit {commit} cannot be read here: {}", cause.message),
+        "Run this in a clone that has fetched it: the policy is about its files.",
+    )
+}
+
+impl VerifyRequest {
+    fn signer_rule(&self) -> Result<SignerRule> {
+        let read = |path: &PathBuf| {
+            AllowedSigners::read(path).map_err(|cause| {
+                Error::invalid(format!("{}: {cause}", path.display()), "See ALLOWED SIGNERS in `man ssh-keygen`.")
+            })
+        };
+        Ok(SignerRule { allowed: self.allowed_signers.as_ref().map(read).transpose()?, touch: self.require_touch })
+    }
+}
+
+/// A folder that holds receipt folders stands for them all.
+fn folders(named: &[PathBuf]) -> Result<Vec<Given<'static>>> {
+    let is_a_receipt =
+        |folder: &Path| [RECEIPT, "plan.json"].iter().any(|name| folder.join(name).symlink_metadata().is_ok());
+    let mut folders = Vec::new();
+    for folder in named {
+        let inside = (!is_a_receipt(folder)).then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten();
+        let mut inside: Vec<PathBuf> =
+            inside.map(|entry| entry.path()).filter(|path| is_a_receipt(path)).take(MAX_FOLDERS + 1).collect();
+        inside.sort_unstable();
+        folders.extend(if inside.is_empty() { vec![folder.clone()] } else { inside });
+        if folders.len() > MAX_FOLDERS {
+            return Err(Error::invalid(
+                format!("there are more than {MAX_FOLDERS} receipts"),
+                "Name only those of this commit.",
+            ));
+        }
+    }
+    let given =
+        |folder: PathBuf| Given { location: folder.to_string_lossy().into_owned(), carrier: Carrier::Folder(folder) };
+    Ok(folders.into_iter().map(given).collect())
 }

@@ -3,12 +3,17 @@
 mod describe;
 mod differences;
 mod phrase;
+mod question;
+mod queue;
+mod signature;
 
-use std::time::Duration;
-
-use jiff::{SignedDuration, Timestamp};
-
-pub use self::{describe::describe, differences::summary, phrase::Phrase};
+pub use self::{
+    describe::describe,
+    differences::summary,
+    phrase::Phrase,
+    question::{Answer, Challenge, Question},
+    signature::SignatureRules,
+};
 use crate::{
     model::{
         approval::{Approval, Approver, Channel},
@@ -19,30 +24,14 @@ use crate::{
         units::now,
     },
     planner::{Inputs, Planner},
+    signing::{Keyring, Role, RunnerKey},
     store::{Request, Store},
 };
 
 pub struct Gate<'a> {
     pub store: &'a Store,
     pub planner: Planner<'a>,
-}
-
-/// One question to a human. It can be answered once, by the process that asked it.
-#[derive(Debug)]
-pub struct Challenge {
-    pub run_id: RunId,
-    pub ticket: Ticket,
-    pub phrase: Phrase,
-    pub expires_at: Timestamp,
-    /// What differs from the plan last approved for this source, to be shown before the plan. Empty if there is none.
-    pub differences: String,
-}
-
-pub enum Answer {
-    Typed(String),
-    TimedOut,
-    /// The door got no text, and says why.
-    Withheld(Error),
+    pub keyring: Keyring,
 }
 
 /// Proof that a human approved this plan just now. It cannot be copied, and running it uses it up.
@@ -51,12 +40,7 @@ pub struct Grant {
     plan: SealedPlan,
     inputs: Inputs,
     approval: Approval,
-}
-
-impl Challenge {
-    pub fn time_left(&self) -> Duration {
-        self.expires_at.duration_since(now()).try_into().unwrap_or_default()
-    }
+    key: RunnerKey,
 }
 
 impl Grant {
@@ -68,51 +52,31 @@ impl Grant {
         &self.plan
     }
 
+    /// What must sign the receipt, even if keys are rotated meanwhile: a signed approval names it.
+    pub fn key(&self) -> &RunnerKey {
+        &self.key
+    }
+
     pub fn into_parts(self) -> (SealedPlan, Inputs, Approval) {
         (self.plan, self.inputs, self.approval)
     }
 }
 
 impl Gate<'_> {
-    pub fn begin(
-        &self,
-        PlanView { plan, origin }: &PlanView,
-        channel: Channel,
-        approver: Approver,
-    ) -> Result<Challenge> {
-        let earlier = self.store.last_approved(&origin.source, None)?;
-        let earlier =
-            earlier.and_then(|earlier| Some((self.store.plan(&earlier.plan_digest).ok()?, earlier.approved_at)));
-        let differences =
-            earlier.map(|(earlier, when)| differences::lead(&earlier, when, plan, self.planner.snapshots));
-        let requested_at = now();
-        let lifetime = SignedDuration::from_secs(self.planner.config.approval_expiry_seconds.cast_signed());
-        let request = Request {
-            run_id: RunId::random()?,
-            digest: plan.digest().clone(),
-            commit: plan.commit.clone(),
-            worktree: plan.worktree.clone(),
-            origin: origin.clone(),
-            channel,
-            approver,
-            requested_at,
-            expires_at: requested_at.checked_add(lifetime).unwrap_or(requested_at),
-        };
-        let ticket = Ticket::random()?;
-        self.store.open_job(&request, self.planner.owner.id(), &ticket)?;
-        let phrase = Phrase::new(&request.commit, &request.digest);
-        Ok(Challenge {
-            run_id: request.run_id,
-            ticket,
-            phrase,
-            expires_at: request.expires_at,
-            differences: differences.unwrap_or_default(),
-        })
+    /// Asks here and now: only this process can redeem the challenge.
+    pub fn begin(&self, view: &PlanView, channel: Channel, approver: Approver) -> Result<Challenge> {
+        let request = self.request(view, channel, approver)?;
+        let challenge = Challenge { question: self.question(&request, &view.plan)?, ticket: Ticket::random()? };
+        self.store.open_job(&request, self.planner.owner.id(), &challenge.ticket)?;
+        Ok(challenge)
     }
 
-    /// Any answer spends the challenge, a wrong one too.
     pub fn redeem(&self, ticket: &Ticket, answer: Answer) -> Result<Grant> {
-        let request = self.store.pending_job(ticket, self.planner.owner.id())?.ok_or_else(spent)?;
+        self.decide(self.store.pending_job(ticket, self.planner.owner.id())?.ok_or_else(spent)?, answer)
+    }
+
+    /// Any answer spends the request, a wrong one too.
+    fn decide(&self, request: Request, answer: Answer) -> Result<Grant> {
         let run = request.run_id.clone();
         let grant = self.judge(request, answer).inspect_err(|why| _ = self.store.refuse_job(&run, why))?;
         if !self.store.start_job(&grant.approval)? {
@@ -122,8 +86,9 @@ impl Gate<'_> {
     }
 
     fn judge(&self, request: Request, answer: Answer) -> Result<Grant> {
-        let typed = match answer {
-            Answer::Typed(text) => text,
+        let (typed, signature) = match answer {
+            Answer::Typed(text) => (text, None),
+            Answer::Signed { phrase, signature } => (phrase, Some(signature)),
             Answer::TimedOut => return Err(expired(&request)),
             Answer::Withheld(why) => return Err(why),
         };
@@ -133,21 +98,29 @@ impl Gate<'_> {
             return Err(expired(&request));
         }
         Phrase::new(&request.commit, &request.digest).judge(&typed)?;
-        let plan = self.store.plan(&request.digest)?;
-        let inputs = self.planner.recheck(&plan)?;
-        let Request { run_id, digest, commit, channel, approver, requested_at, expires_at, .. } = request;
-        let approval = Approval {
+        let Request { run_id, digest, commit, channel, approver, requested_by, requested_at, expires_at, .. } = request;
+        let unsigned = Approval {
             run_id,
             commit,
             plan_digest: digest,
             channel,
             approver,
             approver_authenticated: false,
+            signature: None,
+            requested_by,
             requested_at,
             approved_at,
             expires_at,
         };
-        Ok(Grant { plan, inputs, approval })
+        let runner = self.keyring.current(Role::Runner)?;
+        let approval = SignatureRules::load(self.planner.home)?.apply(unsigned, signature, &runner.public())?;
+        let key = match Role::of(&approval) {
+            Role::Runner => runner,
+            Role::Visitor => self.keyring.current(Role::Visitor)?,
+        };
+        let plan = self.store.plan(&approval.plan_digest)?;
+        let inputs = self.planner.recheck(&plan)?;
+        Ok(Grant { plan, inputs, approval, key })
     }
 }
 

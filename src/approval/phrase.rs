@@ -19,7 +19,6 @@ impl Phrase {
         Self { commit: commit.clone(), digest: digest.clone() }
     }
 
-    #[cfg(any(fuzzing, test))]
     pub fn accepts(&self, answer: &str) -> bool {
         self.judge(answer).is_ok()
     }

@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use super::{output::Exit, signals::Interrupt};
 use crate::{
     app::App,
+    config::ApprovalRoute,
     mcp::{self, Settings, Toolset},
     model::error::{Error, Result},
     source::Access,
 };
 
 #[derive(clap::Args)]
-#[command(after_help = "Execution is off unless COUNTERSIGN_MCP_ALLOW_EXECUTION=1 is in the environment.")]
+#[command(after_help = "Execution is off unless COUNTERSIGN_MCP_ALLOW_EXECUTION=1 is in the environment.
+With COUNTERSIGN_MCP_APPROVAL=terminal, a request waits for `countersign approve` instead of the host's form.")]
 pub struct Args {
     /// A folder under which the agent may name repositories. May be repeated [default: .]
     #[arg(long, value_name = "DIR", default_value = ".", hide_default_value = true)]
@@ -33,8 +35,21 @@ pub fn run(args: Args) -> Result<Exit> {
     let settings = Settings {
         access: Access::Agent { roots, hosts: app.config.agent_hosts.clone() },
         execution_enabled: std::env::var_os(mcp::ALLOW_EXECUTION).is_some_and(|value| value == "1"),
+        approval: approval_route(app.config.mcp_approval)?,
         toolsets: args.toolsets,
     };
     let interrupt = Interrupt::catch()?;
     mcp::serve(app, settings, move || interrupt.has_come()).map(|()| Exit::Passed)
+}
+
+/// The environment often comes from a file in the project, so it cannot bring back a form that the operator has ruled out.
+fn approval_route(configured: ApprovalRoute) -> Result<ApprovalRoute> {
+    match std::env::var_os(mcp::APPROVAL_ROUTE).unwrap_or_default().to_string_lossy().trim() {
+        "" | "form" => Ok(configured),
+        "terminal" => Ok(ApprovalRoute::Terminal),
+        other => Err(Error::invalid(
+            format!("{} is \"{other:.40}\"", mcp::APPROVAL_ROUTE),
+            "Set it to `terminal` or `form`.",
+        )),
+    }
 }

@@ -2,25 +2,31 @@
 
 mod analyze;
 mod answers;
+mod approve;
+mod audit;
 mod doctor;
 mod export;
 mod gc;
 mod impact;
+mod key;
 mod logs;
 mod mcp;
 mod output;
 mod plan;
+mod policy;
+mod publish;
 mod report;
 mod run;
 mod runs;
+mod sign;
 mod signals;
 mod terminal;
 mod verify;
+mod watch;
 
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand, error::ErrorKind};
-use serde::Serialize;
 
 use self::output::{Exit, Output};
 use crate::{
@@ -55,6 +61,8 @@ enum Command {
     Plan(plan::Args),
     /// Show a plan, ask for the phrase, and run it in the sandbox
     Run(run::Args),
+    /// Answer a request that waits for you, and run it
+    Approve(approve::Args),
     /// Show a stored plan or run
     Show {
         /// A plan digest or run id (six digits are enough), or `last`
@@ -76,14 +84,20 @@ enum Command {
     Compare(answers::Compare),
     /// Write a run's receipt folder
     Export(export::Args),
-    /// Print this runner's public key
-    Key,
-    /// Check receipt folders against a key and a commit, offline
+    /// Store a run's receipt under refs/countersign/ in its repository, for CI to find
+    Publish(publish::Args),
+    /// Write a first policy for CI, from a run that you trust
+    Policy(policy::Args),
+    /// Print this runner's public key, or rotate it
+    Key(key::Args),
+    /// Check a commit's receipts against a policy or a key, offline
     Verify(verify::Args),
     /// Show a repository's languages, components, dependencies and hotspots. Runs nothing
     Analyze(analyze::Args),
     /// Show what depends on some paths, and which tests reach them. Runs nothing
     Impact(impact::Args),
+    /// Check the store's whole chain of receipts
+    Audit(audit::Args),
     /// Serve an agent over MCP on standard input and output
     Mcp(mcp::Args),
     /// Test each layer of the sandbox on this host, and say how to mend it
@@ -106,6 +120,7 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
     match command {
         Command::Plan(args) => plan::run(args, output),
         Command::Run(args) => run::run(args, output),
+        Command::Approve(args) => approve::run(&args, output),
         Command::Show { id, diff: false } => show(&id, output),
         Command::Show { id, diff: true } => plan::diff(&id, output),
         Command::Runs(args) => runs::run(&args, output),
@@ -114,7 +129,10 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Claim(args) => answers::claim(args, output),
         Command::Compare(args) => answers::compare(&args, output),
         Command::Export(args) => export::run(&args, output),
-        Command::Key => key(output),
+        Command::Publish(args) => publish::run(args, output),
+        Command::Policy(args) => policy::run(&args, output),
+        Command::Audit(args) => audit::run(&args, output),
+        Command::Key(args) => key::run(&args, output),
         Command::Verify(args) => verify::run(args, output),
         Command::Analyze(args) => analyze::run(args, output),
         Command::Impact(args) => impact::run(args, output),
@@ -129,14 +147,6 @@ fn show(id: &str, output: Output) -> Result<Exit> {
         Shown::Plan(view) => plan::render(view),
         Shown::Run(view) => report::render(view),
     })
-}
-
-fn key(output: Output) -> Result<Exit> {
-    #[derive(Serialize)]
-    struct Key {
-        public_key: String,
-    }
-    output.print(&Key { public_key: App::open()?.public_key()? }, |key| key.public_key.clone())
 }
 
 fn refuse_usage(usage: &clap::Error) -> Exit {

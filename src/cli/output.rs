@@ -61,7 +61,7 @@ impl Output {
             | Code::ApprovalUnsupported
             | Code::PlanChanged
             | Code::ExecutionDisabled => Exit::HumanMustAct,
-            Code::RunUnrecorded => Exit::NotPassed,
+            Code::ReceiptAltered | Code::RunUnrecorded => Exit::NotPassed,
             Code::SandboxUnavailable => Exit::CannotSandbox,
             _ => Exit::BadInput,
         }

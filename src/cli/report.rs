@@ -56,6 +56,7 @@ pub fn render(run: &RunView) -> String {
         ));
     }
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
+    lines.extend(run.awaiting.iter().map(|wait| format!("  until {:.0}: {}", wait.expires_at, wait.command)));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
     lines.extend(run.caveat.iter().flat_map(|caveat| [String::new(), (*caveat).to_owned()]));
     if let Some(work) = &run.worktree {
@@ -69,6 +70,10 @@ pub fn render(run: &RunView) -> String {
     if let Some(approval) = &run.approval {
         let who = SafeText::line(&format!("{} via {}", approval.approver.account, approval.approver.via));
         lines.push(format!("Approved     {:.0}, {} ({who})", approval.approved_at, word(&approval.channel)));
+        lines.extend(approval.signature.iter().map(|signature| {
+            let touch = if signature.touched { ", with a touch" } else { "" };
+            format!("Signed by    {}{touch}", SafeText::line(&signature.key_id))
+        }));
     }
     if run.receipt_sha256.is_some() {
         lines.extend([

@@ -7,13 +7,14 @@ use indicatif::{ProgressBar, ProgressStyle};
 use super::{
     output::{self, Exit, Output},
     plan, report,
+    sign::{self, Pen},
     signals::Interrupt,
     terminal::Terminal,
 };
 use crate::{
     app::{App, Observer},
-    approval,
-    model::{approval::Channel, error::Result, outcome::Verdict, plan::Plan, text::SafeText},
+    approval::{self, Answer, Grant},
+    model::{approval::Channel, error::Result, outcome::Verdict, plan::Check, text::SafeText},
     source::Access,
 };
 
@@ -27,6 +28,8 @@ pub struct Args {
     /// Run nothing and ask nothing: print an unsigned report that is marked as simulated, and exit 1
     #[arg(long)]
     simulate: bool,
+    #[command(flatten)]
+    signing: sign::Args,
 }
 
 pub fn run(args: Args, output: Output) -> Result<Exit> {
@@ -39,33 +42,45 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
         return super::answers::simulate(&app, view.plan.digest(), output);
     }
     App::require_a_runnable_check(&view.plan)?;
-    let terminal = Terminal::open(view.plan.digest())?;
+    let elsewhere =
+        format!("A human can run this in their own terminal: countersign run --plan {}", view.plan.digest());
+    let (terminal, pen) = (Terminal::open(&elsewhere)?, pen(&app, &args.signing)?);
     let interrupt = Interrupt::catch()?;
 
     let challenge = app.request_run(&view, Channel::Terminal, terminal.name())?;
-    let answer = terminal.ask(&approval::describe(&view), &challenge, &interrupt);
+    let answer = terminal.ask(&approval::describe(&view), &challenge, "Enter alone refuses.", &interrupt);
+    let answer = pen.sign(answer.into(), &challenge).unwrap_or_else(Answer::Withheld);
     let grant = app.redeem(&challenge.ticket, answer)?;
-    let recorded = app.execute(grant, &mut Progress::new(&view.plan, &terminal, &interrupt));
+    execute(&app, grant, &terminal, &interrupt, output)
+}
 
-    let id = &challenge.run_id;
-    let run = recorded.and_then(|()| app.run(id, &Access::Operator)).map_err(|why| why.after_run(id))?;
+/// Fails before anything is asked, if the approval could not be signed as it must.
+pub fn pen(app: &App, signing: &sign::Args) -> Result<Pen> {
+    let pen = Pen::new(signing, app.config.signing_key.as_deref())?;
+    if pen.signs() { Ok(pen) } else { app.allow_unsigned().map(|()| pen) }
+}
+
+pub fn execute(app: &App, grant: Grant, terminal: &Terminal, interrupt: &Interrupt, output: Output) -> Result<Exit> {
+    let (id, checks) = (grant.run_id().clone(), grant.plan().checks.clone());
+    let recorded = app.execute(grant, &mut Progress::new(&checks, terminal, interrupt));
+    let run = recorded.and_then(|()| app.run(&id, &Access::Operator)).map_err(|why| why.after_run(&id))?;
     output.print(&run, report::render)?;
     Ok(if run.verdict == Some(Verdict::Passed) { Exit::Passed } else { Exit::NotPassed })
 }
 
 struct Progress<'a> {
-    plan: &'a Plan,
+    checks: &'a [Check],
     spinner: ProgressBar,
     interrupt: &'a Interrupt,
 }
 
 impl<'a> Progress<'a> {
-    fn new(plan: &'a Plan, terminal: &Terminal, interrupt: &'a Interrupt) -> Self {
+    fn new(checks: &'a [Check], terminal: &Terminal, interrupt: &'a Interrupt) -> Self {
         let style = ProgressStyle::with_template("{spinner} {prefix} {elapsed} {wide_msg}")
             .unwrap_or_else(|_| ProgressStyle::default_spinner());
         let spinner = ProgressBar::with_draw_target(None, terminal.draw_target()).with_style(style);
         spinner.enable_steady_tick(Duration::from_millis(100));
-        Self { plan, spinner, interrupt }
+        Self { checks, spinner, interrupt }
     }
 }
 
@@ -77,14 +92,9 @@ impl Observer for Progress<'_> {
     }
 
     fn check_started(&mut self, position: usize) {
-        let Some(check) = self.plan.checks.get(position) else { return };
+        let Some(check) = self.checks.get(position) else { return };
         self.spinner.reset_elapsed();
-        self.spinner.set_prefix(format!(
-            "[{}/{}] {}",
-            position + 1,
-            self.plan.checks.len(),
-            SafeText::line(&check.name)
-        ));
+        self.spinner.set_prefix(format!("[{}/{}] {}", position + 1, self.checks.len(), SafeText::line(&check.name)));
         self.spinner.set_message(SafeText::command(&check.argv).to_string());
     }
 

@@ -19,11 +19,8 @@ use nix::{
 
 use super::signals::Interrupt;
 use crate::{
-    approval::{self, Answer, Challenge},
-    model::{
-        error::{Code, Error, Result},
-        ids::PlanDigest,
-    },
+    approval::{self, Answer, Question},
+    model::error::{Code, Error, Result},
 };
 
 const PROMPT: &str = "Phrase";
@@ -33,9 +30,27 @@ pub struct Terminal {
     name: String,
 }
 
+pub enum Reply {
+    Typed(String),
+    TimedOut,
+    /// The person went away, in this manner.
+    Left(&'static str),
+}
+
+impl From<Reply> for Answer {
+    fn from(reply: Reply) -> Self {
+        match reply {
+            Reply::Typed(text) if text.trim().is_empty() => Self::Withheld(approval::declined("no phrase was typed")),
+            Reply::Typed(text) => Self::Typed(text),
+            Reply::TimedOut => Self::TimedOut,
+            Reply::Left(how) => Self::Withheld(approval::declined(how)),
+        }
+    }
+}
+
 impl Terminal {
     /// Standard input must be the controlling terminal itself: not a pipe, a file or another terminal.
-    pub fn open(plan: &PlanDigest) -> Result<Self> {
+    pub fn open(otherwise: &str) -> Result<Self> {
         let open = || -> io::Result<Self> {
             if tcgetsid(io::stdin())? != getsid(None)? {
                 return Err(io::ErrorKind::NotConnected.into());
@@ -49,7 +64,7 @@ impl Terminal {
             Error::new(
                 Code::ApprovalUnsupported,
                 "approval must be typed at a terminal, and standard input is not one",
-                format!("Nothing ran. A human can run this in their own terminal: countersign run --plan {plan}"),
+                format!("Nothing ran. {otherwise}"),
             )
         })
     }
@@ -62,9 +77,14 @@ impl Terminal {
         ProgressDrawTarget::term(self.term.clone(), 10)
     }
 
-    pub fn ask(&self, plan: &str, challenge: &Challenge, interrupt: &Interrupt) -> Answer {
-        let gone = || Answer::Withheld(approval::declined("the input ended before an answer came"));
-        if self.present(plan, challenge).is_err() {
+    /// `text` must be safe to show.
+    pub fn say(&self, text: &str) {
+        let _ = (&self.term).write_all(text.as_bytes());
+    }
+
+    pub fn ask(&self, plan: &str, question: &Question, other_answers: &str, interrupt: &Interrupt) -> Reply {
+        let gone = || Reply::Left("the input ended before an answer came");
+        if self.present(plan, question, other_answers).is_err() {
             return gone();
         }
         let Ok(modes) = tcgetattr(io::stdin()) else { return gone() };
@@ -74,21 +94,18 @@ impl Terminal {
         thread::spawn(move || {
             send.send(Input::<String>::new().with_prompt(PROMPT).allow_empty(true).report(false).interact_on(&term))
         });
-        let answer = loop {
+        let reply = loop {
             match typed.recv_timeout(Duration::from_millis(20)) {
-                _ if interrupt.has_come() => break Answer::Withheld(approval::declined("the prompt was interrupted")),
-                Ok(Ok(text)) if text.trim().is_empty() => {
-                    break Answer::Withheld(approval::declined("no phrase was typed"));
-                }
+                _ if interrupt.has_come() => break Reply::Left("the prompt was interrupted"),
                 Ok(Ok(text)) => {
                     // dialoguer erases only the last row of a phrase that wrapped, which would look like a cut.
                     let _ = self
                         .term
                         .clear_last_lines((PROMPT.len() + 2 + text.len()) / usize::from(self.term.size().1.max(1)));
-                    break Answer::Typed(text);
+                    break Reply::Typed(text);
                 }
                 Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break gone(),
-                Err(RecvTimeoutError::Timeout) if challenge.time_left().is_zero() => break Answer::TimedOut,
+                Err(RecvTimeoutError::Timeout) if question.time_left().is_zero() => break Reply::TimedOut,
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
@@ -97,22 +114,22 @@ impl Terminal {
         // The rest of a paste would otherwise reach the shell.
         let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
         let _ = self.term.write_line("");
-        answer
+        reply
     }
 
     /// Whatever was typed before the whole plan had been written out is thrown away.
-    fn present(&self, plan: &str, challenge: &Challenge) -> io::Result<()> {
+    fn present(&self, plan: &str, question: &Question, other_answers: &str) -> io::Result<()> {
         let mut term = &self.term;
-        term.write_all(challenge.differences.as_bytes())?;
+        term.write_all(question.differences.as_bytes())?;
         term.write_all(plan.as_bytes())?;
         tcdrain(io::stdin())?;
         tcflush(io::stdin(), FlushArg::TCIFLUSH)?;
-        let seconds = challenge.time_left().as_secs() + 1;
+        let seconds = question.time_left().as_secs() + 1;
         let within = if seconds >= 120 { format!("{} minutes", (seconds + 30) / 60) } else { format!("{seconds} s") };
         term.write_all(
             format!(
-                "\nTo run this plan once, type this line within {within}. Enter alone refuses.\n\n{}\n\n",
-                challenge.phrase
+                "\nTo run this plan once, type this line within {within}. {other_answers}\n\n{}\n\n",
+                question.phrase
             )
             .as_bytes(),
         )

@@ -4,6 +4,7 @@ mod bats;
 mod cargo;
 mod cmake;
 mod declared;
+mod definitions;
 mod go;
 mod kinds;
 mod make;
@@ -20,7 +21,13 @@ pub mod yaml;
 
 use serde::Deserialize;
 
-pub use self::{declared::wished_profile, needs::*, project::Project, validity::validate};
+pub use self::{
+    declared::wished_profile,
+    definitions::{Defining, defining_files, holds_commands, is_a_script},
+    needs::*,
+    project::Project,
+    validity::validate,
+};
 use crate::model::{
     error::Result,
     plan::{CheckKind, CheckOrigin, Environment, Report, Script, Unsupported},

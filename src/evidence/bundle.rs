@@ -4,7 +4,7 @@ use std::{
     collections::BTreeMap,
     fs::{self, File},
     io::{self, Write},
-    path::Path,
+    path::{Path, PathBuf},
 };
 
 use crate::{
@@ -12,36 +12,64 @@ use crate::{
     model::{
         error::{Error, Result},
         ids::Sha256,
+        json,
         output::Blob,
+        plan::SealedPlan,
+        receipt::Receipt,
     },
+    signing::Envelope,
+    source::Committed,
 };
 
 pub const RECEIPT: &str = "receipt.dsse.json";
 pub const PLAN: &str = "plan.json";
 pub const APPROVAL: &str = "approvals/approval.json";
+pub const STATEMENT: &str = "approvals/statement.json";
+pub const SIGNATURE: &str = "approvals/statement.json.sig";
 
 pub fn blob_path(sha256: &Sha256) -> String {
     format!("blobs/sha256/{sha256}")
 }
 
 /// Wherever a receipt's files are read from. Nothing in it is trusted.
-pub trait Files {
-    fn read(&self, name: &str, limit: u64) -> io::Result<Vec<u8>>;
+pub enum Carrier<'a> {
+    Folder(PathBuf),
+    Ref(Result<Committed<'a>>),
 }
 
-impl Files for &Path {
-    fn read(&self, name: &str, limit: u64) -> io::Result<Vec<u8>> {
-        files::read_bounded(&self.join(name), limit)
+impl Carrier<'_> {
+    pub(super) fn read(&self, name: &str, limit: u64) -> io::Result<Vec<u8>> {
+        match self {
+            Self::Folder(folder) => files::read_bounded(&folder.join(name), limit),
+            Self::Ref(Ok(tree)) => tree.read(name, limit),
+            Self::Ref(Err(why)) => Err(io::Error::other(why.message.clone())),
+        }
     }
 }
 
 pub struct Bundle(BTreeMap<String, Vec<u8>>);
 
 impl Bundle {
-    pub fn new(envelope: Vec<u8>, plan: Vec<u8>, approval: Vec<u8>, blobs: Vec<Blob>) -> Self {
-        let named =
-            [(RECEIPT, envelope), (PLAN, plan), (APPROVAL, approval)].map(|(name, bytes)| (name.to_owned(), bytes));
-        Self(blobs.into_iter().map(|blob| (blob_path(&blob.sha256), blob.bytes)).chain(named).collect())
+    pub fn new(envelope: Vec<u8>, receipt: &Receipt, plan: &SealedPlan, blobs: Vec<Blob>) -> Result<Self> {
+        let approval = &receipt.approval;
+        let key_id = &Envelope::parse(&envelope).map_err(Error::storage)?.named_key().to_owned();
+        let mut named =
+            vec![(RECEIPT, envelope), (PLAN, plan.bytes().to_vec()), (APPROVAL, json::canonical(approval)?)];
+        if let Some(signature) = &approval.signature {
+            named
+                .extend([(STATEMENT, approval.consent(key_id).bytes()?), (SIGNATURE, signature.sshsig.clone().into())]);
+        }
+        let named = named.into_iter().map(|(name, bytes)| (name.to_owned(), bytes));
+        Ok(Self(blobs.into_iter().map(|blob| (blob_path(&blob.sha256), blob.bytes)).chain(named).collect()))
+    }
+
+    /// By their paths in a receipt folder.
+    pub fn files(&self) -> &BTreeMap<String, Vec<u8>> {
+        &self.0
+    }
+
+    pub fn has_every_blob_of(&self, receipt: &Receipt) -> bool {
+        receipt.blobs().all(|(sha256, _)| self.0.contains_key(&blob_path(sha256)))
     }
 
     /// Adds files and never replaces one, so another receipt in that folder is safe.
@@ -54,7 +82,7 @@ impl Bundle {
         };
         let mut missing = Vec::new();
         for (name, bytes) in &self.0 {
-            match folder.read(name, bytes.len() as u64) {
+            match files::read_bounded(&folder.join(name), bytes.len() as u64) {
                 Ok(there) if there == *bytes => {}
                 Err(cause) if matches!(cause.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                     missing.push((folder.join(name), bytes))

@@ -12,7 +12,7 @@ use crate::{
         receipt::{self, Receipt, Runner, Statement},
         units::now,
     },
-    signing::{self, RunnerKey},
+    signing::{self, Envelope, Role, RunnerKey},
     store::ChainEnd,
 };
 
@@ -47,10 +47,11 @@ pub fn issue(
             kernel: kernel.unwrap_or_default(),
             architecture: std::env::consts::ARCH.to_owned(),
         },
+        earlier_verdicts: (Role::of(approval) == Role::Runner).then_some(place.earlier),
         sequence: place.sequence,
         previous_receipt_sha256: place.previous,
     };
-    key.seal(&json::canonical(&receipt.into_statement())?)
+    Envelope::seal(&json::canonical(&receipt.into_statement())?, key)
 }
 
 /// A receipt from our own store, for display. Only `verify` makes proof of one.

@@ -1,11 +1,21 @@
-//! Receipts: making them, carrying them as folders, and verifying them with no store.
+//! Receipts: making them, carrying them, and judging them with no store.
 
+mod approved;
+mod authentic;
 mod bundle;
+mod examine;
 mod issue;
+mod policy;
+mod report;
+mod standing;
 mod verify;
 
 pub use self::{
-    bundle::Bundle,
+    authentic::{Authentic, authenticate_stored},
+    bundle::{Bundle, Carrier, RECEIPT},
+    examine::Expectation,
     issue::{issue, read_stored},
-    verify::{Expectation, Logs, Report, verify},
+    policy::{Candidate, Policy, draft},
+    report::{Logs, PolicyOrigin, ReceiptReport, Report},
+    verify::{Given, verify},
 };

@@ -1,4 +1,4 @@
-//! `countersign_request_execution`: a fresh form, then the run.
+//! `countersign_request_execution`: a fresh form and then the run, or a place in the queue.
 //!
 //! Up to 2025 the server sends the form during the call. From 2026-07-28 the call returns the form,
 //! and the client calls again with the answer and the ticket. Both end at the same gate.
@@ -31,6 +31,7 @@ use super::{
 use crate::{
     app::Observer,
     approval::{self, Answer, Challenge},
+    config::ApprovalRoute,
     model::{
         approval::Channel,
         error::{Code, Error, Result},
@@ -57,6 +58,9 @@ pub async fn request(
             format!("Nothing ran. The operator turns it on with {ALLOW_EXECUTION}=1 in this server's environment.");
         return Ok(reply::<()>(Err(Error::new(Code::ExecutionDisabled, "execution is off on this server", hint))));
     }
+    if server.settings.approval == ApprovalRoute::Terminal {
+        return Ok(reply(enqueue(server, digest, context).await));
+    }
     let mut waiter = Waiter { wait, called: Instant::now(), progress: Progress::of(context), context };
     if context.protocol_version().is_none_or(|version| version.has_initialize()) {
         return Ok(reply(ask_during_the_call(server, digest, &mut waiter).await));
@@ -70,9 +74,26 @@ pub async fn request(
             Some(ticket.to_string()),
         )
         .into()),
-        Err(why) if why.code == Code::ApprovalUnsupported => Err(missing_capability(why)),
+        Err(why) if why.code == Code::ApprovalUnsupported && !form::is_supported(context.client_capabilities()) => {
+            Err(missing_capability(why))
+        }
         Err(why) => Ok(reply::<()>(Err(why))),
     }
+}
+
+/// The human's own `countersign approve` takes the answer and runs the plan. No answer is heard here.
+async fn enqueue(server: &Arc<Server>, digest: String, context: &Context) -> Result<RunView> {
+    let client = client_name(context);
+    let run = server.call(move |app, access| app.enqueue(&app.stored_plan(&plan_digest(&digest)?, access)?, &client));
+    let run = run.await?;
+    let (server, queued) = (Arc::clone(server), run.clone());
+    tokio::task::spawn_blocking(move || server.app.notify(&queued, &server.settings.access).map_err(|why| warn(&why)));
+    Ok(run)
+}
+
+fn client_name(context: &Context) -> String {
+    let client = context.client_info();
+    client.map_or_else(|| "an unnamed client".to_owned(), |client| format!("{} {}", client.name, client.version))
 }
 
 struct Waiter<'a> {
@@ -84,12 +105,11 @@ struct Waiter<'a> {
 
 async fn open_form(server: &Arc<Server>, digest: String, context: &Context) -> Result<(Ticket, ElicitRequest)> {
     let supported = form::is_supported(context.client_capabilities());
-    let client = context
-        .client_info()
-        .map_or_else(|| "an unnamed client".to_owned(), |client| format!("{} {}", client.name, client.version));
+    let client = client_name(context);
     let shared = Arc::clone(server);
     let open = move |app: &crate::app::App, access: &_| {
         let view = app.stored_plan(&plan_digest(&digest)?, access)?;
+        app.allow_unsigned()?;
         if !supported {
             return Err(form::unsupported("this client cannot show a form", view.plan.digest()));
         }
@@ -113,7 +133,7 @@ async fn open_form(server: &Arc<Server>, digest: String, context: &Context) -> R
 async fn ask_during_the_call(server: &Arc<Server>, digest: String, waiter: &mut Waiter<'_>) -> Result<RunView> {
     let context = waiter.context;
     let (ticket, form) = open_form(server, digest.clone(), context).await?;
-    let time_left = open_forms(server).get(&ticket).map(Challenge::time_left).unwrap_or_default();
+    let time_left = open_forms(server).get(&ticket).map(|challenge| challenge.time_left()).unwrap_or_default();
     let withheld = |how: &str| Answer::Withheld(approval::declined(how));
     let Ok(mut pending) = context
         .peer
@@ -219,9 +239,13 @@ impl<F: FnMut() -> bool> Observer for Stopper<F> {
     }
 
     fn warn(&mut self, message: &str) {
-        use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "warning: {}", SafeText::line(message));
+        warn(message);
     }
+}
+
+fn warn(message: &str) {
+    use std::io::Write;
+    let _ = writeln!(std::io::stderr(), "warning: {}", SafeText::line(message));
 }
 
 fn open_forms(server: &Server) -> MutexGuard<'_, HashMap<Ticket, Challenge>> {

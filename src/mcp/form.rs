@@ -4,6 +4,7 @@ use rmcp::model::{
     ClientCapabilities, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema,
 };
 
+use super::APPROVAL_ROUTE;
 use crate::{
     approval::{self, Answer, Challenge},
     model::{
@@ -60,6 +61,9 @@ pub fn unsupported(how: &str, digest: &PlanDigest) -> Error {
     Error::new(
         Code::ApprovalUnsupported,
         how,
-        format!("Nothing ran. Ask the human to run this in their own terminal: countersign run --plan {digest}"),
+        format!(
+            "Nothing ran. With {APPROVAL_ROUTE}=terminal in this server's environment, requests wait for \
+             `countersign approve`. For now, ask the human to run this in their own terminal: countersign run --plan {digest}"
+        ),
     )
 }

@@ -25,6 +25,7 @@ use self::{handler::Handler, stdio::Stdio};
 use crate::{
     app::App,
     approval::Challenge,
+    config::ApprovalRoute,
     model::{
         error::{Error, Result},
         ids::{RunId, Ticket},
@@ -33,10 +34,12 @@ use crate::{
 };
 
 pub const ALLOW_EXECUTION: &str = "COUNTERSIGN_MCP_ALLOW_EXECUTION";
+pub const APPROVAL_ROUTE: &str = "COUNTERSIGN_MCP_APPROVAL";
 
 pub struct Settings {
     pub access: Access,
     pub execution_enabled: bool,
+    pub approval: ApprovalRoute,
     pub toolsets: Vec<Toolset>,
 }
 

@@ -14,6 +14,7 @@ use tokio::time::Instant;
 use super::{Server, analysis, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
 use crate::{
     app::{CheckLog, Offer, Page},
+    config::ApprovalRoute,
     model::{
         error::{Code, Error, Result},
         ids::{PlanDigest, RunId},
@@ -83,6 +84,7 @@ struct Nothing {}
 #[derive(Serialize)]
 pub struct Session {
     execution_enabled: bool,
+    approval: ApprovalRoute,
     roots: Vec<String>,
     hosts: Vec<String>,
     quotas: Quotas,
@@ -93,6 +95,7 @@ pub struct Session {
 #[derive(Serialize)]
 struct Quotas {
     open_forms: usize,
+    waiting_requests: u64,
     message_bytes: u64,
 }
 
@@ -109,8 +112,9 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
         tool::<ByDigest>("countersign_plan", "Read a stored plan.", reads()),
         tool::<Execution>(
             "countersign_request_execution",
-            "Show a plan to the human in a form. If they type its phrase, run it once in the sandbox and sign a receipt. \
-             Gives the run; while its state is `running`, call countersign_get_run. \
+            "Put a plan to the human. If they type its phrase, run it once in the sandbox and sign a receipt. \
+             Gives the run; while its state is `pending` or `running`, call countersign_get_run. \
+             If it has `awaiting`, tell the human that command, which is for their own terminal alone. \
              An error means that nothing ran, except `run_unrecorded`, which names a run that did.",
             changes().idempotent(false),
         ),
@@ -207,9 +211,14 @@ pub async fn session(server: &Arc<Server>) -> Result<Session> {
         }
         Access::Operator => Default::default(),
     };
-    let quotas = Quotas { open_forms: execution::MAX_OPEN_FORMS, message_bytes: MAX_MESSAGE_BYTES };
+    let quotas = Quotas {
+        open_forms: execution::MAX_OPEN_FORMS,
+        waiting_requests: server.app.config.max_waiting_requests,
+        message_bytes: MAX_MESSAGE_BYTES,
+    };
     Ok(Session {
         execution_enabled: server.settings.execution_enabled,
+        approval: server.settings.approval,
         roots,
         hosts,
         quotas,

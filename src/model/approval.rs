@@ -1,9 +1,13 @@
-//! The record of an approval. It says only what its channel can show.
+//! The record of an approval. It says only what its channel, and its signature if it has one, can show.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::ids::{CommitId, PlanDigest, RunId};
+use super::{
+    error::Result,
+    ids::{CommitId, PlanDigest, RunId},
+    json,
+};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Approval {
@@ -12,8 +16,13 @@ pub struct Approval {
     pub plan_digest: PlanDigest,
     pub channel: Channel,
     pub approver: Approver,
-    /// Neither a terminal nor a form proves who typed.
+    /// True only with a signature: no channel proves who typed.
     pub approver_authenticated: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signature: Option<ApprovalSignature>,
+    /// For a request that waited in the queue: who put it there, in their own words.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<String>,
     pub requested_at: Timestamp,
     pub approved_at: Timestamp,
     pub expires_at: Timestamp,
@@ -24,6 +33,9 @@ pub struct Approval {
 pub enum Channel {
     Terminal,
     McpElicitation,
+    Rest,
+    Web,
+    Telegram,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,4 +44,48 @@ pub struct Approver {
     pub account: String,
     /// The terminal's device, or the name that the MCP client gave itself.
     pub via: String,
+}
+
+/// A verifier believes only `sshsig`, and works the rest out again.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ApprovalSignature {
+    /// The fingerprint of the approver's SSH key.
+    pub key_id: String,
+    pub touched: bool,
+    /// As `ssh-keygen -Y sign` writes it, over the `Consent`.
+    pub sshsig: String,
+}
+
+/// What an approver signs. It holds for one run of one plan, on one runner, for a short time.
+#[derive(Serialize)]
+pub struct Consent<'a> {
+    pub run_id: &'a RunId,
+    pub commit: &'a CommitId,
+    pub plan_digest: &'a PlanDigest,
+    pub runner_key_id: &'a str,
+    pub expires_at: Timestamp,
+}
+
+impl Approval {
+    pub fn consent<'a>(&'a self, runner_key_id: &'a str) -> Consent<'a> {
+        let Self { run_id, commit, plan_digest, expires_at, .. } = self;
+        Consent { run_id, commit, plan_digest, runner_key_id, expires_at: *expires_at }
+    }
+}
+
+impl Channel {
+    /// Whether a stranger can answer on it.
+    pub fn is_a_visitors(self) -> bool {
+        match self {
+            Self::Terminal | Self::McpElicitation => false,
+            Self::Rest | Self::Web | Self::Telegram => true,
+        }
+    }
+}
+
+impl Consent<'_> {
+    /// The bytes of `approvals/statement.json`.
+    pub fn bytes(&self) -> Result<Vec<u8>> {
+        json::canonical(self)
+    }
 }

@@ -143,14 +143,17 @@ impl CheckResult {
     }
 }
 
+impl Outcome {
+    pub fn is_a_failure(self) -> bool {
+        matches!(self, Self::Failed | Self::Timeout | Self::OutOfMemory | Self::TaskLimit | Self::OutputLimit)
+    }
+}
+
 impl Verdict {
     pub fn of(checks: &[CheckResult]) -> Self {
-        use Outcome::{Failed, OutOfMemory, OutputLimit, Passed, TaskLimit, Timeout};
-        let failed =
-            |check: &CheckResult| matches!(check.outcome, Failed | Timeout | OutOfMemory | TaskLimit | OutputLimit);
-        if checks.iter().any(failed) {
+        if checks.iter().any(|check| check.outcome.is_a_failure()) {
             Self::Failed
-        } else if !checks.is_empty() && checks.iter().all(|check| check.outcome == Passed) {
+        } else if !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Passed) {
             Self::Passed
         } else {
             Self::Incomplete

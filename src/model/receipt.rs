@@ -53,6 +53,9 @@ pub struct Receipt {
     pub dependencies: Vec<LayerResult>,
     pub checks: Vec<CheckResult>,
     pub runner: Runner,
+    /// None in a visitor's receipt, which tells nothing of other runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_verdicts: Option<Earlier>,
     /// This receipt's place in its store's chain, from 1.
     pub sequence: u64,
     /// Of the `receipt.dsse.json` before this one.
@@ -64,6 +67,23 @@ pub struct Runner {
     pub version: String,
     pub kernel: String,
     pub architecture: String,
+}
+
+/// The runs of the same tree that the store had finished before, so that a pass does not hide the tries that it took.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Earlier {
+    /// Of them all, not only those listed.
+    pub failures: u64,
+    /// The latest first.
+    pub latest: Vec<EarlierVerdict>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierVerdict {
+    pub run_id: RunId,
+    pub plan_digest: PlanDigest,
+    pub verdict: Verdict,
+    pub finished_at: Timestamp,
 }
 
 impl Receipt {

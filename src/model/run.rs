@@ -72,9 +72,19 @@ pub struct RunView {
     pub checks: Vec<CheckView>,
     pub dependencies: Vec<LayerView>,
     pub running_check: Option<String>,
+    /// While it waits in the queue.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaiting: Option<Awaiting>,
     pub approval: Option<Approval>,
     pub refusal: Option<Error>,
     pub receipt_sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Awaiting {
+    /// For a human to run in their own terminal.
+    pub command: String,
+    pub expires_at: Timestamp,
 }
 
 #[derive(Debug, Clone, Serialize)]

@@ -6,7 +6,7 @@ use crate::{
     ecosystems::{self, Findings, Project, Proposal, ProposedService, shell},
     model::{
         error::{Error, Result},
-        plan::{Check, Service, Toolchain},
+        plan::{Check, Declaration, DeclaredService, Service, Toolchain},
     },
     source::{Access, utf8},
     toolchains::{FAMILIES, Family, Finder, Program},
@@ -78,10 +78,22 @@ fn check(resolver: &mut Resolver<'_>) -> Result<Check> {
         reports: proposal.reports.clone(),
         artifacts: proposal.artifacts.clone(),
         dependencies: Vec::new(),
+        declared: None,
         scripts,
         setup,
         services,
     })
+}
+
+/// To be called once the checks are final.
+pub fn keep_declarations(checks: &mut [Check], proposals: &[Proposal]) {
+    for (check, Proposal { argv, setup, services, .. }) in checks.iter_mut().zip(proposals) {
+        let services = services.iter().map(|one| DeclaredService { argv: one.argv.clone(), ready: one.ready.clone() });
+        let planned = check.declaration();
+        let declared =
+            Declaration { argv: argv.clone(), setup: setup.clone(), services: services.collect(), ..planned.clone() };
+        check.declared = (declared != planned).then_some(declared);
+    }
 }
 
 /// The language toolchains that a check may start: those that it names or needs, and under a runner those of the project.

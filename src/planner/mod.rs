@@ -86,6 +86,7 @@ impl Planner<'_> {
             may_fetch: request.fetch_deps,
         };
         let dependencies = supplier.supply(&mut checks, &findings.proposals)?;
+        checks::keep_declarations(&mut checks, &findings.proposals);
 
         let plan = Plan {
             format: plan::FORMAT,

@@ -82,7 +82,7 @@ impl Access {
     }
 
     /// Where the caller's programs may come from, when `source` holds the folders of a repository.
-    pub(super) fn search_path(&self, source: &[&Path]) -> SearchPath {
+    pub fn search_path(&self, source: &[&Path]) -> SearchPath {
         let search_path = SearchPath::outside(source.iter().copied());
         match self {
             Self::Operator => search_path,

@@ -29,6 +29,10 @@ impl Git {
         output(self.command(Path::new("/")).arg("--version"))?.map_err(|ended| failure("git --version", &ended))
     }
 
+    pub(super) fn path(&self) -> &Path {
+        &self.0
+    }
+
     pub(super) fn command(&self, git_folder: &Path) -> Command {
         let mut git = Command::new(&self.0);
         git.env_clear()

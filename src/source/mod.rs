@@ -5,11 +5,13 @@
 
 mod access;
 mod checkout;
+mod committed;
 mod confine;
 mod freeze;
 mod git;
 mod git_folder;
 mod hash;
+mod history;
 mod inventory;
 mod layout;
 mod listing;
@@ -17,6 +19,7 @@ mod local;
 mod loose;
 mod objects;
 mod patch;
+mod published;
 mod reading;
 mod remote;
 mod snapshot;
@@ -32,9 +35,12 @@ use std::path::Path;
 pub use self::listing::parse as parse_tree;
 pub use self::{
     access::{Access, Location},
+    committed::{Committed, path_within},
     git::Git,
+    history::History,
     inventory::Change,
     listing::Kind as EntryKind,
+    published::Published,
     reading::Reading,
     snapshot::{Snapshot, Snapshots},
     tree::{State, Tree, TreeEntry},
@@ -43,7 +49,7 @@ pub use self::{
 use self::{freeze::Frozen, local::Repository, objects::ObjectDatabase};
 use crate::{
     model::{
-        error::{AtPath, Error, Result},
+        error::{Error, Result},
         ids::CommitId,
         plan::{Plan, Worktree},
         run::Origin,
@@ -149,13 +155,6 @@ fn check_revision(revision: &str) -> Result<()> {
         ));
     }
     Ok(())
-}
-
-/// A revision of the repository that the working folder is in.
-pub fn resolve_here(revision: &str) -> Result<CommitId> {
-    let access = Access::Operator;
-    let scratch = tempfile::tempdir().at(&std::env::temp_dir())?;
-    Repository::containing(&access.resolve(Path::new("."))?, &access, scratch)?.resolve(revision)
 }
 
 /// Whether the working tree that a plan was made from now has uncommitted work that it lacks.

@@ -22,7 +22,7 @@ use crate::{
     model::{
         error::{AtPath, Code, Error, Result},
         ids::ObjectId,
-        units::MIB,
+        units::{self, MIB},
     },
     programs::Running,
 };
@@ -131,14 +131,18 @@ impl ObjectDatabase {
 impl ObjectReader {
     /// A whole object. After an error the reader is of no further use.
     pub fn read(&mut self, id: &ObjectId, kind: &str) -> Result<Vec<u8>> {
+        self.read_at_most(id, kind, MAX_RECORD_BYTES)
+    }
+
+    pub fn read_at_most(&mut self, id: &ObjectId, kind: &str, limit: u64) -> Result<Vec<u8>> {
         if let Some(requests) = &mut self.requests {
             requests.write_all(format!("{id}\n").as_bytes()).map_err(|_| damaged(id))?;
         }
         let size = self.header(id, kind)?;
-        if size > MAX_RECORD_BYTES {
+        if size > limit {
             return Err(Error::new(
                 Code::SourceTooLarge,
-                format!("the {kind} {id} is larger than 32 MiB"),
+                format!("the {kind} {id} is larger than {}", units::bytes(limit)),
                 "Plan another commit.",
             ));
         }

@@ -4,20 +4,14 @@
 
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::{Request, Store, Survives, from_json, logs, plans, to_json};
+use super::{ChainEnd, Request, Store, Survives, chain, from_json, logs, plans, to_json};
 use crate::model::{
     approval::Approval,
     error::{Code, Error, Result},
-    ids::{OwnerId, RunId, Sha256, Ticket},
+    ids::{ObjectId, OwnerId, RunId, Sha256, Ticket},
     outcome::CheckResult,
     output::Blob,
 };
-
-/// Where the next receipt joins the chain.
-pub struct ChainEnd {
-    pub sequence: u64,
-    pub previous: Option<Sha256>,
-}
 
 /// What became of a run's kept output when its receipt was stored.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,15 +23,10 @@ pub enum Completion {
 impl Store {
     pub fn open_job(&self, request: &Request, owner: &OwnerId, ticket: &Ticket) -> Result<()> {
         self.write(Survives::Crash, |db| {
-            let run = request.run_id.as_ref();
-            db.execute(
-                "INSERT INTO runs (run_id, digest, state, request) VALUES (?, ?, 'pending', ?)",
-                params![run, request.digest.as_ref(), to_json(request)?],
-            )?;
-            plans::forget_now_and_then(db)?;
+            insert_pending(db, request)?;
             db.execute(
                 "INSERT INTO jobs (run_id, owner, ticket_sha256) VALUES (?, ?, ?)",
-                params![run, owner.as_ref(), fingerprint(ticket).as_ref()],
+                params![request.run_id.as_ref(), owner.as_ref(), fingerprint(ticket).as_ref()],
             )?;
             Ok(())
         })
@@ -94,6 +83,7 @@ impl Store {
     pub fn finish_job(
         &self,
         run: &RunId,
+        tree: &ObjectId,
         blobs: &[Blob],
         sign: impl Fn(ChainEnd) -> Result<Vec<u8>>,
     ) -> Result<Completion> {
@@ -108,7 +98,7 @@ impl Store {
                         "`countersign show` gives its state.",
                     ));
                 }
-                let envelope = sign(chain_end(db)?)?;
+                let envelope = sign(chain::end(db, tree)?)?;
                 db.prepare_cached("INSERT INTO receipts (run_id, sha256, envelope) VALUES (?, ?, ?)")?
                     .execute(params![run.as_ref(), Sha256::of(&envelope).as_ref(), envelope])?;
                 logs::insert(db, run, blobs)?;
@@ -143,6 +133,14 @@ impl Store {
     }
 }
 
+pub(super) fn insert_pending(db: &Transaction<'_>, request: &Request) -> Result<()> {
+    db.execute(
+        "INSERT INTO runs (run_id, digest, state, request) VALUES (?, ?, 'pending', ?)",
+        params![request.run_id.as_ref(), request.digest.as_ref(), to_json(request)?],
+    )?;
+    plans::forget_now_and_then(db)
+}
+
 /// The store never holds a ticket, so reading the store does not let anyone answer.
 fn fingerprint(ticket: &Ticket) -> Sha256 {
     Sha256::of(ticket.as_ref().as_bytes())
@@ -151,15 +149,4 @@ fn fingerprint(ticket: &Ticket) -> Sha256 {
 fn release(db: &Transaction<'_>, run: &RunId) -> Result<()> {
     db.prepare_cached("DELETE FROM jobs WHERE run_id = ?")?.execute([run.as_ref()])?;
     Ok(())
-}
-
-fn chain_end(db: &Transaction<'_>) -> Result<ChainEnd> {
-    let mut query = db.prepare_cached("SELECT sequence, sha256 FROM receipts ORDER BY sequence DESC LIMIT 1")?;
-    let last: Option<(i64, String)> = query.query_row([], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
-    Ok(match last {
-        Some((sequence, sha256)) => {
-            ChainEnd { sequence: sequence.unsigned_abs() + 1, previous: Some(sha256.try_into()?) }
-        }
-        None => ChainEnd { sequence: 1, previous: None },
-    })
 }

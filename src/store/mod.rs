@@ -1,8 +1,10 @@
 //! The SQLite database of plans, runs and receipts. Any number of processes may share it.
 
+mod chain;
 mod jobs;
 mod logs;
 mod plans;
+mod queue;
 mod reserve;
 mod runs;
 mod schema;
@@ -19,7 +21,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use self::reserve::Reserve;
 pub use self::{
-    jobs::{ChainEnd, Completion},
+    chain::{ChainEnd, Link},
+    jobs::Completion,
     plans::UNUSED_KEPT,
     runs::{Request, RunRecord},
 };

@@ -25,6 +25,9 @@ pub struct Request {
     pub origin: Origin,
     pub channel: Channel,
     pub approver: Approver,
+    /// Some for a request that was put in the queue. Its channel and approver are then settled by the answer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub requested_by: Option<String>,
     pub requested_at: Timestamp,
     pub expires_at: Timestamp,
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Environment;
+use super::{Declaration, Environment};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Check {
@@ -26,6 +26,9 @@ pub struct Check {
     /// Glob patterns, relative to `cwd`.
     pub artifacts: Vec<String>,
     pub blocked: Option<Blocked>,
+    /// Only where planning has changed its words, to name this machine's Python or to set up a layer.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared: Option<Declaration>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -1,12 +1,13 @@
 //! The plan: everything that a run will do, and so everything that an approval covers.
 
 mod check;
+mod declaration;
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::check::*;
+pub use self::{check::*, declaration::*};
 use super::{
     dependencies::Dependencies,
     error::{Code, Error, Result},

@@ -71,7 +71,7 @@ fn verify_needs_no_store_but_the_right_key_and_commit() {
     assert!(!world.home().exists());
 
     world.write("other.pem", World::new().cli(&["key"]).stdout);
-    assert_eq!(refusal(&["../good", "--key", "../other.pem"]), "bad_signature");
+    assert_eq!(refusal(&["../good", "--key", "../other.pem"]), "untrusted_key");
     assert_eq!(refusal(&good[1..]), "no_receipt");
     assert_eq!(refusal(&[&good[..], &["../absent"]].concat()), "no_receipt");
     verify(&["../good"]).refused(2, "invalid_argument");

@@ -56,7 +56,6 @@ fn only_white_space_and_a_byte_order_mark_are_forgiven_in_the_envelope() {
     let sig = text(&signature["sig"]);
     let with = |sig: &str| original.replace(text(&signature["sig"]), sig);
     let respellings = [
-        original.replace(text(&signature["keyid"]), ""),
         with(&sig.replace('+', "-").replace('/', "_")),
         with(sig.trim_end_matches('=')),
         original.replace("application/", "application\\/"),
@@ -65,6 +64,8 @@ fn only_white_space_and_a_byte_order_mark_are_forgiven_in_the_envelope() {
         original.replacen('{', "{\"note\":1,", 1),
         original.replacen('{', &format!("{{\"payload\":{payload},"), 1),
     ];
+    let unnamed = original.replace(text(&signature["keyid"]), "");
+    assert_eq!(verify(&unnamed).expect(1).json()["reasons"][0]["code"], "untrusted_key");
     // One signature in fifteen reads the same in both alphabets.
     for respelt in respellings.iter().filter(|respelt| **respelt != original) {
         assert_eq!(verify(respelt).expect(1).json()["reasons"][0]["code"], "bad_signature", "{respelt}");

@@ -1,0 +1,77 @@
+//! Requests that wait for a human somewhere else. One belongs to no process until an answer comes,
+//! and then to the process that brought the answer.
+
+use super::{Answer, Gate, Grant, Question, expired, spent};
+use crate::{
+    model::{
+        approval::{Approver, Channel},
+        error::{Code, Error, Result},
+        ids::RunId,
+        outcome::word,
+        run::{PlanView, RunState},
+        units::{counted, now},
+    },
+    store::Request,
+};
+
+impl Gate<'_> {
+    pub fn enqueue(&self, view: &PlanView, requester: Approver) -> Result<Request> {
+        let requested_by = Some(requester.via.clone());
+        let request = Request { requested_by, ..self.request(view, Channel::Terminal, requester)? };
+        let (first, room) = (self.waiting()?.into_iter().next(), self.planner.config.max_waiting_requests);
+        if self.store.enqueue(&request, room)? {
+            return Ok(request);
+        }
+        let lapse = first.map(|first| format!(" The oldest lapses at {:.0}.", first.expires_at)).unwrap_or_default();
+        Err(Error::new(
+            Code::QuotaExceeded,
+            format!("the queue is full, with {} waiting for a human", counted(room, "request")),
+            format!("Cancel one, or wait for an answer.{lapse}"),
+        ))
+    }
+
+    /// The oldest first. Those whose time is up are refused on the way.
+    pub fn waiting(&self) -> Result<Vec<Request>> {
+        let (waiting, lapsed): (Vec<_>, Vec<_>) = self
+            .store
+            .queued()?
+            .into_iter()
+            .partition(|request| (request.requested_at..request.expires_at).contains(&now()));
+        lapsed.iter().try_for_each(|request| self.store.refuse_job(&request.run_id, &expired(request)))?;
+        Ok(waiting)
+    }
+
+    /// Looking spends nothing, unless the plan no longer describes this machine.
+    pub fn look_at(&self, run: &RunId) -> Result<(Request, PlanView, Question)> {
+        let Some(request) = self.waiting()?.into_iter().find(|request| request.run_id == *run) else {
+            return Err(self.not_waiting(run)?);
+        };
+        let plan = self.store.plan(&request.digest).and_then(|plan| self.planner.recheck(&plan).map(|_| plan));
+        let plan = plan.inspect_err(|why| {
+            if why.code == Code::PlanChanged {
+                let _ = self.store.refuse_job(run, why);
+            }
+        })?;
+        let (question, origin) = (self.question(&request, &plan)?, request.origin.clone());
+        Ok((request, PlanView { plan, origin }, question))
+    }
+
+    /// Of any number of answers, only the first is heard.
+    pub fn redeem_queued(&self, run: &RunId, channel: Channel, approver: Approver, answer: Answer) -> Result<Grant> {
+        match self.store.lease_queued(run, self.planner.owner.id())? {
+            Some(request) => self.decide(Request { channel, approver, ..request }, answer),
+            None => Err(self.not_waiting(run)?),
+        }
+    }
+
+    fn not_waiting(&self, run: &RunId) -> Result<Error> {
+        let record = self.store.run(run)?;
+        let state = match (record.state, record.refusal) {
+            (_, Some(why)) if why.code == Code::PlanChanged => return Ok(why),
+            (_, Some(why)) => format!("was refused ({})", why.message),
+            (RunState::Pending, None) => "is being answered somewhere else".to_owned(),
+            (state, None) => format!("is {}", word(&state)),
+        };
+        Ok(Error { message: format!("run {run} does not wait for an answer: it {state}"), ..spent() })
+    }
+}

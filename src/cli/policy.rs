@@ -1,0 +1,46 @@
+//! `countersign policy`
+
+use std::{
+    fs::{self, File},
+    io::{self, IsTerminal, Write},
+    path::{Path, PathBuf},
+};
+
+use super::output::{Exit, Output};
+use crate::{
+    app::App,
+    model::{
+        error::{Error, Result},
+        text::SafeText,
+    },
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A run that passed and that you trust: its id (six digits are enough), or `last`
+    run: String,
+    /// The file to write, which must be new [default: standard output]
+    #[arg(long, value_name = "FILE")]
+    to: Option<PathBuf>,
+    /// A clone that has the run's commit [default: the run's source, or . for a URL]
+    #[arg(long, value_name = "DIR")]
+    repository: Option<PathBuf>,
+}
+
+pub fn run(args: &Args, output: Output) -> Result<Exit> {
+    let app = App::open()?;
+    let draft = app.draft_policy(&app.find_run(&args.run)?, args.repository.as_deref())?;
+    let Some(path) = &args.to else {
+        let shown = io::stdout().is_terminal().then(|| SafeText::block(&draft.policy).to_string());
+        return output.print(&draft, |draft| shown.unwrap_or_else(|| draft.policy.clone()));
+    };
+    fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+        .and_then(|()| File::create_new(path)?.write_all(draft.policy.as_bytes()))
+        .map_err(|cause| {
+            Error::invalid(format!("{}: {cause}", path.display()), "Name a new file, or leave out --to and compare.")
+        })?;
+    output.print(&draft, |_| {
+        let file = SafeText::command([path.to_string_lossy()]);
+        format!("Wrote {file}. Read it, and commit it to the branch that CI guards. Then CI runs:\n  countersign verify --policy {file} --policy-rev BASE --commit HEAD_OF_THE_CHANGE\n")
+    })
+}

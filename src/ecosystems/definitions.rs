@@ -1,0 +1,71 @@
+//! Which files decide what a tool does, so that a policy can pin them.
+
+use super::shell::file_name;
+
+pub struct Defining {
+    pub name: &'static str,
+    /// JSON pointers to the parts that change often, and do not say what runs.
+    pub except: &'static [&'static str],
+    pub searched_upwards: bool,
+}
+
+struct Tool {
+    programs: &'static [&'static str],
+    /// Each name that it would read, though one hides the others: adding the first must not go unseen.
+    files: &'static str,
+    searched_upwards: bool,
+}
+
+const fn tool(programs: &'static [&'static str], files: &'static str, searched_upwards: bool) -> Tool {
+    Tool { programs, files, searched_upwards }
+}
+
+const TOOLS: [Tool; 11] = [
+    tool(&["make", "gmake"], "GNUmakefile makefile Makefile", false),
+    tool(&["cmake", "ctest"], "CMakeLists.txt CMakePresets.json", false),
+    tool(
+        &["npm", "npx", "pnpm", "yarn"],
+        "package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs pnpm-workspace.yaml node_modules",
+        true,
+    ),
+    tool(&["jest"], "jest.config.js jest.config.ts jest.config.mjs jest.config.cjs jest.config.json", false),
+    tool(&["vitest"], "vitest.config.js vitest.config.ts vitest.config.mjs vitest.config.mts", false),
+    tool(&["mocha"], ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.yml .mocharc.yaml", false),
+    tool(&["pytest"], "pytest.toml pytest.ini .pytest.ini pyproject.toml tox.ini setup.cfg conftest.py", true),
+    // `python -m` looks in the working folder first.
+    tool(&["pytest"], "pytest.py pytest", false),
+    tool(&["unittest"], "unittest.py unittest", false),
+    tool(&["cargo"], "Cargo.toml .cargo", true),
+    tool(&["go"], "go.work", true),
+];
+const INTERPRETERS: [&str; 9] = ["sh", "bash", "dash", "source", "python", "python3", "node", "perl", "ruby"];
+
+pub fn defining_files(program: &str) -> impl Iterator<Item = Defining> {
+    let tools = TOOLS.iter().filter(move |tool| tool.programs.contains(&file_name(program)));
+    tools.flat_map(|&Tool { files, searched_upwards, .. }| {
+        files.split(' ').map(move |name| Defining { name, except: routine_parts(name), searched_upwards })
+    })
+}
+
+/// Whether `word`, after `before` in a command, names a file of commands.
+pub fn is_a_script(before: &str, word: &str) -> bool {
+    INTERPRETERS.contains(&file_name(before)) || before == "include" || holds_commands(word, "")
+}
+
+/// Whether a file is shell text, or a makefile.
+pub fn holds_commands(path: &str, text: &str) -> bool {
+    let interpreter = text.lines().next().filter(|first| first.starts_with("#!"));
+    [".sh", ".bash", ".mk", "akefile"].iter().any(|ending| path.ends_with(ending))
+        || interpreter.is_some_and(|line| line.split_whitespace().any(|word| word.ends_with("sh")))
+}
+
+fn routine_parts(manifest: &str) -> &'static [&'static str] {
+    match manifest {
+        "package.json" => &["/version", "/dependencies", "/devDependencies"],
+        "pyproject.toml" => {
+            &["/project/version", "/project/dependencies", "/project/optional-dependencies", "/dependency-groups"]
+        }
+        "Cargo.toml" => &["/package/version", "/dependencies", "/dev-dependencies", "/workspace/dependencies"],
+        _ => &[],
+    }
+}

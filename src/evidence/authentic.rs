@@ -1,0 +1,104 @@
+//! The first step with any receipt: is this what a trusted runner signed, with the plan that it names?
+
+use serde::Deserialize;
+
+use super::{
+    bundle::{Carrier, PLAN, RECEIPT},
+    report::{Fault, Reason},
+};
+use crate::{
+    model::{
+        error::Result,
+        ids::{PlanDigest, Sha256},
+        json,
+        plan::{MAX_PLAN_BYTES, SealedPlan},
+        receipt::{self, Receipt, Statement},
+        units::MIB,
+    },
+    signing::{Envelope, Opened, PublicKey},
+    store::Store,
+};
+
+pub const MAX_RECEIPT_BYTES: u64 = 64 * MIB;
+
+/// Only this module can make one.
+pub struct Authentic {
+    pub receipt: Receipt,
+    pub plan: SealedPlan,
+    /// Of the envelope.
+    pub sha256: Sha256,
+    pub key_id: String,
+    _checked: (),
+}
+
+pub fn authenticate(files: &Carrier<'_>, trusted: &[PublicKey], revoked: &[PublicKey]) -> Result<Authentic, Reason> {
+    let envelope = files
+        .read(RECEIPT, MAX_RECEIPT_BYTES)
+        .map_err(|cause| Fault::NoReceipt.because(format!("{RECEIPT}: {cause}")))?;
+    open(&envelope, trusted, revoked, |digest| {
+        let bytes = files.read(PLAN, MAX_PLAN_BYTES).map_err(|cause| cause.to_string())?;
+        SealedPlan::open(bytes, digest).map_err(|why| why.message)
+    })
+}
+
+pub fn authenticate_stored(envelope: &[u8], keys: &[PublicKey], store: &Store) -> Result<Authentic, Reason> {
+    open(envelope, keys, &[], |digest| store.plan(digest).map_err(|why| why.message))
+}
+
+/// Nothing of the payload is read before its signature holds.
+fn open(
+    envelope: &[u8],
+    trusted: &[PublicKey],
+    revoked: &[PublicKey],
+    plan: impl FnOnce(&PlanDigest) -> Result<SealedPlan, String>,
+) -> Result<Authentic, Reason> {
+    let bad = |why: String| Fault::BadSignature.because(format!("{RECEIPT}: {why}"));
+    let envelope = Envelope::parse(envelope).map_err(bad)?;
+    let key_id = envelope.named_key().to_owned();
+    if revoked.iter().any(|key| key.id() == key_id) {
+        return Err(Fault::RevokedKey.because(format!("its key {key_id} is revoked")));
+    }
+    let key = trusted.iter().find(|key| key.id() == key_id).ok_or_else(|| {
+        Fault::UntrustedKey.because(format!("it names \"{key_id:.80}\" as its signer, which is not a trusted key"))
+    })?;
+    let Opened { payload, sha256 } = envelope.open(key).map_err(bad)?;
+
+    let Statement { subject, predicate: receipt, .. } = statement(&payload)?;
+    let plan = plan(&receipt.plan_digest).map_err(|why| Fault::PlanAltered.because(format!("{PLAN}: {why}")))?;
+    let same_checks = plan
+        .checks
+        .iter()
+        .map(|check| (&check.name, &check.argv))
+        .eq(receipt.checks.iter().map(|check| (&check.name, &check.argv)));
+    if subject != receipt.subjects()
+        || plan.worktree != receipt.worktree
+        || (&plan.commit, &plan.tree, &plan.isolation) != (&receipt.commit, &receipt.tree, &receipt.isolation)
+        || !same_checks
+    {
+        return Err(Fault::Inconsistent.because("the receipt, its subjects and its plan do not describe the same run"));
+    }
+    Ok(Authentic { receipt, plan, sha256, key_id, _checked: () })
+}
+
+fn statement(payload: &[u8]) -> Result<Statement, Reason> {
+    #[derive(Deserialize)]
+    struct Preamble {
+        format: u32,
+        critical: Vec<String>,
+    }
+    let malformed =
+        |cause: serde_json::Error| Fault::Malformed.because(format!("the signed statement cannot be read: {cause}"));
+    let newer = |what: String| Fault::UnknownFormat.because(format!("{what}; a newer countersign may know it"));
+    let Statement { statement_type, predicate_type, predicate: Preamble { format, critical }, .. } =
+        json::parse(payload).map_err(malformed)?;
+    if statement_type != receipt::STATEMENT_TYPE
+        || predicate_type != receipt::PREDICATE_TYPE
+        || format != receipt::FORMAT
+    {
+        return Err(newer(format!("this is {predicate_type:.80} format {format}")));
+    }
+    if let Some(name) = critical.first() {
+        return Err(newer(format!("the receipt depends on \"{name:.80}\"")));
+    }
+    serde_json::from_slice(payload).map_err(malformed)
+}

@@ -1,0 +1,118 @@
+//! The files of one commit, read from git's objects where they lie.
+
+use std::{
+    cell::RefCell,
+    collections::{BTreeMap, BTreeSet},
+    io,
+    path::{Path, PathBuf},
+};
+
+use super::{
+    listing::{self, Kind, Listing},
+    objects::{ObjectDatabase, ObjectReader},
+};
+use crate::{
+    model::{error::Result, ids::ObjectId},
+    profiles::SourceLimits,
+};
+
+const MAX_LINK_BYTES: u64 = 4096;
+
+/// One `git cat-file` for any number of trees, started again after an error has spoilt it.
+pub struct Objects<'a> {
+    database: &'a ObjectDatabase,
+    reader: &'a RefCell<Option<ObjectReader>>,
+}
+
+pub struct Committed<'a> {
+    objects: Objects<'a>,
+    entries: BTreeMap<PathBuf, (Kind, ObjectId)>,
+}
+
+impl<'a> Objects<'a> {
+    pub(super) fn new(database: &'a ObjectDatabase, reader: &'a RefCell<Option<ObjectReader>>) -> Self {
+        Self { database, reader }
+    }
+
+    pub(super) fn read<T>(&self, read: impl FnOnce(&mut ObjectReader) -> Result<T>) -> Result<T> {
+        let mut reader = self.reader.take().map_or_else(|| self.database.reader(), Ok)?;
+        read(&mut reader).inspect(|_| _ = self.reader.replace(Some(reader)))
+    }
+}
+
+impl<'a> Committed<'a> {
+    pub(super) fn of_commit(objects: Objects<'a>, commit: &ObjectId, max_files: u64) -> Result<Self> {
+        let listing = objects.read(|reader| {
+            let (tree, _) = listing::tree_of(reader, commit)?;
+            Listing::of(reader, &tree, SourceLimits { files: max_files, bytes: 0 })
+        })?;
+        let entries = listing.entries.into_iter().map(|entry| (entry.path, (entry.kind, entry.id))).collect();
+        Ok(Self { objects, entries })
+    }
+
+    /// Folders too.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.entries.keys().map(PathBuf::as_path)
+    }
+
+    pub fn id(&self, path: &str) -> Option<&ObjectId> {
+        self.entries.get(Path::new(path)).map(|(_, id)| id)
+    }
+
+    /// Every path, folders too, that is not the same in both.
+    pub fn differences(&self, other: &Self) -> BTreeSet<PathBuf> {
+        let differs = |path: &&Path| self.entries.get(*path) != other.entries.get(*path);
+        self.paths().chain(other.paths()).filter(differs).map(Path::to_owned).collect()
+    }
+
+    /// A regular file: a link is not followed.
+    pub fn read(&self, path: &str, limit: u64) -> io::Result<Vec<u8>> {
+        match self.entries.get(Path::new(path)) {
+            None => Err(io::Error::new(io::ErrorKind::NotFound, "there is no such file")),
+            Some((Kind::File | Kind::Executable, id)) => self.blob(id, limit),
+            Some(_) => Err(io::Error::other("not a regular file")),
+        }
+    }
+
+    pub fn is_executable(&self, path: &str) -> bool {
+        self.kind(path) == Some(Kind::Executable)
+    }
+
+    /// Whether it is a file, or may be one behind a link or in a submodule.
+    pub fn leads_to_a_file(&self, path: &str) -> bool {
+        self.kind(path).is_some_and(Kind::is_blob) || self.link_or_submodule_above(path).is_some()
+    }
+
+    pub fn link_or_submodule_above(&self, path: &str) -> Option<String> {
+        let mut above = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
+        above.find(|folder| matches!(self.kind(folder), Some(Kind::Link | Kind::Submodule))).map(str::to_owned)
+    }
+
+    /// Where a link points, if that is within the tree.
+    pub fn link_target(&self, path: &str) -> Option<String> {
+        let id = self.id(path).filter(|_| self.kind(path) == Some(Kind::Link))?;
+        let target = String::from_utf8(self.blob(id, MAX_LINK_BYTES).ok()?).ok()?;
+        path_within(&format!("{path}/.."), &target)
+    }
+
+    fn kind(&self, path: &str) -> Option<Kind> {
+        self.entries.get(Path::new(path)).map(|(kind, _)| *kind)
+    }
+
+    fn blob(&self, id: &ObjectId, limit: u64) -> io::Result<Vec<u8>> {
+        self.objects.read(|reader| reader.read_at_most(id, "blob", limit)).map_err(|why| io::Error::other(why.message))
+    }
+}
+
+/// The path from the root that `relative` means in `folder`. None if it leaves the tree, or is the root.
+pub fn path_within(folder: &str, relative: &str) -> Option<String> {
+    let mut parts = Vec::new();
+    for part in folder.split('/').chain(relative.split('/')) {
+        match part {
+            "" | "." => {}
+            ".." => _ = parts.pop()?,
+            name => parts.push(name),
+        }
+    }
+    (!parts.is_empty() && !relative.starts_with('/')).then(|| parts.join("/"))
+}

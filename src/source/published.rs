@@ -1,0 +1,98 @@
+//! Receipts kept in a repository: `refs/countersign/<tree>/<run>`, each a commit with no parent.
+//!
+//! The tree in a ref's name only saves looking at the rest. Nothing is believed for its name.
+
+use std::{
+    collections::BTreeMap,
+    io::Write,
+    process::{Command, Stdio},
+};
+
+use jiff::Timestamp;
+
+use super::{Git, History, committed::Committed, git};
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::{ObjectId, RunId},
+    },
+    programs::Running,
+};
+
+/// Of 64 checks with their output and artifacts, and room to spare.
+const MAX_FILES_OF_A_RECEIPT: u64 = 20_000;
+/// Their names fit the MiB that is read of git's answer.
+pub const MAX_PUBLISHED: usize = 4000;
+
+pub struct Published<'a> {
+    pub name: String,
+    pub files: Result<Committed<'a>>,
+}
+
+impl History {
+    pub fn published(&self, tree: &ObjectId) -> Result<Vec<Published<'_>>> {
+        let mut list = self.repository.with_refs();
+        list.args(["for-each-ref", "--format=%(objectname) %(refname)", &format!("refs/countersign/{tree}/")]);
+        let listed = git::output(&mut list)?.map_err(|ended| git::failure("listing refs/countersign", &ended))?;
+        // To read only some would be to overlook a failure.
+        if listed.lines().count() > MAX_PUBLISHED || listed.lines().any(|line| line.len() > 256) {
+            return Err(Error::invalid(
+                format!("refs/countersign/{tree}/ holds more than {MAX_PUBLISHED} refs, or one with a long name"),
+                "Delete those that `countersign publish` did not write.",
+            ));
+        }
+        let read = |(id, name): (&str, &str)| Published {
+            name: name.to_owned(),
+            files: id.parse().and_then(|id| Committed::of_commit(self.objects(), &id, MAX_FILES_OF_A_RECEIPT)),
+        };
+        Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(read).collect())
+    }
+
+    /// Adds objects and one ref, and touches no branch, index or file. The same files give the same commit.
+    pub fn publish(
+        &self,
+        tree: &ObjectId,
+        run: &RunId,
+        at: Timestamp,
+        files: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<String> {
+        let name = format!("refs/countersign/{tree}/{run}");
+        let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
+        let mut stream = format!("commit {name}\ncommitter countersign <> {} +0000\n", at.as_second()).into_bytes();
+        stream.extend(data(format!("Receipt of run {run}\n").as_bytes()));
+        for (path, bytes) in files {
+            stream.extend(format!("M 100644 inline {path}\n").into_bytes().into_iter().chain(data(bytes)));
+        }
+        stream.extend(b"done\n");
+
+        let mut import = self.git()?.command(&self.repository.layout.git);
+        import.args(["fast-import", "--quiet", "--force", "--done"]).stdin(Stdio::piped());
+        let mut import = Running::start(&mut import, git::PATIENCE * 6).map_err(git::not_started)?;
+        // If git ends early, its own complaint says more than a broken pipe.
+        let _ = import.stdin().map(|mut input| input.write_all(&stream));
+        let (_, ended) = import.finish().map_err(git::not_started)?;
+        if ended.status.success() { Ok(name) } else { Err(git::failure("writing the receipt", &ended)) }
+    }
+
+    /// As the user's own `git push`, with their credentials and the repository's remotes, but with no hook.
+    pub fn push(&self, name: &str, remote: &str) -> Result<()> {
+        let layout = &self.repository.layout;
+        let mut push = Command::new(self.git()?.path());
+        push.current_dir(layout.work_tree.as_ref().unwrap_or(&layout.git)).env("GIT_DIR", &layout.git);
+        push.args(["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false", "push", "--quiet"]);
+        push.args(["--no-follow-tags", "--recurse-submodules=no", "--", remote, &format!("+{name}:{name}")]);
+        let ended = push.stdin(Stdio::null()).output().map_err(git::not_started)?;
+        if ended.status.success() {
+            return Ok(());
+        }
+        Err(Error::new(
+            Code::GitFailed,
+            format!("pushing to {remote} failed: {:.1000}", String::from_utf8_lossy(&ended.stderr).trim()),
+            format!("The receipt is stored here as {name}. Mend the remote, and publish again."),
+        ))
+    }
+
+    fn git(&self) -> Result<Git> {
+        Git::find(&self.repository.search_path)
+    }
+}

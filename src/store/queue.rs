@@ -1,0 +1,45 @@
+//! The queue: pending runs that no process has leased.
+
+use rusqlite::{Connection, params};
+
+use super::{Request, Store, Survives, from_json, jobs};
+use crate::model::{
+    error::Result,
+    ids::{OwnerId, RunId},
+};
+
+impl Store {
+    /// False, and nothing is stored, if `room` requests wait already.
+    pub fn enqueue(&self, request: &Request, room: u64) -> Result<bool> {
+        self.write(Survives::Crash, |db| {
+            let fits = (queued(db)?.len() as u64) < room;
+            if fits {
+                jobs::insert_pending(db, request)?;
+            }
+            Ok(fits)
+        })
+    }
+
+    /// The oldest first.
+    pub fn queued(&self) -> Result<Vec<Request>> {
+        queued(&self.read())
+    }
+
+    /// Takes a request out of the queue, for good. None if it is not there.
+    pub fn lease_queued(&self, run: &RunId, owner: &OwnerId) -> Result<Option<Request>> {
+        self.write(Survives::Crash, |db| {
+            let request = queued(db)?.into_iter().find(|request| request.run_id == *run);
+            if request.is_some() {
+                db.execute("INSERT INTO jobs (run_id, owner) VALUES (?, ?)", params![run.as_ref(), owner.as_ref()])?;
+            }
+            Ok(request)
+        })
+    }
+}
+
+fn queued(db: &Connection) -> Result<Vec<Request>> {
+    let mut query = db.prepare_cached(
+        "SELECT request FROM runs WHERE state = 'pending' AND run_id NOT IN (SELECT run_id FROM jobs) ORDER BY id",
+    )?;
+    query.query_and_then([], |row| from_json(row, "request"))?.collect()
+}
