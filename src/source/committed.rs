@@ -74,8 +74,8 @@ impl<'a> Committed<'a> {
         }
     }
 
-    pub fn is_executable(&self, path: &str) -> bool {
-        self.kind(path) == Some(Kind::Executable)
+    pub fn may_be_a_program(&self, path: &str) -> bool {
+        matches!(self.kind(path), Some(Kind::Executable | Kind::Link))
     }
 
     /// Whether it is a file, or may be one behind a link or in a submodule.

@@ -99,8 +99,8 @@ impl Definitions<'_> {
             .filter(|word| !word.is_empty())
             .collect();
         for (before, &word) in [&""].into_iter().chain(&words).zip(&words) {
-            let is_executable = path_within(self.cwd, word).is_some_and(|path| self.tree.is_executable(&path));
-            if is_executable || ecosystems::is_a_script(before, word) {
+            let is_a_program = path_within(self.cwd, word).is_some_and(|path| self.tree.may_be_a_program(&path));
+            if is_a_program || ecosystems::is_a_script(before, word) {
                 self.pin_named(word);
             }
             for Defining { name, except, searched_upwards } in ecosystems::defining_files(word) {
