@@ -1,0 +1,40 @@
+# Save as .github/workflows/countersign.yml. docs/ci.md has the settings that go with it.
+name: countersign
+
+# This event runs the workflow as the repository has it, so a pull request cannot edit it.
+# That is safe only while no step checks out or runs the pull request's code. None here does.
+on:
+  pull_request_target:
+    types: [opened, synchronize, reopened, edited]
+
+permissions:
+  contents: read
+
+jobs:
+  verify:
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    steps:
+      - name: Install countersign
+        env:
+          # Repository variables: where you get countersign from, and the commit that you trust.
+          URL: ${{ vars.COUNTERSIGN_GIT_URL }}
+          COMMIT: ${{ vars.COUNTERSIGN_GIT_COMMIT }}
+        run: cargo install --locked --git "$URL" --rev "$COMMIT" countersign
+
+      - uses: actions/checkout@v5
+        with:
+          ref: ${{ github.event.pull_request.base.ref }}
+          fetch-depth: 0
+
+      - name: Verify the pull request's head
+        env:
+          NUMBER: ${{ github.event.pull_request.number }}
+          # Not github.sha, and not the merge commit: nobody ran the checks on those.
+          HEAD_COMMIT: ${{ github.event.pull_request.head.sha }}
+          # The branch as it is now, so that a key revoked since the pull request began is revoked here.
+          BASE_BRANCH: ${{ github.event.pull_request.base.ref }}
+        run: |
+          git fetch --quiet --no-tags origin "refs/pull/$NUMBER/head" '+refs/countersign/*:refs/countersign/*'
+          countersign verify --commit "$HEAD_COMMIT" --summary "$GITHUB_STEP_SUMMARY" \
+            --policy .countersign/policy.toml --policy-rev "refs/remotes/origin/$BASE_BRANCH"
