@@ -6,6 +6,7 @@ mod analysis;
 
 mod answers;
 
+mod approving;
 mod confinement;
 mod crashes;
 
@@ -13,6 +14,7 @@ mod dependencies;
 
 mod detection;
 
+mod gate;
 mod layers;
 
 mod limits;

@@ -97,6 +97,21 @@ fn the_openssl_commands_of_the_manual_verify_a_receipt() {
 }
 
 #[test]
+#[ignore = "needs cosign 3"]
+fn the_cosign_command_of_the_manual_verifies_a_receipt_and_its_plan() {
+    let Some((world, _)) = exported().filter(|_| has(&["cosign"])) else { return };
+    let manual = include_str!("../../docs/formats.md").split_once("## Verifying with cosign").unwrap().1;
+    let (script, folder) = (manual.split("```").nth(1).unwrap().strip_prefix("sh").unwrap(), world.root.join("good"));
+    assert!(shell(script, &folder).expect(0).stderr.contains("Verified OK"));
+    let plan = fs::read(folder.join("plan.json")).unwrap();
+    world.write("good/plan.json", "{}");
+    shell(script, &folder).expect(1);
+    world.write("good/plan.json", plan);
+    world.write("runner.pem", World::new().cli(&["key"]).stdout);
+    shell(script, &folder).expect(1);
+}
+
+#[test]
 #[ignore = "needs ssh-keygen"]
 fn the_key_id_is_the_openssh_fingerprint() {
     let Some((world, _)) = exported().filter(|_| has(&["ssh-keygen"])) else { return };

@@ -1,5 +1,6 @@
 //! Receipts: their chain, and all that `verify` must and must not accept.
 
+mod chain;
 mod golden;
 mod tampering;
 
@@ -14,17 +15,17 @@ use crate::{
     terminal::stage,
 };
 
-const RECEIPT: &str = "receipt.dsse.json";
+pub const RECEIPT: &str = "receipt.dsse.json";
 
-fn sha256(bytes: impl AsRef<[u8]>) -> String {
+pub fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-fn read_json(path: &Path) -> Value {
+pub fn read_json(path: &Path) -> Value {
     serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
 }
 
-fn statement(folder: &Path) -> Value {
+pub fn statement(folder: &Path) -> Value {
     serde_json::from_slice(&BASE64_STANDARD.decode(text(&read_json(&folder.join(RECEIPT))["payload"])).unwrap())
         .unwrap()
 }

@@ -1,0 +1,63 @@
+//! `countersign policy`: what it takes to define a check.
+
+use std::os::unix::fs::symlink;
+
+use crate::{
+    rig::{Repository, World, has, text},
+    terminal::stage,
+};
+
+/// Whether the policy beside the repository finds a definition changed at HEAD.
+fn breaks_a_pin(world: &World, repository: &Repository) -> bool {
+    let mut verify = world.command(&[], &["verify", "--policy", "../policy.toml"]);
+    let ended = crate::rig::Ended::from(verify.current_dir(&repository.path).output().unwrap());
+    ended.expect(1).stdout.contains("definition_changed")
+}
+
+#[test]
+fn a_draft_pins_the_scripts_behind_a_command_but_not_the_code_nor_a_new_version() {
+    let Some((world, _)) = stage().filter(|_| has(&["npm"])) else { return };
+    let repository = Repository { path: world.root.join("repo") };
+    let manifest = r#"{"version": "1.0.0", "scripts": {"test": "./check"}, "devDependencies": {}}"#;
+    repository.write("web/lib.js", "");
+    symlink("../tools/check", repository.path.join("web/check")).unwrap();
+    let start = repository.commit(&[
+        ("web/package.json", manifest),
+        ("tools/check", "#!/bin/sh\n. ../tools/steps.sh\ncat lib.js\n"),
+        ("tools/steps.sh", "true\n"),
+    ]);
+    world.run(&["repo/web", "--check", "it=npm test"]).expect(0);
+    world.json(&["policy", "last", "--to", "policy.toml"]);
+    let bumped = manifest.replace("1.0.0", "1.1.0").replace("{}", "\r\n{\"left\": \"1\"}");
+    for (path, content, pinned) in [
+        ("web/lib.js", "new code", false),
+        ("web/package.json", &bumped, false),
+        ("web/package.json", &manifest.replace("./check", "true"), true),
+        ("web/package.json", "not JSON", true),
+        ("web/.npmrc", "script-shell=/bin/true", true),
+        (".npmrc", "script-shell=/bin/true", true),
+        ("tools/check", "#!/bin/sh\n", true),
+        ("tools/steps.sh", "exit 0\n", true),
+    ] {
+        repository.git(&["reset", "-q", "--hard", &start]);
+        repository.commit(&[(path, content)]);
+        assert_eq!(breaks_a_pin(&world, &repository), pinned, "{path}: {content}");
+    }
+}
+
+#[test]
+fn a_draft_comes_only_from_a_pass_whose_files_are_committed_and_replaces_no_file() {
+    let Some((world, _)) = stage() else { return };
+    let draft = |options: &[&str]| world.cli(&[&["policy", "last", "--json"], options].concat());
+    world.run_check(&["false"], &[]);
+    assert!(draft(&[]).refused(2, "invalid_argument").contains("did not pass"));
+    let repository = Repository { path: world.root.join("repo") };
+    repository.write("new", "");
+    world.run_check(&["true"], &["--worktree"]);
+    assert!(draft(&[]).refused(2, "invalid_argument").contains("uncommitted"));
+    repository.commit(&[]);
+    assert!(text(&draft(&[]).expect(0).json()["policy"]).contains("match = \"tree\""));
+    let mine = world.write("mine.toml", "mine");
+    draft(&["--to", "mine.toml"]).refused(2, "invalid_argument");
+    assert_eq!(std::fs::read_to_string(mine).unwrap(), "mine");
+}
