@@ -8,6 +8,7 @@ mod rig;
 
 mod dependencies;
 mod timing;
+mod verifying;
 
 use std::{fs, process::Command, thread, time::Duration};
 
@@ -17,11 +18,12 @@ use timing::{answer_to_receipt, medians, row, settled, timed};
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
-    let groups: [(&str, fn()); 6] = [
+    let groups: &[(&str, fn())] = &[
         ("latency", latency),
         ("planning", planning),
         ("native", native),
         ("dependencies", dependencies::second_runs),
+        ("verifying", verifying::against_cosign),
         ("memory", memory),
         ("scaling", scaling),
     ];
