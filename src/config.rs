@@ -1,5 +1,7 @@
 //! The operator's settings. Nothing that an agent or a repository says reaches them.
 
+mod service;
+
 use std::{
     collections::BTreeMap,
     io,
@@ -9,6 +11,7 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
+pub use self::service::{Allowance, ServiceConfig};
 use crate::{
     files,
     home::Home,
@@ -45,6 +48,7 @@ pub struct Config {
     pub extra_mounts: Vec<PathBuf>,
     /// By absolute path or https URL.
     pub repositories: BTreeMap<String, RepositoryDefaults>,
+    pub service: ServiceConfig,
 }
 
 /// Where an agent's request is put to a human.
@@ -90,6 +94,7 @@ impl Default for Config {
             max_logs_mib: 1024,
             extra_mounts: Vec::new(),
             repositories: BTreeMap::new(),
+            service: ServiceConfig::default(),
         }
     }
 }
@@ -127,6 +132,7 @@ impl Config {
         {
             return Err(format!("repositories has \"{key}\"; give an absolute path, with no ~, or an https URL"));
         }
+        config.service.check()?;
         Ok(config)
     }
 

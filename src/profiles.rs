@@ -1,5 +1,6 @@
 //! Named sets of limits: three built in, and those that the operator adds.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -24,7 +25,7 @@ const BUILT_IN: [(&str, &str); 3] = [
     ("large", include_str!("../sandbox-profiles/large.toml")),
 ];
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Profile {
     pub name: String,
     pub description: String,
@@ -32,7 +33,7 @@ pub struct Profile {
     pub source: SourceLimits,
 }
 
-#[derive(Debug, Clone, Copy, Serialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct SourceLimits {
     pub files: u64,
     pub bytes: u64,

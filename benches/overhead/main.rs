@@ -7,6 +7,7 @@
 mod rig;
 
 mod dependencies;
+mod service;
 mod timing;
 mod verifying;
 
@@ -26,6 +27,7 @@ fn main() {
         ("verifying", verifying::against_cosign),
         ("memory", memory),
         ("scaling", scaling),
+        ("service", service::reports),
     ];
     println!("| Measure | countersign | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     groups

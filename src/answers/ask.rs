@@ -1,5 +1,6 @@
 //! One question about one run. The answer is a statement of what was observed, never a bare yes or no.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -20,7 +21,7 @@ use crate::{
 const MAX_QUESTION_CHARACTERS: usize = 500;
 const MAX_LINES: usize = 100;
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Answer {
     pub run_id: RunId,
     /// None without a receipt that holds.
@@ -40,7 +41,7 @@ pub struct Answer {
     pub can_ask: Vec<String>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Answered,

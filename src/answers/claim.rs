@@ -1,5 +1,6 @@
 //! A quoted claim, tied by its caller to criteria on checks. The criteria are judged; the words never are.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -21,7 +22,7 @@ const MAX_CRITERIA: usize = 64;
 const SCOPE: &str = "The caller chose these criteria for this claim. Only the criteria were judged: \
     they do not show that the claim's words are true, and prove no wider claim.";
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Claim {
     /// The claim, in the words of whoever made it. It is quoted, not interpreted.
@@ -31,7 +32,7 @@ pub struct Claim {
     pub criteria: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Judgement {
     pub run_id: RunId,
     pub commit: Option<CommitId>,
@@ -43,7 +44,7 @@ pub struct Judgement {
     pub caveats: Vec<String>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Judged {
     pub criterion: String,
     pub status: Support,
@@ -52,7 +53,7 @@ pub struct Judged {
     pub evidence: Option<Citation>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Support {
     Supported,

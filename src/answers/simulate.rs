@@ -1,5 +1,6 @@
 //! The report that a plan would get, with nothing run. It is not stored, not signed, and has no verdict.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use crate::model::{
@@ -10,7 +11,7 @@ use crate::model::{
 };
 
 /// Has the fields that programs read of a run, so that one that is handed this finds no pass in it.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Simulation {
     pub run_id: Option<RunId>,
     pub state: Evidence,

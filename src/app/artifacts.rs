@@ -1,6 +1,7 @@
 //! The files that a check left, checked against its receipt on the way out.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{App, logs::whole_characters};
@@ -24,7 +25,7 @@ pub struct ArtifactFile {
     pub bytes: Vec<u8>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ArtifactPage {
     pub run_id: RunId,
     pub check: String,

@@ -1,5 +1,6 @@
 //! Kept output as text, checked against its hashes on the way out.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::App;
@@ -22,7 +23,7 @@ pub struct Page {
     pub limit: u64,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct CheckLog {
     pub run_id: RunId,
     pub check: String,
@@ -31,7 +32,7 @@ pub struct CheckLog {
     pub stderr: Option<StreamLog>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct StreamLog {
     pub sha256: Sha256,
     pub size: u64,
@@ -42,7 +43,7 @@ pub struct StreamLog {
     pub next_offset: Option<u64>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Part {
     pub offset: u64,
     pub size: u64,

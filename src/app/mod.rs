@@ -18,6 +18,7 @@ mod queue;
 mod recover;
 mod run;
 mod runs;
+pub mod service;
 mod session;
 mod snapshot;
 mod verify;
@@ -50,6 +51,8 @@ pub struct App {
     store: Store,
     snapshots: Snapshots,
     layers: Layers,
+    /// Set by the service.
+    guard: Option<crate::source::Guard>,
     /// Made on first need, so that reading and `gc` work on a full disk.
     worker: OnceLock<Worker>,
 }
@@ -63,7 +66,8 @@ impl App {
     pub fn open() -> Result<Self> {
         let home = Home::locate()?;
         let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
-        let app = Self { layers: Layers::open(&home)?, home, config, store, snapshots, worker: OnceLock::new() };
+        let app =
+            Self { layers: Layers::open(&home)?, home, config, store, snapshots, guard: None, worker: OnceLock::new() };
         app.recover();
         Ok(app)
     }
@@ -72,7 +76,7 @@ impl App {
         once(&self.worker, || {
             Owner::register(&self.home)
                 .map(Arc::new)
-                .map(|owner| Worker { executor: Executor::new(Arc::clone(&owner)), owner })
+                .map(|owner| Worker { executor: Executor::new(Arc::clone(&owner), self.guard.clone()), owner })
         })
     }
 

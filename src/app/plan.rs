@@ -21,7 +21,7 @@ impl App {
             self.snapshots.trim(self.config.max_snapshots_mib * MIB)?;
         }
         // A person reads the warning in the plan. An agent could test old code and report on its edits.
-        if view.origin.uncommitted_excluded && request.rev.is_none() && matches!(access, Access::Agent { .. }) {
+        if view.origin.uncommitted_excluded && request.rev.is_none() && access.is_agent() {
             return Err(Error::new(
                 Code::UncommittedChanges,
                 "the working tree has uncommitted changes, which a plan of HEAD would leave out",

@@ -25,7 +25,7 @@ use crate::{
 const MAX_REASON_CHARACTERS: usize = 500;
 const NOTIFY_PATIENCE: Duration = Duration::from_secs(10);
 
-#[derive(Serialize)]
+#[derive(Serialize, serde::Deserialize, schemars::JsonSchema)]
 pub struct Waiting {
     pub run_id: RunId,
     pub digest: PlanDigest,
@@ -33,7 +33,9 @@ pub struct Waiting {
     pub source: String,
     /// In the requester's own words.
     pub requested_by: String,
+    #[schemars(with = "String")]
     pub requested_at: Timestamp,
+    #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 

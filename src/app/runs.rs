@@ -95,7 +95,7 @@ impl App {
         let queued = state == RunState::Pending && request.requested_by.is_some();
         let command = format!("countersign approve {:.12}", request.run_id);
         Ok(RunView {
-            caveat: verdict.and_then(|verdict| wording::caveat(verdict, results.iter())),
+            caveat: verdict.and_then(|verdict| wording::caveat(verdict, results.iter())).map(str::to_owned),
             awaiting: queued.then_some(Awaiting { command, expires_at: request.expires_at }),
             running_check: running.map(|check| check.name.clone()),
             checks: results.into_iter().map(with_advice).collect(),

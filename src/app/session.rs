@@ -1,5 +1,6 @@
 //! What a caller may ask for here, and whether it could run.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::App;
@@ -11,7 +12,7 @@ use crate::{
     profiles::Profile,
 };
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Offer {
     pub default_profile: String,
     pub profiles: Vec<Profile>,
@@ -20,7 +21,7 @@ pub struct Offer {
     pub sandbox: Availability,
 }
 
-#[derive(Serialize)]
+#[derive(Clone, Serialize, JsonSchema)]
 pub struct Availability {
     pub available: bool,
     pub isolation: Isolation,

@@ -6,7 +6,8 @@ use super::{output::Exit, signals::Interrupt};
 use crate::{
     app::App,
     config::ApprovalRoute,
-    mcp::{self, Settings, Toolset},
+    http::client::{Address, Client},
+    mcp::{self, Adapter, Settings, Toolset},
     model::error::{Error, Result},
     source::Access,
 };
@@ -21,6 +22,9 @@ pub struct Args {
     /// The groups of tools to offer, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "run")]
     toolsets: Vec<Toolset>,
+    /// Pass every call on to the service at this URL, or at unix:PATH
+    #[arg(long, value_name = "URL")]
+    connect: Option<Address>,
 }
 
 pub fn run(args: Args) -> Result<Exit> {
@@ -31,14 +35,33 @@ pub fn run(args: Args) -> Result<Exit> {
         })
     };
     let roots = args.root.iter().map(canonical).collect::<Result<_>>()?;
+    let execution_enabled = std::env::var_os(mcp::ALLOW_EXECUTION).is_some_and(|value| value == "1");
+    let interrupt = Interrupt::catch()?;
+    if let Some(address) = args.connect {
+        if args.toolsets.iter().any(|toolset| ![Toolset::Run, Toolset::Evidence].contains(toolset)) {
+            return Err(Error::invalid(
+                "--connect has only the toolsets run and evidence",
+                "Start a second server for the others.",
+            ));
+        }
+        let adapter = Adapter {
+            client: Client::new(address),
+            roots,
+            execution_enabled,
+            approval: approval_route(ApprovalRoute::Form)?,
+            toolsets: args.toolsets,
+            open_form: Default::default(),
+            closing: Default::default(),
+        };
+        return mcp::connect(adapter, move || interrupt.has_come()).map(|()| Exit::Passed);
+    }
     let app = App::open()?;
     let settings = Settings {
         access: Access::Agent { roots, hosts: app.config.agent_hosts.clone() },
-        execution_enabled: std::env::var_os(mcp::ALLOW_EXECUTION).is_some_and(|value| value == "1"),
+        execution_enabled,
         approval: approval_route(app.config.mcp_approval)?,
         toolsets: args.toolsets,
     };
-    let interrupt = Interrupt::catch()?;
     mcp::serve(app, settings, move || interrupt.has_come()).map(|()| Exit::Passed)
 }
 

@@ -18,6 +18,7 @@ mod publish;
 mod report;
 mod run;
 mod runs;
+mod serve;
 mod sign;
 mod signals;
 mod terminal;
@@ -100,6 +101,8 @@ enum Command {
     Audit(audit::Args),
     /// Serve an agent over MCP on standard input and output
     Mcp(mcp::Args),
+    /// Serve visitors over HTTP, and the owner's accounts over a Unix socket
+    Serve(serve::Args),
     /// Test each layer of the sandbox on this host, and say how to mend it
     Doctor(doctor::Args),
     /// Give disk space back. Never removes a receipt
@@ -137,6 +140,7 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Analyze(args) => analyze::run(args, output),
         Command::Impact(args) => impact::run(args, output),
         Command::Mcp(args) => mcp::run(args),
+        Command::Serve(args) => serve::run(&args, output),
         Command::Doctor(args) => doctor::run(&args, output),
         Command::Gc(args) => gc::run(&args, output),
     }

@@ -58,7 +58,7 @@ pub fn render(run: &RunView) -> String {
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
     lines.extend(run.awaiting.iter().map(|wait| format!("  until {:.0}: {}", wait.expires_at, wait.command)));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
-    lines.extend(run.caveat.iter().flat_map(|caveat| [String::new(), (*caveat).to_owned()]));
+    lines.extend(run.caveat.iter().flat_map(|caveat| [String::new(), caveat.clone()]));
     if let Some(work) = &run.worktree {
         let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };
         lines.extend([String::new(), format!("That is a snapshot of {work}.{since}")]);

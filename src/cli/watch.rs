@@ -13,9 +13,10 @@ use nix::{
     unistd::Pid,
 };
 
-use super::{output::Exit, sign, signals::Interrupt, terminal::Terminal};
+use super::{approve::Args, output::Exit, signals::Interrupt, terminal::Terminal};
 use crate::{
-    app::App,
+    app::Waiting,
+    http::client::Address,
     model::{
         error::{Error, Result},
         ids::RunId,
@@ -26,12 +27,12 @@ const POLL: Duration = Duration::from_millis(200);
 const BELL: &str = "\x07";
 const IDLE: &str = "Watching for requests. Ctrl-C stops.\n\n";
 
-pub fn run(app: &App, terminal: &Terminal, signing: &sign::Args) -> Result<Exit> {
+pub fn run(queue: impl Fn() -> Result<Vec<Waiting>>, terminal: &Terminal, args: &Args) -> Result<Exit> {
     let interrupt = Interrupt::catch()?;
     let (mut rung, mut unasked, mut prompt) = (HashSet::new(), VecDeque::new(), Prompt(None));
     terminal.say(IDLE);
     while !interrupt.has_come() {
-        let waiting: Vec<RunId> = app.waiting()?.into_iter().map(|request| request.run_id).collect();
+        let waiting: Vec<RunId> = queue()?.into_iter().map(|request| request.run_id).collect();
         rung.retain(|run| waiting.contains(run));
         unasked.retain(|run| waiting.contains(run));
         for new in waiting.into_iter().filter(|run| rung.insert(run.clone())) {
@@ -42,7 +43,7 @@ pub fn run(app: &App, terminal: &Terminal, signing: &sign::Args) -> Result<Exit>
             terminal.say(&format!("\n{IDLE}"));
         }
         if prompt.0.is_none() {
-            prompt.0 = unasked.pop_front().map(|run| ask(&run, signing)).transpose()?;
+            prompt.0 = unasked.pop_front().map(|run| ask(&run, args)).transpose()?;
         }
         thread::sleep(POLL);
     }
@@ -51,10 +52,13 @@ pub fn run(app: &App, terminal: &Terminal, signing: &sign::Args) -> Result<Exit>
 
 /// Each request gets a process of its own, because a read from the terminal cannot be called off:
 /// one left over from a lapsed request would swallow the answer to the next.
-fn ask(run: &RunId, signing: &sign::Args) -> Result<Child> {
+fn ask(run: &RunId, args: &Args) -> Result<Child> {
     let mut approve = Command::new(env::current_exe().map_err(Error::storage)?);
     approve.args(["approve", run.as_ref()]);
-    if let Some(key) = &signing.sign {
+    if let Some(Address::Socket(path)) = &args.connect {
+        approve.arg(format!("--connect=unix:{}", path.display()));
+    }
+    if let Some(key) = &args.signing.sign {
         approve.arg("--sign").arg(key);
     }
     approve.spawn().map_err(|cause| Error::storage(format!("countersign could not start itself: {cause}")))

@@ -121,7 +121,8 @@ impl<W: Watcher> Fetching<'_, W> {
             }
             Ecosystem::Node | Ecosystem::Cargo => {}
         }
-        Ok((Gateway::new(self.wanted.ecosystem, registries, Profile::for_fetching()?.source.bytes)?, download))
+        let (guard, allowance) = (self.executor.guard.clone(), Profile::for_fetching()?.source.bytes);
+        Ok((Gateway::new(self.wanted.ecosystem, registries, guard, allowance)?, download))
     }
 
     /// Gives its exit code.

@@ -29,11 +29,14 @@ use crate::{
     },
     owner::Owner,
     planner::Inputs,
+    source::Guard,
 };
 
 pub struct Executor {
     sandbox: Sandbox,
     owner: Arc<Owner>,
+    /// In the service, downloads pass its fetch guard.
+    guard: Option<Guard>,
 }
 
 /// Follows a run, and may stop it.
@@ -55,8 +58,8 @@ pub struct Finished {
 }
 
 impl Executor {
-    pub fn new(owner: Arc<Owner>) -> Self {
-        Self { sandbox: Sandbox::new(Arc::clone(&owner)), owner }
+    pub fn new(owner: Arc<Owner>, guard: Option<Guard>) -> Self {
+        Self { sandbox: Sandbox::new(Arc::clone(&owner)), owner, guard }
     }
 
     pub fn run(&self, grant: Grant, layers: &Layers, watcher: &mut impl Watcher) -> Finished {

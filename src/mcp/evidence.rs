@@ -20,44 +20,44 @@ pub const SHARED: [&str; 2] = ["countersign_get_run", "countersign_get_output"];
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Ask {
-    run_id: String,
+pub struct Ask {
+    pub run_id: String,
     /// One question in plain English, of at most 500 characters.
-    question: String,
+    pub question: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ClaimOfRun {
-    run_id: String,
+pub struct ClaimOfRun {
+    pub run_id: String,
     /// The claim, in the words of whoever made it. It is quoted, not interpreted.
-    claim: String,
+    pub claim: String,
     /// Each is "CHECK passed", "CHECK outcome=timeout", "CHECK passed>=10" (or failed, skipped, exit),
     /// "CHECK test=NAME" (that test passed) or "CHECK coverage>=80" (or branch_coverage).
-    criteria: Vec<String>,
+    pub criteria: Vec<String>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Compare {
+pub struct Compare {
     /// The earlier run's id.
-    before: String,
+    pub before: String,
     /// The later run's id.
-    after: String,
+    pub after: String,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Artifact {
-    run_id: String,
+pub struct Artifact {
+    pub run_id: String,
     /// The check's name.
-    check: String,
+    pub check: String,
     /// As the check's `artifacts` list it.
-    path: String,
+    pub path: String,
     /// The byte to start at: the last page's next_offset.
-    offset: Option<u64>,
+    pub offset: Option<u64>,
     /// Bytes. Default 16384, at most 65536.
-    limit: Option<u64>,
+    pub limit: Option<u64>,
 }
 
 pub fn list() -> Vec<Tool> {

@@ -4,7 +4,7 @@
 //! and the client calls again with the answer and the ticket. Both end at the same gate.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::HashMap,
     sync::{
         Arc, MutexGuard, PoisonError,
         atomic::{AtomicBool, Ordering},
@@ -14,13 +14,9 @@ use std::{
 
 use rmcp::{
     ErrorData,
-    model::{
-        CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientResult, ElicitRequest, InputRequest,
-        InputRequiredResult, ServerRequest,
-    },
-    service::{PeerRequestOptions, ServiceError},
+    model::{CallToolRequestParams, CallToolResponse, ClientCapabilities, ElicitRequest},
 };
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::{
     ALLOW_EXECUTION, Server, form,
@@ -42,9 +38,8 @@ use crate::{
 };
 
 pub const MAX_OPEN_FORMS: usize = 128;
-const FORM_KEY: &str = "approval";
 /// However long the human took, a quick run still ends within the call.
-const LEAST_WAIT: Duration = Duration::from_secs(2);
+pub const LEAST_WAIT: Duration = Duration::from_secs(2);
 
 pub async fn request(
     server: &Arc<Server>,
@@ -54,31 +49,30 @@ pub async fn request(
     context: &Context,
 ) -> Result<CallToolResponse, ErrorData> {
     if !server.settings.execution_enabled {
-        let hint =
-            format!("Nothing ran. The operator turns it on with {ALLOW_EXECUTION}=1 in this server's environment.");
-        return Ok(reply::<()>(Err(Error::new(Code::ExecutionDisabled, "execution is off on this server", hint))));
+        return Ok(reply::<()>(Err(disabled())));
     }
     if server.settings.approval == ApprovalRoute::Terminal {
         return Ok(reply(enqueue(server, digest, context).await));
     }
     let mut waiter = Waiter { wait, called: Instant::now(), progress: Progress::of(context), context };
-    if context.protocol_version().is_none_or(|version| version.has_initialize()) {
+    if form::is_put_during_the_call(context) {
         return Ok(reply(ask_during_the_call(server, digest, &mut waiter).await));
     }
     if call.request_state.is_some() || call.input_responses.is_some() {
         return Ok(reply(resume(server, &digest, call, &mut waiter).await));
     }
     match open_form(server, digest, context).await {
-        Ok((ticket, form)) => Ok(InputRequiredResult::new(
-            Some(BTreeMap::from([(FORM_KEY.to_owned(), InputRequest::Elicitation(form))])),
-            Some(ticket.to_string()),
-        )
-        .into()),
+        Ok((ticket, form)) => Ok(form::returned(form, ticket.to_string())),
         Err(why) if why.code == Code::ApprovalUnsupported && !form::is_supported(context.client_capabilities()) => {
             Err(missing_capability(why))
         }
         Err(why) => Ok(reply::<()>(Err(why))),
     }
+}
+
+pub fn disabled() -> Error {
+    let hint = format!("Nothing ran. The operator turns it on with {ALLOW_EXECUTION}=1 in this server's environment.");
+    Error::new(Code::ExecutionDisabled, "execution is off on this server", hint)
 }
 
 /// The human's own `countersign approve` takes the answer and runs the plan. No answer is heard here.
@@ -123,7 +117,8 @@ async fn open_form(server: &Arc<Server>, digest: String, context: &Context) -> R
             ));
         }
         let challenge = app.request_run(&view, Channel::McpElicitation, &client)?;
-        let opened = (challenge.ticket.clone(), form::build(&view, &challenge)?);
+        let description = challenge.differences.clone() + &approval::describe(&view);
+        let opened = (challenge.ticket.clone(), form::around(&view.plan, &description, &challenge.phrase)?);
         open_forms(&shared).insert(challenge.ticket.clone(), challenge);
         Ok(opened)
     };
@@ -134,35 +129,8 @@ async fn ask_during_the_call(server: &Arc<Server>, digest: String, waiter: &mut 
     let context = waiter.context;
     let (ticket, form) = open_form(server, digest.clone(), context).await?;
     let time_left = open_forms(server).get(&ticket).map(|challenge| challenge.time_left()).unwrap_or_default();
-    let withheld = |how: &str| Answer::Withheld(approval::declined(how));
-    let Ok(mut pending) = context
-        .peer
-        .send_cancellable_request(ServerRequest::ElicitRequest(form), PeerRequestOptions::no_options())
-        .await
-    else {
-        return run(server, ticket, withheld("the client went away"), waiter).await;
-    };
-    // A client that gave up sends its cancel and may still send the human's answer: the cancel must win.
-    let replied = tokio::select! {
-        biased;
-        () = context.ct.cancelled() => Err(withheld("the call was cancelled")),
-        () = server.closed() => Err(withheld("the client went away")),
-        () = sleep(time_left) => Err(Answer::TimedOut),
-        replied = &mut pending.rx => Ok(replied),
-        () = waiter.progress.repeat("waiting for a human to approve") => Err(withheld("the client went away")),
-    };
-    let answer = match replied {
-        Ok(Ok(Ok(ClientResult::ElicitResult(result)))) => form::answer(Some(result)),
-        Ok(Ok(Ok(_))) => form::answer(None),
-        Ok(Ok(Err(ServiceError::McpError(_)))) => {
-            Answer::Withheld(form::unsupported("the client failed to show the form", &plan_digest(&digest)?))
-        }
-        Ok(_) => withheld("the form was cancelled"),
-        Err(unanswered) => {
-            let _ = pending.cancel(Some("this approval can no longer be given".to_owned())).await;
-            unanswered
-        }
-    };
+    let answer =
+        form::put(form, time_left, &plan_digest(&digest)?, context, &server.closing, &mut waiter.progress).await;
     run(server, ticket, answer, waiter).await
 }
 
@@ -174,6 +142,7 @@ async fn resume(
 ) -> Result<RunView> {
     let ticket: Ticket = call
         .request_state
+        .as_ref()
         .and_then(|state| state.parse().ok())
         .ok_or_else(|| approval::mismatch("the answer is not to a form of this server"))?;
     let for_another_plan =
@@ -181,9 +150,7 @@ async fn resume(
     let answer = if for_another_plan {
         Answer::Withheld(approval::mismatch("the form was for another plan"))
     } else {
-        form::answer(
-            call.input_responses.and_then(|mut replies| serde_json::from_value(replies.remove(FORM_KEY)?).ok()),
-        )
+        form::answer_in(call)
     };
     run(server, ticket, answer, waiter).await
 }
@@ -253,7 +220,7 @@ fn open_forms(server: &Server) -> MutexGuard<'_, HashMap<Ticket, Challenge>> {
 }
 
 /// The error that 2026-07-28 prescribes, with our own code beside it.
-fn missing_capability(why: Error) -> ErrorData {
+pub fn missing_capability(why: Error) -> ErrorData {
     let mut error =
         ErrorData::missing_required_client_capability(ClientCapabilities::builder().enable_elicitation().build());
     error.message = format!("approval_unsupported: {}. {}", why.message, why.hint).into();

@@ -1,34 +1,38 @@
 //! The approval form, and what a client's reply to it amounts to.
 
-use rmcp::model::{
-    ClientCapabilities, ElicitRequest, ElicitRequestParams, ElicitResult, ElicitationAction, ElicitationSchema,
-};
+use std::{collections::BTreeMap, time::Duration};
 
-use super::APPROVAL_ROUTE;
+use rmcp::{
+    model::{
+        CallToolRequestParams, CallToolResponse, ClientCapabilities, ClientResult, ElicitRequest, ElicitRequestParams,
+        ElicitResult, ElicitationAction, ElicitationSchema, InputRequest, InputRequiredResult, ServerRequest,
+    },
+    service::{PeerRequestOptions, ServiceError},
+};
+use tokio::{sync::watch, time::sleep};
+
+use super::{APPROVAL_ROUTE, handler::Context, waiting::Progress};
 use crate::{
-    approval::{self, Answer, Challenge},
+    approval::{self, Answer, Phrase},
     model::{
         error::{Code, Error, Result},
         ids::PlanDigest,
-        run::PlanView,
+        plan::Plan,
         units::counted,
     },
 };
 
 pub const FIELD: &str = "confirmation";
+const FORM_KEY: &str = "approval";
 
 /// Some hosts show only the first three lines of the message, others only the field's description,
 /// and others render Markdown. So the first lines stand alone and hold none of the repository's text,
 /// and the plan is in both places, indented so that Markdown takes it for code. There is no default value.
-pub fn build(view: &PlanView, challenge: &Challenge) -> Result<ElicitRequest> {
-    let (phrase, plan) = (&challenge.phrase, &view.plan);
+pub fn around(plan: &Plan, description: &str, phrase: &Phrase) -> Result<ElicitRequest> {
     let sandbox = if plan.isolation.missing.is_empty() { "the sandbox" } else { "a REDUCED sandbox" };
     let checks = plan.checks.iter().filter(|check| check.blocked.is_none()).count();
     let question = format!("Run {} in {sandbox}? Read the plan, then type:", counted(checks, "check"));
-    let indented: String = (challenge.differences.clone() + &approval::describe(view))
-        .lines()
-        .map(|line| format!("{}\n", format!("    {line}").trim_end()))
-        .collect();
+    let indented: String = description.lines().map(|line| format!("{}\n", format!("    {line}").trim_end())).collect();
     let whole = format!("{indented}\nTo run this plan once, type:\n\n    {phrase}\n");
 
     let message = format!("{question}\nRUN {}\n{}\n\n{whole}", phrase.commit, phrase.digest);
@@ -39,7 +43,61 @@ pub fn build(view: &PlanView, challenge: &Challenge) -> Result<ElicitRequest> {
     Ok(ElicitRequest::new(ElicitRequestParams::FormElicitationParams { meta: None, message, requested_schema }))
 }
 
-pub fn answer(reply: Option<ElicitResult>) -> Answer {
+/// Up to 2025. From 2026-07-28 the form is `returned`, and the client calls again with the answer.
+pub fn is_put_during_the_call(context: &Context) -> bool {
+    context.protocol_version().is_none_or(|version| version.has_initialize())
+}
+
+pub async fn put(
+    form: ElicitRequest,
+    time_left: Duration,
+    digest: &PlanDigest,
+    context: &Context,
+    closing: &watch::Sender<bool>,
+    progress: &mut Progress<'_>,
+) -> Answer {
+    let closed = async { _ = closing.subscribe().wait_for(|closing| *closing).await };
+    let withheld = |how: &str| Answer::Withheld(approval::declined(how));
+    let Ok(mut pending) = context
+        .peer
+        .send_cancellable_request(ServerRequest::ElicitRequest(form), PeerRequestOptions::no_options())
+        .await
+    else {
+        return withheld("the client went away");
+    };
+    // A client that gave up sends its cancel and may still send the human's answer: the cancel must win.
+    let replied = tokio::select! {
+        biased;
+        () = context.ct.cancelled() => Err(withheld("the call was cancelled")),
+        () = closed => Err(withheld("the client went away")),
+        () = sleep(time_left) => Err(Answer::TimedOut),
+        replied = &mut pending.rx => Ok(replied),
+        () = progress.repeat("waiting for a human to approve") => Err(withheld("the client went away")),
+    };
+    match replied {
+        Ok(Ok(Ok(ClientResult::ElicitResult(result)))) => answer(Some(result)),
+        Ok(Ok(Ok(_))) => answer(None),
+        Ok(Ok(Err(ServiceError::McpError(_)))) => {
+            Answer::Withheld(unsupported("the client failed to show the form", digest))
+        }
+        Ok(_) => withheld("the form was cancelled"),
+        Err(unanswered) => {
+            let _ = pending.cancel(Some("this approval can no longer be given".to_owned())).await;
+            unanswered
+        }
+    }
+}
+
+pub fn returned(form: ElicitRequest, state: String) -> CallToolResponse {
+    let forms = BTreeMap::from([(FORM_KEY.to_owned(), InputRequest::Elicitation(form))]);
+    InputRequiredResult::new(Some(forms), Some(state)).into()
+}
+
+pub fn answer_in(call: CallToolRequestParams) -> Answer {
+    answer(call.input_responses.and_then(|mut replies| serde_json::from_value(replies.remove(FORM_KEY)?).ok()))
+}
+
+fn answer(reply: Option<ElicitResult>) -> Answer {
     let Some(ElicitResult { action, content, .. }) = reply else {
         return Answer::Withheld(approval::mismatch("the reply was not an answer to the form"));
     };

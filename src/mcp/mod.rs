@@ -1,6 +1,7 @@
 //! The MCP server, on standard input and output.
 
 mod analysis;
+mod connect;
 mod evidence;
 mod execution;
 mod form;
@@ -20,7 +21,7 @@ use tokio::sync::watch;
 
 #[cfg(any(fuzzing, test))]
 pub use self::stdio::parse as parse_line;
-pub use self::tools::Toolset;
+pub use self::{connect::Adapter, tools::Toolset};
 use self::{handler::Handler, stdio::Stdio};
 use crate::{
     app::App,
@@ -66,8 +67,18 @@ pub fn serve(app: App, settings: Settings, interrupted: impl Fn() -> bool) -> Re
         finished: watch::Sender::new(()),
         closing: watch::Sender::new(false),
     });
+    speak(&Handler::Local(Arc::clone(&server)), &server.closing, interrupted)
+}
+
+/// Runs that it asked for go on in the service when it returns.
+pub fn connect(adapter: Adapter, interrupted: impl Fn() -> bool) -> Result<()> {
+    let adapter = Arc::new(adapter);
+    speak(&Handler::Connected(Arc::clone(&adapter)), &adapter.closing, interrupted)
+}
+
+fn speak(handler: &Handler, closing: &watch::Sender<bool>, interrupted: impl Fn() -> bool) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().map_err(Error::storage)?;
-    let (stdio, writer) = Stdio::start(server.closing.clone());
+    let (stdio, writer) = Stdio::start(closing.clone());
     runtime.block_on(async {
         let signalled = async {
             while !interrupted() {
@@ -75,20 +86,20 @@ pub fn serve(app: App, settings: Settings, interrupted: impl Fn() -> bool) -> Re
             }
         };
         tokio::select! {
-            () = session(&server, stdio) => {}
+            () = session(handler, stdio) => {}
             () = signalled => {}
         }
     });
-    server.closing.send_replace(true);
+    closing.send_replace(true);
     // This waits for the blocking tasks, which is where runs live.
     drop(runtime);
     writer.finish();
     Ok(())
 }
 
-async fn session(server: &Arc<Server>, stdio: Stdio) {
+async fn session(handler: &Handler, stdio: Stdio) {
     loop {
-        match Handler(Arc::clone(server)).serve(stdio.clone()).await {
+        match handler.clone().serve(stdio.clone()).await {
             Ok(service) => return drop(service.waiting().await),
             Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::TransportError { .. }) => return,
             // A stray or refused first message. The client may try again.

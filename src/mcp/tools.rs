@@ -47,39 +47,39 @@ pub struct ByDigest {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Execution {
+pub struct Execution {
     /// The plan's digest, from countersign_inspect.
-    digest: String,
+    pub digest: String,
     /// How long to wait for the run to finish; it goes on afterwards. Default 45000, at most an hour.
-    wait_ms: Option<u64>,
+    pub wait_ms: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct ByRun {
-    run_id: String,
+pub struct ByRun {
+    pub run_id: String,
     /// How long to wait for the run to finish. Default 45000, at most an hour; 0 answers at once.
-    wait_ms: Option<u64>,
+    pub wait_ms: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct OutputPage {
-    run_id: String,
+pub struct OutputPage {
+    pub run_id: String,
     /// The check's name.
-    check: String,
+    pub check: String,
     /// "stdout" or "stderr". Default both.
     #[schemars(with = "Option<String>")]
-    stream: Option<Stream>,
+    pub stream: Option<Stream>,
     /// The byte to start at: a stream's next_offset.
-    offset: Option<u64>,
+    pub offset: Option<u64>,
     /// Bytes for each stream. Default 16384, at most 65536.
-    limit: Option<u64>,
+    pub limit: Option<u64>,
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Nothing {}
+pub struct Nothing {}
 
 #[derive(Serialize)]
 pub struct Session {
@@ -209,7 +209,7 @@ pub async fn session(server: &Arc<Server>) -> Result<Session> {
         Access::Agent { roots, hosts } => {
             (roots.iter().map(|root| root.to_string_lossy().into_owned()).collect(), hosts.clone())
         }
-        Access::Operator => Default::default(),
+        Access::Operator | Access::Served(_) => Default::default(),
     };
     let quotas = Quotas {
         open_forms: execution::MAX_OPEN_FORMS,
@@ -246,7 +246,7 @@ pub fn plan_digest(text: &str) -> Result<PlanDigest> {
     text.parse().map_err(|why| Error { code: Code::UnknownPlan, ..why })
 }
 
-fn wait(wait_ms: Option<u64>) -> Duration {
+pub fn wait(wait_ms: Option<u64>) -> Duration {
     Duration::from_millis(wait_ms.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS))
 }
 

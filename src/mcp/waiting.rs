@@ -36,7 +36,7 @@ impl<'a> Progress<'a> {
         }
     }
 
-    async fn about(&mut self, run: &RunView) -> bool {
+    pub async fn about(&mut self, run: &RunView) -> bool {
         let doing = run
             .running_check
             .as_ref()

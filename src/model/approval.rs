@@ -1,6 +1,7 @@
 //! The record of an approval. It says only what its channel, and its signature if it has one, can show.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -9,7 +10,7 @@ use super::{
     json,
 };
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Approval {
     pub run_id: RunId,
     pub commit: CommitId,
@@ -23,22 +24,27 @@ pub struct Approval {
     /// For a request that waited in the queue: who put it there, in their own words.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub requested_by: Option<String>,
+    #[schemars(with = "String")]
     pub requested_at: Timestamp,
+    #[schemars(with = "String")]
     pub approved_at: Timestamp,
+    #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Channel {
     Terminal,
     McpElicitation,
+    /// An approver's account, at the service's socket.
+    Socket,
     Rest,
     Web,
     Telegram,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Approver {
     /// The account that countersign ran under.
     pub account: String,
@@ -47,7 +53,7 @@ pub struct Approver {
 }
 
 /// A verifier believes only `sshsig`, and works the rest out again.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ApprovalSignature {
     /// The fingerprint of the approver's SSH key.
     pub key_id: String,
@@ -77,7 +83,7 @@ impl Channel {
     /// Whether a stranger can answer on it.
     pub fn is_a_visitors(self) -> bool {
         match self {
-            Self::Terminal | Self::McpElicitation => false,
+            Self::Terminal | Self::McpElicitation | Self::Socket => false,
             Self::Rest | Self::Web | Self::Telegram => true,
         }
     }

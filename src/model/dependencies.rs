@@ -1,5 +1,6 @@
 //! Third-party packages: the layer that a plan pins or will fetch, and what a receipt says of it.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -12,7 +13,7 @@ use super::{
 pub const GATEWAY: &str = "127.0.0.1:8787";
 pub const LAYERS_FOLDER: &str = "/deps";
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Dependencies {
     /// By which checks name it.
     pub name: String,
@@ -33,7 +34,7 @@ pub struct Dependencies {
     pub supply: Supply,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Ecosystem {
     Python,
@@ -42,7 +43,7 @@ pub enum Ecosystem {
     Go,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Supply {
     Layer(SnapshotSummary),
@@ -50,7 +51,7 @@ pub enum Supply {
 }
 
 /// Neither stage sees the repository: only `manifests`, which hold no code or configuration of its.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Fetch {
     pub manifests: SnapshotSummary,
     /// The packages asked for by name, where no one file of the repository lists them. They bring what they need.
@@ -63,20 +64,20 @@ pub struct Fetch {
     pub build: Stage,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Stage {
     pub commands: Vec<Vec<String>>,
     pub env: Environment,
 }
 
 /// A folder of the layer that also appears in the source tree, such as `node_modules`.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Bind {
     pub from: String,
     pub to: String,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct LayerResult {
     pub name: String,
     /// None when it could not be made.
@@ -88,7 +89,7 @@ pub struct LayerResult {
     pub stages: Vec<CheckResult>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Package {
     pub name: String,
     pub version: String,

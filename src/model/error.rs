@@ -2,21 +2,25 @@
 
 use std::{fmt::Display, io, path::Path};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error, JsonSchema)]
 #[error("{message}")]
 pub struct Error {
     #[serde(rename = "error")]
     pub code: Code,
     pub message: String,
     pub hint: String,
+    /// When a quota refused the request: how long until it is worth trying again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub retry_after_seconds: Option<u64>,
 }
 
 /// Part of the interface: programs branch on these names.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
     ApprovalDeclined,
@@ -31,13 +35,19 @@ pub enum Code {
     InvalidPolicy,
     InvalidSource,
     NoReceipt,
+    NoSession,
+    NotPermitted,
     NothingToRun,
     PathNotAllowed,
     PlanChanged,
     QuotaExceeded,
     ReceiptAltered,
+    RequestConflict,
+    RequestTooLarge,
+    RequestTooSlow,
     RunUnrecorded,
     SandboxUnavailable,
+    ServiceUnreachable,
     SourceTooLarge,
     StorageFailed,
     StorageFull,
@@ -46,13 +56,15 @@ pub enum Code {
     UnknownCheck,
     UnknownPlan,
     UnknownProfile,
+    UnknownRequest,
     UnknownRevision,
+    UnknownRoute,
     UnknownRun,
 }
 
 impl Error {
     pub fn new(code: Code, message: impl Into<String>, hint: impl Into<String>) -> Self {
-        Self { code, message: message.into(), hint: hint.into() }
+        Self { code, message: message.into(), hint: hint.into(), retry_after_seconds: None }
     }
 
     pub fn invalid(message: impl Into<String>, hint: impl Into<String>) -> Self {

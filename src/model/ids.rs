@@ -12,11 +12,22 @@ pub fn is_hex(text: &str) -> bool {
 }
 
 macro_rules! hex_id {
-    ($(#[$doc:meta])* $name:ident, $digits:pat, $what:literal) => {
+    ($(#[$doc:meta])* $name:ident, $($digits:literal)|+, $what:literal) => {
         $(#[$doc])*
         #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(try_from = "String")]
         pub struct $name(String);
+
+        impl schemars::JsonSchema for $name {
+            fn schema_name() -> std::borrow::Cow<'static, str> {
+                stringify!($name).into()
+            }
+
+            fn json_schema(_: &mut schemars::SchemaGenerator) -> schemars::Schema {
+                let lengths = [$(format!("[0-9a-f]{{{}}}", $digits)),+].join("|");
+                schemars::json_schema!({"type": "string", "pattern": format!("^({lengths})$")})
+            }
+        }
 
         impl AsRef<str> for $name {
             fn as_ref(&self) -> &str {
@@ -28,7 +39,7 @@ macro_rules! hex_id {
             type Error = Error;
 
             fn try_from(text: String) -> Result<Self> {
-                if matches!(text.len(), $digits) && is_hex(&text) {
+                if matches!(text.len(), $($digits)|+) && is_hex(&text) {
                     return Ok(Self(text));
                 }
                 Err(Error::invalid(

@@ -1,6 +1,7 @@
 //! Plans and runs as every door reports them.
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize, Serializer};
 
 use super::{
@@ -13,7 +14,7 @@ use super::{
 };
 
 /// Where a plan was made. It stays outside the digest: two clones of one commit have one plan.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Origin {
     /// An absolute path or an https URL.
     pub source: String,
@@ -28,23 +29,34 @@ pub struct PlanView {
     pub origin: Origin,
 }
 
+#[derive(Serialize, JsonSchema)]
+struct Flat<'a> {
+    digest: &'a PlanDigest,
+    source: &'a str,
+    uncommitted_excluded: bool,
+    #[serde(flatten)]
+    plan: &'a Plan,
+}
+
+impl JsonSchema for PlanView {
+    fn schema_name() -> std::borrow::Cow<'static, str> {
+        "PlanView".into()
+    }
+
+    fn json_schema(schemas: &mut schemars::SchemaGenerator) -> schemars::Schema {
+        Flat::json_schema(schemas)
+    }
+}
+
 impl Serialize for PlanView {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Flat<'a> {
-            digest: &'a PlanDigest,
-            source: &'a str,
-            uncommitted_excluded: bool,
-            #[serde(flatten)]
-            plan: &'a Plan,
-        }
         let Origin { source, uncommitted_excluded, .. } = &self.origin;
         Flat { digest: self.plan.digest(), source, uncommitted_excluded: *uncommitted_excluded, plan: &self.plan }
             .serialize(output)
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum RunState {
     Pending,
@@ -53,7 +65,7 @@ pub enum RunState {
     Refused,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct RunView {
     pub run_id: RunId,
     pub state: RunState,
@@ -63,11 +75,12 @@ pub struct RunView {
     pub worktree: Option<Worktree>,
     pub source: String,
     pub uncommitted_excluded: bool,
+    #[schemars(with = "String")]
     pub requested_at: Timestamp,
     pub verdict: Option<Verdict>,
     /// What the verdict must not be taken to mean.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub caveat: Option<&'static str>,
+    pub caveat: Option<String>,
     /// While the run goes on, only the checks that have ended.
     pub checks: Vec<CheckView>,
     pub dependencies: Vec<LayerView>,
@@ -80,14 +93,15 @@ pub struct RunView {
     pub receipt_sha256: Option<Sha256>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Awaiting {
     /// For a human to run in their own terminal.
     pub command: String,
+    #[schemars(with = "String")]
     pub expires_at: Timestamp,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CheckView {
     #[serde(flatten)]
     pub result: CheckResult,
@@ -96,7 +110,7 @@ pub struct CheckView {
 }
 
 /// The receipt lists every package; that can be thousands, which is too much to hand an agent.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LayerView {
     pub name: String,
     pub blake3: Option<Blake3>,

@@ -5,10 +5,11 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// The totals of every summary that one check printed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct TestCounts {
     pub passed: u64,
     /// Failures and errors, including a suite that could not be loaded.
@@ -18,7 +19,7 @@ pub struct TestCounts {
 }
 
 /// What a tool counts.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum TestUnit {
     Tests,
@@ -42,7 +43,7 @@ impl fmt::Display for TestUnit {
 }
 
 /// One failing test, with as much as its tool printed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct FailedTest {
     pub name: String,
     /// As the tool printed it, made relative when it lies in the check's working tree.
@@ -52,7 +53,7 @@ pub struct FailedTest {
 }
 
 /// The totals of a check's coverage reports.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Coverage {
     pub lines_covered: u64,
     pub lines_total: u64,

@@ -23,6 +23,8 @@ pub struct Supplier<'a> {
     pub toolchains: &'a [Toolchain],
     pub isolation: &'a Isolation,
     pub may_fetch: bool,
+    /// Without this, not even a cached layer is used: it may hold packages that took a login to fetch.
+    pub may_use_registries: bool,
 }
 
 enum Offer {
@@ -97,6 +99,12 @@ impl Supplier<'_> {
             return Ok(without(
                 "it needs packages, which cannot be supplied without namespaces".to_owned(),
                 "`countersign doctor` says how to get them.",
+            ));
+        }
+        if recipe.download.is_some() && !self.may_use_registries {
+            return Ok(blocked(
+                format!("it needs {} packages, which this service does not give to visitors", ecosystem.name()),
+                "Name a check that needs none. The operator can set `service.allow_packages`.",
             ));
         }
         let registries = match recipe.download.as_ref().map(|_| Registries::of(ecosystem, self.toolchains)).transpose()

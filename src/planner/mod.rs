@@ -84,6 +84,7 @@ impl Planner<'_> {
             toolchains: &toolchains,
             isolation: &isolation,
             may_fetch: request.fetch_deps,
+            may_use_registries: access.may_use_registries(),
         };
         let dependencies = supplier.supply(&mut checks, &findings.proposals)?;
         checks::keep_declarations(&mut checks, &findings.proposals);

@@ -1,7 +1,7 @@
 //! What a caller may ask to have planned, and the limits on it.
 
 use schemars::JsonSchema;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{
     config::{self, Config},
@@ -14,7 +14,7 @@ use crate::{
     source::{Access, Location},
 };
 
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct PlanRequest {
     /// A git repository or a folder inside one, under a permitted root; or a public https URL.
@@ -37,7 +37,7 @@ pub struct PlanRequest {
     pub fetch_deps: bool,
 }
 
-#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct GivenCheck {
     /// Letters, digits and . _ : / @ -
@@ -71,7 +71,7 @@ impl PlanRequest {
     /// With what the operator has set for this source, wherever the request is silent.
     pub(super) fn with_defaults(&self, config: &Config, home: &Home, access: &Access) -> Result<Self> {
         let mut request = self.clone();
-        if config.repositories.is_empty() {
+        if config.repositories.is_empty() || access.parcel().is_some() {
             return Ok(request);
         }
         let defaults = match access.locate(&self.source)? {

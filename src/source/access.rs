@@ -1,9 +1,13 @@
 //! Which sources a caller may name.
 
-use std::path::{Component, Path, PathBuf};
+use std::{
+    path::{Component, Path, PathBuf},
+    sync::Arc,
+};
 
 use url::Url;
 
+use super::{Guard, Parcel};
 use crate::{
     model::error::{Code, Error, Result},
     programs::SearchPath,
@@ -17,6 +21,18 @@ pub enum Access {
     Operator,
     /// `roots` are canonical, and a relative path is taken from the first.
     Agent { roots: Vec<PathBuf>, hosts: Vec<String> },
+    /// Whoever calls the service: an agent in all else, and behind the fetch guard.
+    Served(Served),
+}
+
+#[derive(Debug, Clone)]
+pub struct Served {
+    pub roots: Vec<PathBuf>,
+    pub guard: Guard,
+    /// Whether its plans may use packages that the operator's logins fetch, or once fetched.
+    pub registries: bool,
+    /// The commit that came with the request. It stands for whatever source is named.
+    pub parcel: Option<Arc<Parcel>>,
 }
 
 #[derive(Debug)]
@@ -47,15 +63,36 @@ impl Access {
     }
 
     fn path_of(&self, source: &str) -> PathBuf {
-        match self {
-            Self::Agent { roots, .. } => roots.first().map_or_else(|| source.into(), |root| root.join(source)),
-            Self::Operator => source.into(),
-        }
+        self.roots().and_then(<[_]>::first).map_or_else(|| source.into(), |root| root.join(source))
     }
 
     /// Whether the caller could have planned `source`, which may since have been removed.
     pub fn covers(&self, source: &str) -> bool {
-        if source.starts_with('/') { self.contains(Path::new(source)) } else { self.url(source).is_ok() }
+        if source.starts_with('/') {
+            self.contains(Path::new(source))
+        } else {
+            !self.is_agent() || self.url(source).is_ok()
+        }
+    }
+
+    pub fn parcel(&self) -> Option<&Parcel> {
+        self.served()?.parcel.as_deref()
+    }
+
+    pub fn may_use_registries(&self) -> bool {
+        self.served().is_none_or(|served| served.registries)
+    }
+
+    pub(super) fn served(&self) -> Option<&Served> {
+        if let Self::Served(served) = self { Some(served) } else { None }
+    }
+
+    /// None for the operator, who is not confined to any.
+    fn roots(&self) -> Option<&[PathBuf]> {
+        match self {
+            Self::Operator => None,
+            Self::Agent { roots, .. } | Self::Served(Served { roots, .. }) => Some(roots),
+        }
     }
 
     /// The canonical form of a permitted path. Of any other path an agent learns nothing, not even that it exists.
@@ -69,6 +106,11 @@ impl Access {
             (Err(cause), _) if !climbs() && nearest().is_some_and(|above| self.contains(&above)) => {
                 Err(unusable(format!("{}: {cause}", path.display()), FOLDER_OR_URL))
             }
+            (_, Self::Served(_)) => Err(Error::new(
+                Code::PathNotAllowed,
+                format!("{} is not under a root that this service offers", path.display()),
+                "Give a public https URL. The operator can list folders in `service.roots`.",
+            )),
             _ => Err(Error::new(
                 Code::PathNotAllowed,
                 format!("{} is not under a permitted root", path.display()),
@@ -77,24 +119,21 @@ impl Access {
         }
     }
 
-    pub(super) fn is_agent(&self) -> bool {
-        matches!(self, Self::Agent { .. })
+    pub fn is_agent(&self) -> bool {
+        self.roots().is_some()
     }
 
     /// Where the caller's programs may come from, when `source` holds the folders of a repository.
     pub fn search_path(&self, source: &[&Path]) -> SearchPath {
         let search_path = SearchPath::outside(source.iter().copied());
-        match self {
-            Self::Operator => search_path,
-            Self::Agent { roots, .. } => search_path.and_work_trees_under(roots),
+        match self.roots() {
+            None => search_path,
+            Some(roots) => search_path.and_work_trees_under(roots),
         }
     }
 
     fn contains(&self, real: &Path) -> bool {
-        match self {
-            Self::Operator => true,
-            Self::Agent { roots, .. } => roots.iter().any(|root| real.starts_with(root)),
-        }
+        self.roots().is_none_or(|roots| roots.iter().any(|root| real.starts_with(root)))
     }
 
     fn url(&self, source: &str) -> Result<Url> {
@@ -116,6 +155,7 @@ impl Access {
                     "Clone it under a permitted root, or ask the operator to add it to `agent_hosts`.",
                 ))
             }
+            Self::Served(served) => served.guard.admit(&url).map(|()| url),
             _ => Ok(url),
         }
     }

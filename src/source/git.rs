@@ -60,6 +60,11 @@ impl Git {
     }
 }
 
+/// A few bytes of a pack can stand for an object of gigabytes. With this, git gives up instead of making it.
+pub fn bound_memory(command: &mut Command, largest_object: u64) -> &mut Command {
+    command.env("GIT_ALLOC_LIMIT", (largest_object + 64 * crate::model::units::MIB).to_string())
+}
+
 /// What a short command printed, or how it failed.
 pub fn output(command: &mut Command) -> Result<Result<String, Ended>> {
     let (stdout, ended) = Running::start(command, PATIENCE).and_then(Running::finish).map_err(not_started)?;

@@ -10,6 +10,7 @@ mod confine;
 mod freeze;
 mod git;
 mod git_folder;
+mod guard;
 mod hash;
 mod history;
 mod inventory;
@@ -18,6 +19,7 @@ mod listing;
 mod local;
 mod loose;
 mod objects;
+mod parcel;
 mod patch;
 mod published;
 mod reading;
@@ -34,12 +36,14 @@ use std::path::Path;
 #[cfg(any(fuzzing, test))]
 pub use self::listing::parse as parse_tree;
 pub use self::{
-    access::{Access, Location},
+    access::{Access, Location, Served},
     committed::{Committed, path_within},
     git::Git,
+    guard::Guard,
     history::History,
     inventory::Change,
     listing::Kind as EntryKind,
+    parcel::{Label, Parcel},
     published::Published,
     reading::Reading,
     snapshot::{Snapshot, Snapshots},
@@ -93,15 +97,25 @@ struct Found<'a> {
     folder: &'a Path,
 }
 
-pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &Owner) -> Result<Pinned> {
-    let revision = wanted.revision.unwrap_or("HEAD");
-    check_revision(revision)?;
-    if wanted.worktree && wanted.revision.is_some() {
-        return Err(Error::invalid(
-            "a plan is of a revision or of the working tree, not both",
-            "Leave out one of them.",
-        ));
+impl Wanted<'_> {
+    fn checked_revision(&self) -> Result<&str> {
+        let revision = self.revision.unwrap_or("HEAD");
+        check_revision(revision)?;
+        if self.worktree && self.revision.is_some() {
+            return Err(Error::invalid(
+                "a plan is of a revision or of the working tree, not both",
+                "Leave out one of them.",
+            ));
+        }
+        Ok(revision)
     }
+}
+
+pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &Owner) -> Result<Pinned> {
+    if let Some(parcel) = access.parcel() {
+        return parcel.pin(wanted, access, snapshots, owner);
+    }
+    let revision = wanted.checked_revision()?;
     match access.locate(wanted.source)? {
         Location::Folder(named) => {
             let repository = Repository::containing(&named, access, owner.temporary_folder()?)?;

@@ -1,12 +1,18 @@
 //! Fetching one commit from a public https URL, anonymously and within bounds.
 
-use std::{env, fs, path::Path, process::Command, time::Duration};
+use std::{
+    env, fs,
+    path::Path,
+    process::Command,
+    time::{Duration, Instant},
+};
 
 use url::Url;
 
 use super::{
     access::{Access, CLONE_FIRST, unusable},
     git::{self, Git},
+    guard::Tunnel,
     hash::HashKind,
     objects::ObjectDatabase,
 };
@@ -24,19 +30,9 @@ use crate::{
 const FETCH_PATIENCE: Duration = Duration::from_secs(300);
 
 /// How this machine reaches the network. None of them holds a login for the forge.
-const NETWORK_SETTINGS: [&str; 11] = [
-    "https_proxy",
-    "HTTPS_PROXY",
-    "all_proxy",
-    "ALL_PROXY",
-    "no_proxy",
-    "NO_PROXY",
-    "GIT_SSL_CAINFO",
-    "GIT_SSL_CAPATH",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "CURL_CA_BUNDLE",
-];
+const PROXY_SETTINGS: [&str; 6] = ["https_proxy", "HTTPS_PROXY", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
+const TRUST_SETTINGS: [&str; 5] =
+    ["GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE"];
 
 pub fn fetch(
     git: &Git,
@@ -49,10 +45,15 @@ pub fn fetch(
     if revision.contains([':', '*', '^', '~', ' ']) || revision.starts_with('+') {
         return Err(unknown_revision(url, revision));
     }
+    // A pack is compressed, so a commit within the limits needs little more than their sum.
+    let room = limits.bytes + limits.files * 256 + MIB;
+    let guard = access.served().map(|served| &served.guard);
+    let tunnel = guard.map(|guard| Tunnel::open(guard, room)).transpose()?;
+    let (patience, started) = (guard.map_or(FETCH_PATIENCE, |guard| guard.patience), Instant::now());
     let attempt = |kind: HashKind| -> Result<Result<ObjectDatabase, String>> {
         let objects = ObjectDatabase::empty(git, kind, owner.temporary_folder()?)?;
         let mut command = objects.command();
-        over_https(&mut command, access).args([
+        over_https(&mut command, access, tunnel.as_ref()).args([
             "fetch",
             "--quiet",
             "--depth=1",
@@ -60,16 +61,17 @@ pub fn fetch(
             "--no-recurse-submodules",
             "--no-auto-gc",
         ]);
-        command.args(["--", url.as_str(), revision]);
-        // A pack is compressed, so a commit within the limits needs little more than their sum.
-        let (packs, room) = (objects.folder().join("objects/pack"), limits.bytes + limits.files * 256 + MIB);
+        git::bound_memory(&mut command, limits.bytes).args(["--", url.as_str(), revision]);
+        let packs = objects.folder().join("objects/pack");
         let overflows = move || size_of_files(&packs) > room;
-        let running = Running::start_watching(&mut command, FETCH_PATIENCE, overflows.clone());
+        let running =
+            Running::start_watching(&mut command, patience.saturating_sub(started.elapsed()), overflows.clone());
         let (_, ended) = running.and_then(Running::finish).map_err(git::not_started)?;
-        if ended.stopped || overflows() {
+        tunnel.as_ref().and_then(Tunnel::refusal).map_or(Ok(()), Err)?;
+        if ended.stopped || overflows() || tunnel.as_ref().is_some_and(Tunnel::overflowed) {
             return Err(Error::new(
                 Code::SourceTooLarge,
-                format!("fetching {url} passed {} or {} s", units::bytes(room), FETCH_PATIENCE.as_secs()),
+                format!("fetching {url} passed {} or {} s", units::bytes(room), patience.as_secs()),
                 "Use a larger profile, or clone it first and give the folder.",
             ));
         }
@@ -90,11 +92,17 @@ pub fn fetch(
     Ok((commit.map_err(|_| unknown_revision(url, revision))?.try_into()?, objects))
 }
 
-fn over_https<'a>(command: &'a mut Command, access: &Access) -> &'a mut Command {
-    // A redirect would take an agent to a host that the operator did not list.
-    let redirects =
-        if matches!(access, Access::Operator) { "http.followRedirects=initial" } else { "http.followRedirects=false" };
-    command.envs(NETWORK_SETTINGS.into_iter().filter_map(|name| Some((name, env::var_os(name)?))));
+fn over_https<'a>(command: &'a mut Command, access: &Access, tunnel: Option<&Tunnel>) -> &'a mut Command {
+    // A redirect would take an agent to a host that the operator did not list. The tunnel judges each one.
+    let follows = !access.is_agent() || tunnel.is_some();
+    let redirects = if follows { "http.followRedirects=initial" } else { "http.followRedirects=false" };
+    let inherited = |name: &'static str| Some((name, env::var_os(name)?));
+    command.envs(TRUST_SETTINGS.into_iter().filter_map(inherited));
+    match tunnel {
+        // `no_proxy` would lead git round the tunnel.
+        Some(tunnel) => command.args(["-c", &tunnel.setting()]),
+        None => command.envs(PROXY_SETTINGS.into_iter().filter_map(inherited)),
+    };
     command.env("GIT_ALLOW_PROTOCOL", "https");
     // The pack is kept whole, so that its size on disk is its size on the wire.
     let settings =

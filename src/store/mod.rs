@@ -1,6 +1,8 @@
 //! The SQLite database of plans, runs and receipts. Any number of processes may share it.
 
+mod callers;
 mod chain;
+mod charges;
 mod jobs;
 mod logs;
 mod plans;
@@ -21,6 +23,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use self::reserve::Reserve;
 pub use self::{
+    callers::Submitted,
     chain::{ChainEnd, Link},
     jobs::Completion,
     plans::UNUSED_KEPT,

@@ -65,11 +65,13 @@ impl Store {
         query.query_and_then([limit], record)?.collect()
     }
 
-    /// The latest approval for this source, of any plan but `except`. Looks only so far back, to stay quick.
+    /// The latest approval for this source, of any plan but `except`; a visitor's word is not one.
+    /// Looks only so far back, to stay quick.
     pub fn last_approved(&self, source: &str, except: Option<&PlanDigest>) -> Result<Option<Approval>> {
         let db = self.read();
         let mut query = db.prepare_cached(
             "SELECT approval FROM runs WHERE id > (SELECT max(id) FROM runs) - 2000 AND approval IS NOT NULL
+             AND (approval ->> '$.approver_authenticated' OR approval ->> '$.channel' NOT IN ('rest', 'web', 'telegram'))
              AND request ->> '$.origin.source' = ? AND digest IS NOT ? ORDER BY id DESC LIMIT 1",
         )?;
         query

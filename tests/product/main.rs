@@ -33,6 +33,8 @@ mod receipts;
 
 mod reduced;
 
+mod service;
+
 mod source;
 
 mod steps;

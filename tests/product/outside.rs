@@ -22,7 +22,7 @@ fn shell(script: &str, folder: &Path) -> Ended {
 }
 
 /// A folder in which `script` has run, once for each content of the file that pins the versions.
-fn installed(pins: &str, script: &str) -> PathBuf {
+pub fn installed(pins: &str, script: &str) -> PathBuf {
     let pins = blake3::hash(&fs::read(Path::new(CLIENTS).join(pins)).unwrap()).to_hex();
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("clients-{pins:.12}"));
     fs::create_dir_all(&folder).unwrap();

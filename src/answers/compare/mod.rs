@@ -3,6 +3,7 @@
 mod obstacles;
 mod test_files;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -18,7 +19,7 @@ use crate::{
     source::Snapshots,
 };
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Comparison {
     pub status: Comparability,
     /// Why they are incomparable. Safe to show: hidden characters are spelled out.
@@ -32,21 +33,21 @@ pub struct Comparison {
     pub checks: Vec<CheckChange>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Comparability {
     Comparable,
     Incomparable,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Side {
     pub run_id: RunId,
     pub commit: Option<CommitId>,
     pub verdict: Option<Verdict>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct CheckChange {
     pub check: String,
     pub change: Change,
@@ -56,13 +57,13 @@ pub struct CheckChange {
     pub after: Citation,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct TestChange {
     pub name: String,
     pub change: Change,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Change {
     Fixed,

@@ -1,10 +1,11 @@
 //! Which topic a set of meanings asks about. A topic fits only if it accounts for every one of them.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::vocabulary::Concept::{self, *};
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Topic {
     Outcome,

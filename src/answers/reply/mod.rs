@@ -5,6 +5,7 @@ mod context;
 mod resources;
 mod tests;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -23,7 +24,7 @@ pub struct Reply<'a> {
 }
 
 /// Lines of a check's kept output. They are the repository's words, not ours.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Quote {
     pub check: String,
     pub stream: Stream,

@@ -26,10 +26,13 @@ use self::{
     upstream::{Reply, Upstream},
 };
 use super::Registries;
-use crate::model::{
-    dependencies::{Ecosystem, GATEWAY},
-    error::Result,
-    units::MIB,
+use crate::{
+    model::{
+        dependencies::{Ecosystem, GATEWAY},
+        error::Result,
+        units::MIB,
+    },
+    source::Guard,
 };
 
 const WORKERS: usize = 16;
@@ -54,8 +57,8 @@ pub fn registry_url(number: usize) -> String {
 }
 
 impl Gateway {
-    pub fn new(ecosystem: Ecosystem, registries: Registries, allowance: u64) -> Result<Self> {
-        let upstream = Upstream::new(registries)?;
+    pub fn new(ecosystem: Ecosystem, registries: Registries, guard: Option<Guard>, allowance: u64) -> Result<Self> {
+        let upstream = Upstream::new(registries, guard)?;
         Ok(Self(Arc::new(Shared {
             ecosystem,
             upstream,

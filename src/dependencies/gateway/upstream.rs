@@ -7,7 +7,13 @@ use std::{
 
 use ureq::{
     Agent, Proxy,
+    config::Config,
+    http::Uri,
     tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
+    unversioned::{
+        resolver::{ResolvedSocketAddrs, Resolver},
+        transport::{DefaultConnector, NextTimeout},
+    },
 };
 use url::Url;
 
@@ -18,6 +24,7 @@ use crate::{
         error::{Code, Error, Result},
         units::MIB,
     },
+    source::Guard,
 };
 
 const MAX_REDIRECTS: usize = 5;
@@ -37,6 +44,20 @@ pub struct Reply {
     pub body: Box<dyn Read + Send>,
 }
 
+/// Gives the client only addresses that the service's fetch guard has judged.
+#[derive(Debug)]
+struct Guarded(Guard);
+
+impl Resolver for Guarded {
+    fn resolve(&self, uri: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, ureq::Error> {
+        let url = Url::parse(&uri.to_string()).map_err(std::io::Error::other)?;
+        let mut resolved = self.empty();
+        let judged = self.0.addresses(&url).map_err(std::io::Error::other)?;
+        judged.into_iter().take(8).for_each(|address| resolved.push(address));
+        Ok(resolved)
+    }
+}
+
 impl Reply {
     /// Package managers print the reason phrase, or the body, so the cause goes in both.
     pub fn of_ours(status: u16, why: &str) -> Self {
@@ -47,7 +68,7 @@ impl Reply {
 }
 
 impl Upstream {
-    pub fn new(Registries { list, proxy, certificates }: Registries) -> Result<Self> {
+    pub fn new(Registries { list, proxy, certificates }: Registries, guard: Option<Guard>) -> Result<Self> {
         let system = rustls_native_certs::load_native_certs().certs;
         let mut roots: Vec<Certificate<'static>> =
             system.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
@@ -66,7 +87,8 @@ impl Upstream {
             Error::new(Code::InvalidConfig, "the package manager's proxy setting is not a URL", "Correct it.")
         })?;
         let config = Agent::config_builder()
-            .proxy(own.or_else(Proxy::try_from_env))
+            // A proxy would resolve names itself, where the guard cannot judge them.
+            .proxy(own.or_else(Proxy::try_from_env).filter(|_| guard.is_none()))
             .tls_config(TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).build())
             .http_status_as_error(false)
             .max_redirects(0)
@@ -75,7 +97,15 @@ impl Upstream {
             .timeout_connect(Some(Duration::from_secs(30)))
             .timeout_per_read(Some(Duration::from_secs(180)))
             .user_agent(concat!("countersign/", env!("CARGO_PKG_VERSION")));
-        Ok(Self { agent: config.build().new_agent(), registries: list })
+        let agent = match guard {
+            // The operator configured the registries, so they may be private. What they name or redirect to may not.
+            Some(guard) => {
+                let guard = list.iter().fold(guard, |guard, registry| guard.trusting(&registry.url));
+                Agent::with_parts(config.build(), DefaultConnector::new(), Guarded(guard))
+            }
+            None => config.build().new_agent(),
+        };
+        Ok(Self { agent, registries: list })
     }
 
     pub fn registries(&self) -> &[Registry] {

@@ -1,10 +1,11 @@
 //! A check as a repository or a caller wrote it: the same on every machine, which is what a policy pins.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Check, Environment};
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Declaration {
     pub argv: Vec<String>,
     pub cwd: String,
@@ -14,7 +15,7 @@ pub struct Declaration {
     pub services: Vec<DeclaredService>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct DeclaredService {
     pub argv: Vec<String>,
     pub ready: Vec<String>,

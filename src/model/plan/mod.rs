@@ -5,6 +5,7 @@ mod declaration;
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{check::*, declaration::*};
@@ -28,7 +29,7 @@ pub const USER_NAME: &str = "sandbox";
 
 pub type Environment = BTreeMap<String, String>;
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub format: u32,
     pub commit: CommitId,
@@ -52,7 +53,7 @@ pub struct Plan {
     pub unsupported: Vec<Unsupported>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct SnapshotSummary {
     pub blake3: Blake3,
     pub files: u64,
@@ -60,7 +61,7 @@ pub struct SnapshotSummary {
 }
 
 /// Says that the commit is a snapshot of uncommitted work, which no repository holds.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Worktree {
     /// None before a repository's first commit.
     pub parent: Option<CommitId>,
@@ -76,24 +77,24 @@ impl std::fmt::Display for Worktree {
 }
 
 /// Says that the tree holds a `.git` of our making.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct GitFolder {
     pub tag: Option<Tag>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Tag {
     pub name: String,
     pub commits_since: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Isolation {
     pub level: IsolationLevel,
     pub missing: Vec<Protection>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum IsolationLevel {
     Full,
@@ -101,7 +102,7 @@ pub enum IsolationLevel {
 }
 
 /// What reduced isolation may do without. Landlock and seccomp are never among them.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Protection {
     Namespaces,
@@ -137,7 +138,7 @@ impl Protection {
 }
 
 /// For each check.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Limits {
     pub cpu_millicores: u64,
     /// How many processors the check sees, so that its thread pools fit `tasks`.
@@ -154,13 +155,13 @@ pub struct Limits {
 }
 
 /// Host paths, each seen at its own name. Where two overlap, the deeper one wins.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Mounts {
     pub read_only: Vec<String>,
     pub hidden: Vec<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Toolchain {
     pub name: String,
     pub path: String,
@@ -168,7 +169,7 @@ pub struct Toolchain {
     pub sha256: Sha256,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Unsupported {
     pub stage: String,
     pub reason: String,

@@ -7,6 +7,7 @@ pub mod namespace;
 pub mod packages;
 pub mod probe;
 pub mod repository;
+pub mod service;
 pub mod ssh;
 pub mod terminal;
 

@@ -1,8 +1,10 @@
 """Serves the repositories in the working folder over https, and prints its address.
 
-/private/... asks for a login, and /moved/X redirects to /X. Each path is added to the file `requests`.
+/private/... asks for a login, /moved/X redirects to /X, /away/PORT/X to /X on that loopback port,
+/endless/... lists refs without end, and /silent/... never answers. Each path is added to the file `requests`.
 """
 
+import contextlib
 import os
 import ssl
 import subprocess
@@ -18,11 +20,26 @@ class Forge(BaseHTTPRequestHandler):
             self.reply(401, ['WWW-Authenticate: Basic realm="forge"'], b"")
         elif path.startswith("/moved/"):
             self.reply(301, ["Location: " + self.path[len("/moved") :]], b"")
+        elif path.startswith("/away/"):
+            self.reply(302, ["Location: https://127.0.0.1:" + self.path[len("/away/") :]], b"")
+        elif path.startswith("/endless/"):
+            self.list_refs_without_end()
+        elif path.startswith("/silent/"):
+            self.rfile.read()
         else:
             self.ask_git(path, query)
 
     def do_POST(self) -> None:
         self.do_GET()
+
+    def list_refs_without_end(self) -> None:
+        self.send_response_only(200)
+        self.send_header("Content-Type", "application/x-git-upload-pack-advertisement")
+        self.end_headers()
+        with contextlib.suppress(OSError):
+            self.wfile.write(b"001e# service=git-upload-pack\n0000")
+            while True:
+                self.wfile.write((b"003d" + b"1" * 40 + b" refs/heads/main\n") * 1000)
 
     def ask_git(self, path: str, query: str) -> None:
         environment = {

@@ -3,7 +3,7 @@
 mod hostile;
 pub mod inert;
 mod layouts;
-mod remote;
+pub mod remote;
 mod roots;
 mod staleness;
 mod submodules;

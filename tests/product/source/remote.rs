@@ -12,13 +12,13 @@ use super::{agent, inspect, plan, repository_at, stored, try_plan};
 use crate::rig::{Repository, World, has};
 
 /// Serves the repositories under the world's `forge`.
-struct Forge {
+pub struct Forge {
     server: Child,
-    host: String,
+    pub host: String,
 }
 
 impl Forge {
-    fn start(world: &mut World) -> Option<Self> {
+    pub fn start(world: &mut World) -> Option<Self> {
         has(&["openssl", "python3"]).then_some(())?;
         let folder = world.root.join("forge");
         fs::create_dir_all(&folder).unwrap();
@@ -35,7 +35,7 @@ impl Forge {
         Some(forge)
     }
 
-    fn url(&self, path: &str) -> String {
+    pub fn url(&self, path: &str) -> String {
         format!("https://{}/{path}", self.host)
     }
 }
@@ -47,7 +47,7 @@ impl Drop for Forge {
     }
 }
 
-fn requests(world: &World) -> String {
+pub fn requests(world: &World) -> String {
     fs::read_to_string(world.root.join("forge/requests")).unwrap_or_default()
 }
 

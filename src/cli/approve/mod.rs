@@ -1,5 +1,7 @@
 //! `countersign approve`: answering a request that waits in the queue.
 
+mod connected;
+
 use super::{
     output::{self, Exit, Output},
     report, run,
@@ -11,6 +13,7 @@ use super::{
 use crate::{
     app::{App, Waiting},
     approval::{self, Answer},
+    http::client::{Address, Client},
     model::{
         approval::Channel,
         error::{Code, Error, Result},
@@ -28,7 +31,7 @@ pub struct Args {
     /// A run id (six digits are enough) [default: the one that has waited longest]
     run: Option<String>,
     #[command(flatten)]
-    signing: sign::Args,
+    pub signing: sign::Args,
     /// Refuse the run, and tell whoever asked why
     #[arg(long, value_name = "REASON", requires = "run", conflicts_with = "sign")]
     refuse: Option<String>,
@@ -38,9 +41,15 @@ pub struct Args {
     /// Stay open, and ring for each new request
     #[arg(long, conflicts_with_all = ["run", "json"])]
     watch: bool,
+    /// Answer the queue of the service at this socket. The run happens there
+    #[arg(long, value_name = "unix:PATH")]
+    pub connect: Option<Address>,
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
+    if let Some(address) = &args.connect {
+        return connected::run(&Client::new(address.clone()), args, output);
+    }
     let app = App::open()?;
     let named = args.run.as_deref().map(|prefix| app.find_run(prefix)).transpose()?;
     if let Some((run, reason)) = named.as_ref().zip(args.refuse.as_ref()) {
@@ -49,7 +58,7 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     let terminal = Terminal::open(NO_TERMINAL);
     if args.watch {
         run::pen(&app, &args.signing)?;
-        return watch::run(&app, &terminal?, &args.signing);
+        return watch::run(|| app.waiting(), &terminal?, args);
     }
     if let Some(run) = &named {
         return answer(&app, run, &terminal?, &run::pen(&app, &args.signing)?, output);

@@ -1,0 +1,112 @@
+//! Putting a plan to the caller's own human, and whether that human's word is enough.
+
+use std::{collections::HashMap, sync::Mutex};
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Caller, Service, lock, quotas::Quota};
+use crate::{
+    approval::{self, Answer, Challenge, Phrase, Question},
+    model::{
+        dependencies::Supply,
+        error::Result,
+        ids::{CommitId, PlanDigest, RunId, Ticket},
+        plan::Plan,
+        run::PlanView,
+        text::SafeText,
+    },
+};
+
+const GUEST: &str = "guest";
+
+/// A question for a human. A door shows all of `description`, and never fills the phrase in.
+#[derive(Serialize, Deserialize, JsonSchema)]
+pub struct Prompt {
+    /// The run that an answer would start.
+    pub run_id: RunId,
+    pub digest: PlanDigest,
+    pub commit: CommitId,
+    /// The whole plan, as text that is safe to show.
+    pub description: String,
+    pub phrase: String,
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+    /// The phrase alone will not do: sign `statement`, or queue the plan for the operator.
+    pub signature_required: bool,
+    /// For `ssh-keygen -Y sign -n countersign-approval-v1`, byte for byte.
+    pub statement: String,
+}
+
+/// At most one for each caller. Its ticket never leaves this process.
+#[derive(Default)]
+pub(super) struct Challenges(Mutex<HashMap<String, Challenge>>);
+
+impl Service {
+    /// Withdraws the caller's earlier challenge, if it is still open.
+    pub fn challenge(&self, caller: &Caller, digest: &PlanDigest) -> Result<Prompt> {
+        let view = self.plan(caller, digest)?;
+        self.require_execution()?;
+        self.charge(&lock(&self.turn), caller, Quota::Challenges)?;
+        let challenge = self.app.request_run(&view, caller.channel(), &caller.described())?;
+        let given = self.app.store.give_run(&caller.id, caller.is_visitor(), &challenge.run_id);
+        given.inspect_err(|why| _ = self.app.redeem(&challenge.ticket, Answer::Withheld(why.clone())))?;
+        let prompt = Prompt::new(&view, &challenge, !self.phrase_is_enough(caller, &view.plan));
+
+        let mut open = lock(&self.challenges.0);
+        let lapsed: Vec<_> = open.extract_if(|_, challenge| challenge.time_left().is_zero()).collect();
+        let replaced = open.insert(caller.id.clone(), challenge);
+        drop(open);
+        lapsed.iter().for_each(|(_, challenge)| _ = self.app.redeem(&challenge.ticket, Answer::TimedOut));
+        let withdrawn = || Answer::Withheld(approval::declined("a later challenge took its place"));
+        replaced.iter().for_each(|challenge| _ = self.app.redeem(&challenge.ticket, withdrawn()));
+        Ok(prompt)
+    }
+
+    /// A stranger's word starts nothing that could take more than `guest` allows. A fetch has wider limits of its own.
+    /// An account's word starts nothing at all: the account may be the agent's.
+    pub(super) fn phrase_is_enough(&self, caller: &Caller, plan: &Plan) -> bool {
+        let fetches = plan.dependencies.iter().any(|layer| matches!(layer.supply, Supply::Fetch(_)));
+        caller.is_visitor() && plan.profile == GUEST && !fetches && self.app.allow_unsigned().is_ok()
+    }
+}
+
+impl Challenges {
+    /// The gate, not this, makes it single-use.
+    pub fn ticket(&self, caller: &Caller, run: &RunId) -> Option<Ticket> {
+        let open = lock(&self.0);
+        open.get(&caller.id).filter(|challenge| challenge.run_id == *run).map(|challenge| challenge.ticket.clone())
+    }
+}
+
+impl Prompt {
+    /// For a client of the service, which asks its own human.
+    pub fn question(&self) -> Question {
+        Question {
+            run_id: self.run_id.clone(),
+            phrase: Phrase { commit: self.commit.clone(), digest: self.digest.clone() },
+            expires_at: self.expires_at,
+            differences: String::new(),
+            statement: self.statement.clone().into_bytes(),
+        }
+    }
+
+    /// A client does not rely on the service to have made the text safe.
+    pub fn shown(&self) -> String {
+        SafeText::block(&self.description).to_string()
+    }
+
+    pub(super) fn new(view: &PlanView, question: &Question, signature_required: bool) -> Self {
+        Self {
+            run_id: question.run_id.clone(),
+            digest: question.phrase.digest.clone(),
+            commit: question.phrase.commit.clone(),
+            description: question.differences.clone() + &approval::describe(view),
+            phrase: question.phrase.to_string(),
+            expires_at: question.expires_at,
+            signature_required,
+            statement: String::from_utf8_lossy(&question.statement).into_owned(),
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! Reading the evidence of a caller's own run.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::{Caller, Service};
+use crate::{
+    answers::{self, Answer, Claim, Comparison, Judgement, Simulation},
+    app::{CheckLog, Page, artifacts::ArtifactFile},
+    evidence::Bundle,
+    model::{
+        error::Result,
+        ids::{PlanDigest, RunId},
+    },
+    signing::Role,
+};
+
+/// In SPKI PEM.
+#[derive(Serialize, JsonSchema)]
+pub struct Keys {
+    /// Signs the runs that an approver or an allowed signer approved.
+    pub runner: String,
+    /// Signs the runs that rest on a visitor's word. No CI gate should trust it.
+    pub visitor: String,
+}
+
+impl Service {
+    /// Of one check, or of all that have ended.
+    pub fn logs(&self, caller: &Caller, id: &RunId, check: Option<&str>, page: Page) -> Result<Vec<CheckLog>> {
+        self.app.logs(id, check, page, self.own(caller, id)?)
+    }
+
+    pub fn artifact(&self, caller: &Caller, id: &RunId, check: &str, path: &str) -> Result<ArtifactFile> {
+        self.app.artifact(id, check, path, self.own(caller, id)?)
+    }
+
+    pub fn ask(&self, caller: &Caller, id: &RunId, question: &str) -> Result<Answer> {
+        self.app.ask(id, question, self.own(caller, id)?)
+    }
+
+    pub fn claim(&self, caller: &Caller, id: &RunId, claim: &Claim) -> Result<Judgement> {
+        self.app.claim(id, claim, self.own(caller, id)?)
+    }
+
+    pub fn compare(&self, caller: &Caller, before: &RunId, after: &RunId) -> Result<Comparison> {
+        self.app.compare(before, after, self.own(caller, before).and(self.own(caller, after))?)
+    }
+
+    pub fn simulate(&self, caller: &Caller, digest: &PlanDigest) -> Result<Simulation> {
+        Ok(answers::simulate(&self.plan(caller, digest)?))
+    }
+
+    /// The bytes of `receipt.dsse.json`.
+    pub fn receipt(&self, caller: &Caller, id: &RunId) -> Result<Vec<u8>> {
+        self.own(caller, id)?;
+        self.app.envelope(id)
+    }
+
+    /// The whole receipt folder.
+    pub fn bundle(&self, caller: &Caller, id: &RunId) -> Result<Bundle> {
+        self.own(caller, id)?;
+        self.app.bundle(id, true).map(|(_, bundle)| bundle)
+    }
+
+    pub fn keys(&self) -> Result<Keys> {
+        let pem = |role| self.app.public_key(role)?.pem();
+        Ok(Keys { runner: pem(Role::Runner)?, visitor: pem(Role::Visitor)? })
+    }
+}

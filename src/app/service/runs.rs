@@ -1,0 +1,77 @@
+//! A caller's own runs. Someone else's looks exactly like one that does not exist.
+
+use std::time::{Duration, Instant};
+
+use super::{Caller, Service, callers::Role};
+use crate::{
+    model::{
+        error::{Code, Error, Result},
+        ids::RunId,
+        run::{RunState, RunView},
+        text::SafeText,
+    },
+    source::Access,
+};
+
+const LISTED: u32 = 50;
+/// Progress, and what other processes do, is seen only by looking.
+const POLL: Duration = Duration::from_millis(200);
+
+impl Service {
+    pub fn run(&self, caller: &Caller, id: &RunId) -> Result<RunView> {
+        self.own(caller, id)?;
+        self.look(id)
+    }
+
+    /// The run when it has ended, or as it is when `patience` runs out.
+    pub fn wait(&self, caller: &Caller, id: &RunId, patience: Duration) -> Result<RunView> {
+        let started = Instant::now();
+        loop {
+            let (run, left) = (self.run(caller, id)?, patience.saturating_sub(started.elapsed()));
+            if matches!(run.state, RunState::Finished | RunState::Refused) || left.is_zero() {
+                return Ok(run);
+            }
+            // The operator may have approved it in a process of their own, which may have died.
+            self.app.recover();
+            if !self.leases.pause(left.min(POLL)) {
+                return self.look(id);
+            }
+        }
+    }
+
+    /// The latest that were submitted, the latest first.
+    pub fn runs(&self, caller: &Caller) -> Result<Vec<RunView>> {
+        self.app.store.runs_of(&caller.id, LISTED)?.iter().map(|id| self.look(id)).collect()
+    }
+
+    /// A pending run is refused; a running one stops within a moment, and gets its receipt.
+    pub fn cancel(&self, caller: &Caller, id: &RunId) -> Result<RunView> {
+        self.app.cancel(id, self.own(caller, id)?)?;
+        self.look(id)
+    }
+
+    /// The one check of ownership, which only an approver passes for the runs of others.
+    /// What it gives opens any run, so use it for `id` alone.
+    pub(super) fn own(&self, caller: &Caller, id: &RunId) -> Result<&'static Access> {
+        match self.app.store.caller_of(id)? {
+            Some((owner, _)) if owner == caller.id => Ok(&Access::Operator),
+            _ if matches!(caller.role, Role::Approver) => Ok(&Access::Operator),
+            _ => Err(Error::new(
+                Code::UnknownRun,
+                format!("you have no run with the id {id}"),
+                "A run can be read only in the session that asked for it.",
+            )),
+        }
+    }
+
+    /// Without asking whose it is.
+    pub(super) fn look(&self, id: &RunId) -> Result<RunView> {
+        self.leases.require_recorded(id)?;
+        let mut run = self.app.run(id, &Access::Operator)?;
+        if let Some((awaiting, socket)) = run.awaiting.as_mut().zip(self.settings().socket.as_ref()) {
+            let (url, run) = (format!("unix:{}", socket.display()), format!("{id:.12}"));
+            awaiting.command = SafeText::command(["countersign", "approve", "--connect", &url, &run]).to_string();
+        }
+        Ok(run)
+    }
+}

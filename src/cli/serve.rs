@@ -1,0 +1,34 @@
+//! `countersign serve`
+
+use std::net::SocketAddr;
+
+use serde::Serialize;
+
+use super::{
+    output::{self, Exit, Output},
+    signals::Interrupt,
+};
+use crate::{app::service::Service, http, model::error::Result};
+
+#[derive(clap::Args)]
+#[command(after_help = "Execution is off unless config.toml has `allow_execution = true` under [service].")]
+pub struct Args {
+    /// The address and port for visitors. Port 0 takes a free one
+    #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8642")]
+    listen: SocketAddr,
+}
+
+#[derive(Serialize)]
+struct Listening {
+    url: String,
+}
+
+pub fn run(args: &Args, output: Output) -> Result<Exit> {
+    let interrupt = Interrupt::catch()?;
+    let service = Service::open()?;
+    if !args.listen.ip().is_loopback() {
+        output::warn("this is plain HTTP, in which a session's cookie can be read; docs/service.md puts TLS in front");
+    }
+    let announce = |url| output.print(&Listening { url }, |listening| format!("{}\n", listening.url)).map(drop);
+    http::serve(&service, args.listen, announce, || interrupt.has_come()).map(|()| Exit::Passed)
+}

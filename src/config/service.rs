@@ -1,0 +1,132 @@
+//! The `[service]` table: what `countersign serve` offers, and to whom.
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+use url::Url;
+
+use super::within;
+use crate::model::units::MIB;
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ServiceConfig {
+    pub allow_execution: bool,
+    /// Without visitors, only the socket is served.
+    pub allow_visitors: bool,
+    /// Where browsers and clients reach the service, when a proxy stands in front.
+    pub public_url: Option<String>,
+    pub session_seconds: u64,
+
+    /// What visitors may plan. The first profile is their default.
+    pub profiles: Vec<String>,
+    pub roots: Vec<PathBuf>,
+    /// None means `agent_hosts`.
+    pub hosts: Option<Vec<String>>,
+    pub private_hosts: Vec<String>,
+    pub allow_packages: bool,
+    pub fetch_seconds: u64,
+
+    pub inspections_per_hour: Allowance,
+    pub challenges_per_hour: Allowance,
+    pub attempts_per_day: Allowance,
+    pub jobs: Allowance,
+    pub output_mib: Allowance,
+    pub store_mib: u64,
+
+    pub connections: u64,
+    pub request_kib: u64,
+    pub request_seconds: u64,
+
+    pub socket: Option<PathBuf>,
+    /// Accounts, by name or uid.
+    pub agents: Vec<String>,
+    pub approvers: Vec<String>,
+    pub upload_mib: u64,
+}
+
+/// For one visitor, and for all of them together.
+#[derive(Debug, Clone, Copy, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Allowance {
+    pub visitor: u64,
+    pub total: u64,
+}
+
+impl Default for ServiceConfig {
+    fn default() -> Self {
+        Self {
+            allow_execution: false,
+            allow_visitors: true,
+            public_url: None,
+            session_seconds: 86_400,
+            profiles: vec!["guest".to_owned()],
+            roots: Vec::new(),
+            hosts: None,
+            private_hosts: Vec::new(),
+            allow_packages: false,
+            fetch_seconds: 60,
+            inspections_per_hour: Allowance { visitor: 3, total: 12 },
+            challenges_per_hour: Allowance { visitor: 20, total: 240 },
+            attempts_per_day: Allowance { visitor: 3, total: 24 },
+            jobs: Allowance { visitor: 1, total: 1 },
+            output_mib: Allowance { visitor: 32, total: 256 },
+            store_mib: 4096,
+            connections: 128,
+            request_kib: 64,
+            request_seconds: 10,
+            socket: None,
+            agents: Vec::new(),
+            approvers: Vec::new(),
+            upload_mib: 256,
+        }
+    }
+}
+
+impl ServiceConfig {
+    pub fn public_url(&self) -> Option<Url> {
+        let is_an_origin = |url: &Url| url.as_str() == format!("{}/", url.origin().ascii_serialization());
+        Url::parse(self.public_url.as_ref()?).ok().filter(|url| url.scheme().starts_with("http") && is_an_origin(url))
+    }
+
+    pub(super) fn check(&self) -> Result<(), String> {
+        for (name, value, most) in [
+            ("session_seconds", self.session_seconds, 30 * 86_400),
+            ("fetch_seconds", self.fetch_seconds, 3600),
+            ("store_mib", self.store_mib, MIB),
+            ("connections", self.connections, 4096),
+            ("request_kib", self.request_kib, 16_384),
+            ("request_seconds", self.request_seconds, 600),
+            ("upload_mib", self.upload_mib, 4096),
+        ] {
+            within(&format!("service.{name}"), value, 1..=most)?;
+        }
+        for (name, allowance) in [
+            ("inspections_per_hour", self.inspections_per_hour),
+            ("challenges_per_hour", self.challenges_per_hour),
+            ("attempts_per_day", self.attempts_per_day),
+            ("jobs", self.jobs),
+            ("output_mib", self.output_mib),
+        ] {
+            within(&format!("service.{name}.visitor"), allowance.visitor, 1..=1_000_000)?;
+            within(&format!("service.{name}.total"), allowance.total, 1..=1_000_000)?;
+        }
+        if self.public_url.is_some() && self.public_url().is_none() {
+            return Err("service.public_url must be a scheme and a host, such as \"https://checks.example.org\"".into());
+        }
+        let mut hosts = self.hosts.iter().flatten().chain(&self.private_hosts);
+        if let Some(host) = hosts.find(|host| host.contains('/') || host.is_empty()) {
+            return Err(format!("service has the host \"{host}\"; give a name alone, such as \"git.example.org\""));
+        }
+        if let Some(path) = self.roots.iter().chain(&self.socket).find(|path| !path.is_absolute()) {
+            return Err(format!("service has the path \"{}\"; give an absolute one, with no ~", path.display()));
+        }
+        if self.profiles.is_empty() {
+            return Err("service.profiles is empty; list at least one, such as \"guest\"".to_owned());
+        }
+        if !self.allow_visitors && self.socket.is_none() {
+            return Err("service.allow_visitors is false and there is no service.socket, so nobody is served".into());
+        }
+        Ok(())
+    }
+}

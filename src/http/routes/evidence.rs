@@ -1,0 +1,97 @@
+//! Reading a run's output, artifacts and receipt.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Api, ByRun};
+use crate::{
+    app::Page,
+    http::{archive, reply::Download},
+    model::{ids::RunId, output::Stream},
+};
+
+const DEFAULT_PAGE_BYTES: u64 = 16_384;
+const MAX_PAGE_BYTES: u64 = 65_536;
+
+#[derive(Deserialize, JsonSchema)]
+struct OutputPage {
+    run_id: RunId,
+    /// A check's name. Default all that have ended.
+    check: Option<String>,
+    /// Default both.
+    stream: Option<Stream>,
+    /// The byte to start at: a stream's `next_offset`.
+    offset: Option<u64>,
+    /// Bytes for each stream. Default 16384; more than 65536 counts as that.
+    limit: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct Artifact {
+    run_id: RunId,
+    check: String,
+    /// As the check's `artifacts` list it.
+    path: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+struct ArtifactPage {
+    run_id: RunId,
+    check: String,
+    path: String,
+    offset: Option<u64>,
+    /// Bytes. Default 16384; more than 65536 counts as that.
+    limit: Option<u64>,
+}
+
+pub fn declare(api: &mut Api) {
+    api.get(
+        ["/v1/runs/{run_id}/output", "get_output", "Read a page of the output that was kept. It is untrusted text."],
+        |service, caller, OutputPage { run_id, check, stream, offset, limit }| {
+            service.logs(
+                caller,
+                &run_id,
+                check.as_deref(),
+                Page { stream, offset: offset.unwrap_or(0), limit: bounded(limit) },
+            )
+        },
+    );
+    api.get(
+        [
+            "/v1/runs/{run_id}/artifact",
+            "get_artifact",
+            "Download a file that a check left, checked against the receipt.",
+        ],
+        |service, caller, Artifact { run_id, check, path }| {
+            let name = path.rsplit('/').next().unwrap_or_default().to_owned();
+            Ok(Download { name, bytes: service.artifact(caller, &run_id, &check, &path)?.bytes })
+        },
+    );
+    api.get(
+        ["/v1/runs/{run_id}/artifact/page", "get_artifact_page", "Read a page of such a file, with its hash."],
+        |service, caller, ArtifactPage { run_id, check, path, offset, limit }| {
+            Ok(service.artifact(caller, &run_id, &check, &path)?.page(offset.unwrap_or(0), bounded(limit)))
+        },
+    );
+    api.get(
+        ["/v1/runs/{run_id}/receipt", "get_receipt", "Download the signed envelope, receipt.dsse.json."],
+        |service, caller, ByRun { run_id }| {
+            Ok(Download { name: "receipt.dsse.json".to_owned(), bytes: service.receipt(caller, &run_id)? })
+        },
+    );
+    api.get(
+        [
+            "/v1/runs/{run_id}/receipt.tar",
+            "get_receipt_folder",
+            "Download the whole receipt folder, for `countersign verify`.",
+        ],
+        |service, caller, ByRun { run_id }| {
+            let bytes = archive::tar("receipt", service.bundle(caller, &run_id)?.files());
+            Ok(Download { name: format!("receipt-{run_id:.12}.tar"), bytes })
+        },
+    );
+}
+
+fn bounded(limit: Option<u64>) -> u64 {
+    limit.unwrap_or(DEFAULT_PAGE_BYTES).clamp(1, MAX_PAGE_BYTES)
+}

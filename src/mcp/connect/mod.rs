@@ -1,0 +1,180 @@
+//! `mcp --connect`: the same tools, each passed on to one service. It has no store and no key, and decides nothing.
+
+mod execution;
+mod sources;
+
+use std::{
+    path::PathBuf,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
+
+use rmcp::{
+    ErrorData,
+    model::{CallToolRequestParams, CallToolResponse},
+};
+use serde_json::{Value, json};
+use tokio::{sync::watch, time::Instant};
+use url::form_urlencoded::Serializer;
+
+use super::{
+    Toolset,
+    evidence::{Artifact, Ask, ClaimOfRun, Compare},
+    handler::Context,
+    tools::{ByDigest, ByRun, Execution, Nothing, OutputPage, parse, plan_digest, reply, run_id, wait},
+    waiting::Progress,
+};
+use crate::{
+    config::ApprovalRoute,
+    http::client::Client,
+    model::{
+        error::{Error, Result},
+        ids::{PlanDigest, RunId},
+        run::{RunState, RunView},
+    },
+};
+
+/// How long the service holds one request for a run, and so how often progress is reported.
+const POLL: Duration = Duration::from_secs(1);
+
+pub struct Adapter {
+    pub client: Client,
+    /// Only a commit under these is sent, and only over the socket.
+    pub roots: Vec<PathBuf>,
+    pub execution_enabled: bool,
+    pub approval: ApprovalRoute,
+    pub toolsets: Vec<Toolset>,
+    /// The service keeps one challenge open for a caller.
+    pub open_form: Mutex<Option<OpenForm>>,
+    pub closing: watch::Sender<bool>,
+}
+
+pub struct OpenForm {
+    /// Only the form carries it.
+    handle: String,
+    digest: PlanDigest,
+    run: RunId,
+}
+
+pub async fn call(
+    adapter: Arc<Adapter>,
+    mut call: CallToolRequestParams,
+    context: Context,
+) -> Result<CallToolResponse, ErrorData> {
+    let arguments = call.arguments.take().unwrap_or_default();
+    let of_run = |id: &str, rest: &str| run_id(id).map(|id| format!("/v1/runs/{id}{rest}"));
+    let of_plan = |digest: &str, rest: &str| plan_digest(digest).map(|digest| format!("/v1/plans/{digest}{rest}"));
+    Ok(match call.name.as_ref() {
+        "countersign_inspect" => {
+            let request = parse(arguments)?;
+            reply(adapter.call(move |adapter| adapter.inspect(request)).await)
+        }
+        "countersign_plan" => reply(adapter.pass(of_plan(&parse::<ByDigest>(arguments)?.digest, ""), None).await),
+        "countersign_request_execution" => {
+            let Execution { digest, wait_ms } = parse(arguments)?;
+            return execution::request(&adapter, &digest, wait(wait_ms), call, &context).await;
+        }
+        "countersign_get_run" => reply(follow(&adapter, parse(arguments)?, false, &context).await),
+        "countersign_cancel_run" => reply(follow(&adapter, parse(arguments)?, true, &context).await),
+        "countersign_get_output" => {
+            let page: OutputPage = parse(arguments.clone())?;
+            let logs = adapter.pass(of_run(&page.run_id, &format!("/output?{}", query(arguments))), None).await;
+            reply(logs.map(|logs| logs[0].clone()))
+        }
+        "countersign_session" => {
+            let Nothing {} = parse(arguments)?;
+            reply(adapter.session().await)
+        }
+        "countersign_ask" => {
+            let Ask { run_id, question } = parse(arguments)?;
+            reply(adapter.pass(of_run(&run_id, "/ask"), Some(json!({"question": question}))).await)
+        }
+        "countersign_claim" => {
+            let ClaimOfRun { run_id, claim, criteria } = parse(arguments)?;
+            reply(adapter.pass(of_run(&run_id, "/claim"), Some(json!({"claim": claim, "criteria": criteria}))).await)
+        }
+        "countersign_compare" => {
+            let Compare { before, after } = parse(arguments)?;
+            reply(
+                adapter
+                    .pass(run_id(&after).and_then(|after| of_run(&before, &format!("/compare/{after}"))), None)
+                    .await,
+            )
+        }
+        "countersign_simulate" => {
+            reply(adapter.pass(of_plan(&parse::<ByDigest>(arguments)?.digest, "/simulation"), None).await)
+        }
+        "countersign_get_artifact" => {
+            let artifact: Artifact = parse(arguments.clone())?;
+            reply(adapter.pass(of_run(&artifact.run_id, &format!("/artifact/page?{}", query(arguments))), None).await)
+        }
+        unknown => return Err(ErrorData::invalid_params(format!("there is no tool {unknown:.80}"), None)),
+    })
+}
+
+impl Adapter {
+    pub async fn session(self: &Arc<Self>) -> Result<Value> {
+        let mut terms: serde_json::Map<_, _> = self.call(|adapter| adapter.client.get("/v1/session")).await?;
+        if !self.execution_enabled {
+            terms.insert("execution_enabled".to_owned(), false.into());
+        }
+        if self.client.is_on_the_socket() {
+            terms.insert("roots".to_owned(), self.roots.iter().map(|root| root.to_string_lossy()).collect());
+        }
+        Ok(terms.into())
+    }
+
+    pub async fn look(self: &Arc<Self>, id: &RunId, patience: Duration) -> Result<RunView> {
+        let path = format!("/v1/runs/{id}?wait_ms={}", patience.as_millis());
+        self.call(move |adapter| adapter.client.get(&path)).await
+    }
+
+    async fn cancel(self: &Arc<Self>, id: &RunId) -> Result<()> {
+        self.pass(Ok(format!("/v1/runs/{id}/cancel")), Some(json!({}))).await.map(drop)
+    }
+
+    /// The run when it has ended, or as it is at `deadline`.
+    async fn for_the_end(self: &Arc<Self>, id: &RunId, deadline: Instant, context: &Context) -> Result<RunView> {
+        let mut progress = Progress::of(context);
+        loop {
+            let run = self.look(id, deadline.saturating_duration_since(Instant::now()).min(POLL)).await?;
+            let unwanted = context.ct.is_cancelled() || *self.closing.borrow();
+            if matches!(run.state, RunState::Finished | RunState::Refused) || Instant::now() >= deadline || unwanted {
+                return Ok(run);
+            }
+            progress.about(&run).await;
+        }
+    }
+
+    async fn pass(self: &Arc<Self>, path: Result<String>, body: Option<Value>) -> Result<Value> {
+        self.call(move |Self { client, .. }| match body {
+            Some(body) => client.post(&path?, &body),
+            None => client.get(&path?),
+        })
+        .await
+    }
+
+    /// The client blocks, so it gets a thread.
+    async fn call<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let adapter = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&adapter)).await.map_err(Error::storage)?
+    }
+}
+
+async fn follow(adapter: &Arc<Adapter>, asked: ByRun, cancel: bool, context: &Context) -> Result<RunView> {
+    let (id, deadline) = (run_id(&asked.run_id)?, Instant::now() + wait(asked.wait_ms));
+    if cancel {
+        adapter.cancel(&id).await?;
+    }
+    adapter.for_the_end(&id, deadline, context).await
+}
+
+/// A tool's arguments have the names of its route's parameters.
+fn query(arguments: serde_json::Map<String, Value>) -> String {
+    let given = arguments.into_iter().filter(|(name, value)| name != "run_id" && !value.is_null());
+    let pairs = given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
+    Serializer::new(String::new()).extend_pairs(pairs).finish()
+}

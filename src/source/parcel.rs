@@ -1,0 +1,148 @@
+//! One commit on its way from a caller's account to the service, which cannot read that account's files.
+//!
+//! The service believes nothing in it. Git checks the pack as it would a stranger's, and every object
+//! is hashed again as it is read.
+
+use std::{
+    fs::{self, File},
+    io::Read,
+    path::{Component, Path},
+    time::Duration,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{
+    Found, Pinned, Snapshots, Wanted,
+    access::{Access, unusable},
+    freeze::{self, Frozen},
+    git::{self, Git},
+    hash::HashKind,
+    listing::{self, Kind, Listing},
+    local::Repository,
+    objects::ObjectDatabase,
+    utf8,
+};
+use crate::{
+    model::{
+        error::{AtPath, Code, Error, Result},
+        ids::CommitId,
+        plan::Worktree,
+        run::Origin,
+        units,
+    },
+    owner::Owner,
+    profiles::SourceLimits,
+    programs::Running,
+};
+
+const PATIENCE: Duration = Duration::from_secs(300);
+const MAX_PATH_BYTES: usize = 4096;
+
+pub struct Parcel {
+    pub label: Label,
+    /// The commit, its trees and its files, as a git pack.
+    pub pack: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Label {
+    pub commit: CommitId,
+    pub worktree: Option<Worktree>,
+    /// Only the sender's word.
+    pub origin: Origin,
+}
+
+impl std::fmt::Debug for Parcel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "a parcel of {}", self.label.commit)
+    }
+}
+
+impl Parcel {
+    /// The sender's half. `named` is a canonical folder that `access` permits.
+    pub fn wrap(named: &Path, wanted: &Wanted<'_>, access: &Access, max_bytes: u64) -> Result<Self> {
+        let revision = wanted.checked_revision()?;
+        let repository = Repository::containing(named, access, tempfile::tempdir().at(&std::env::temp_dir())?)?;
+        let (Frozen { commit, worktree, .. }, uncommitted_excluded) = if wanted.worktree {
+            (freeze::working_tree(&repository, wanted.limits)?, false)
+        } else {
+            repository.read(revision).map(|(commit, dirty)| (Frozen::already(commit), dirty))?
+        };
+        let folder = utf8(repository.layout.relative(named))?;
+        let pack = pack(&repository.objects, &commit, wanted.limits, max_bytes)?;
+        let origin = Origin { source: utf8(named)?, folder, uncommitted_excluded };
+        Ok(Self { label: Label { commit, worktree, origin }, pack })
+    }
+
+    /// The service's half.
+    pub(super) fn pin(&self, wanted: &Wanted<'_>, access: &Access, store: &Snapshots, owner: &Owner) -> Result<Pinned> {
+        let Label { commit, worktree, origin } = &self.label;
+        let folder = Path::new(&origin.folder);
+        let descends = folder.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir));
+        if !descends || origin.folder.len().max(origin.source.len()) > MAX_PATH_BYTES {
+            return Err(refused("it names a folder outside its commit, or a path that is too long"));
+        }
+        let search_path = access.search_path(&[]);
+        let objects = self.unwrap(&Git::find(&search_path)?, wanted.limits, owner)?;
+        if let Some(claimed) = worktree {
+            let record = objects.reader()?.read(&commit.object(), "commit")?;
+            let header = record.split(|&byte| byte == b'\n').take_while(|line| !line.is_empty());
+            let parents = header.filter_map(|line| line.strip_prefix(b"parent "));
+            if !parents.eq(claimed.parent.iter().map(|parent| parent.as_ref().as_bytes())) {
+                return Err(refused("its snapshot does not rest on the commit that it names"));
+            }
+        }
+        let (repository, holds_repositories) = (None, false);
+        let found =
+            Found { objects: &objects, repository, commit, worktree: worktree.as_ref(), holds_repositories, folder };
+        let snapshot = store.store(&found, wanted, owner)?;
+        Ok(Pinned { commit: commit.clone(), snapshot, worktree: worktree.clone(), origin: origin.clone(), search_path })
+    }
+
+    /// `--strict` also demands every object that the commit names. So knowing the id of a tree that
+    /// someone else has stored is not enough to plan it.
+    fn unwrap(&self, git: &Git, limits: SourceLimits, owner: &Owner) -> Result<ObjectDatabase> {
+        let commit = &self.label.commit;
+        let objects = ObjectDatabase::empty(git, HashKind::of(&commit.object()), owner.temporary_folder()?)?;
+        let (folder, received) = (objects.folder(), objects.folder().join("received"));
+        fs::write(folder.join("shallow"), format!("{commit}\n")).at(folder)?;
+        fs::write(&received, &self.pack).at(&received)?;
+        let mut index = objects.command();
+        git::bound_memory(&mut index, limits.bytes).args(["index-pack", "--stdin", "--strict"]);
+        index.stdin(File::open(&received).at(&received)?);
+        let (_, ended) = Running::start(&mut index, PATIENCE).and_then(Running::finish).map_err(git::not_started)?;
+        if ended.status.success() { Ok(objects) } else { Err(refused(&format!("{:.300}", ended.stderr))) }
+    }
+}
+
+fn pack(objects: &ObjectDatabase, commit: &CommitId, limits: SourceLimits, max_bytes: u64) -> Result<Vec<u8>> {
+    let mut reader = objects.reader()?;
+    let (tree, _) = listing::tree_of(&mut reader, &commit.object())?;
+    let entries = Listing::of(&mut reader, &tree, limits)?.entries.into_iter();
+    let ids =
+        entries.filter(|entry| entry.kind != Kind::Submodule).map(|entry| entry.id).chain([commit.object(), tree]);
+    let list = objects.folder().join("to-pack");
+    fs::write(&list, ids.map(|id| format!("{id}\n")).collect::<String>()).at(&list)?;
+
+    let mut command = objects.command();
+    command
+        .args(["pack-objects", "--stdout", "-q", "--window=0", "--compression=1"])
+        .stdin(File::open(&list).at(&list)?);
+    let (mut packer, mut pack) = (Running::start(&mut command, PATIENCE).map_err(git::not_started)?, Vec::new());
+    packer.stdout().map(|out| out.take(max_bytes + 1).read_to_end(&mut pack)).transpose().map_err(git::not_started)?;
+    if pack.len() as u64 > max_bytes {
+        return Err(Error::new(
+            Code::SourceTooLarge,
+            format!("the commit packs to more than {}, which is all that the service takes", units::bytes(max_bytes)),
+            "The operator can raise `service.upload_mib`.",
+        ));
+    }
+    let (_, ended) = packer.finish().map_err(git::not_started)?;
+    if ended.status.success() { Ok(pack) } else { Err(git::failure("packing the commit", &ended)) }
+}
+
+fn refused(why: &str) -> Error {
+    unusable(format!("the commit that was sent is refused: {why}"), "Check the repository with `git fsck`.")
+}
