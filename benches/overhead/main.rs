@@ -6,6 +6,7 @@
 #[path = "../../tests/product/rig/mod.rs"]
 mod rig;
 
+mod analysis;
 mod dependencies;
 mod service;
 mod timing;
@@ -25,6 +26,8 @@ fn main() {
         ("native", native),
         ("dependencies", dependencies::second_runs),
         ("verifying", verifying::against_cosign),
+        ("analysis", analysis::against_other_tools),
+        ("analysis-scaling", analysis::scaling),
         ("memory", memory),
         ("scaling", scaling),
         ("service", service::reports),

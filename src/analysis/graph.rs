@@ -18,6 +18,15 @@ pub struct Graph {
     /// What a language loads or compiles along with a file, unasked. Only impact follows these.
     pub implied: Vec<Edge>,
     pub unresolved: Vec<Unresolved>,
+    pub(super) loaders: Vec<Loader>,
+}
+
+/// Stands for an implied edge to every source file in a folder, which would be too many to list.
+#[derive(Debug)]
+pub struct Loader {
+    pub file: FileId,
+    pub line: u32,
+    pub folder: String,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -75,7 +84,7 @@ pub enum EdgeKind {
     Module,
     /// Implied: the two are loaded or compiled together.
     Package,
-    /// Implied: a string that names the other file.
+    /// Implied: a string that names the other file, or a computed import that could.
     Mention,
 }
 
@@ -113,14 +122,14 @@ pub enum Reason {
 
 impl Graph {
     pub(super) fn new(state: State, files: Vec<File>, links: Links) -> Self {
-        let Links { mut edges, mut implied, mut unresolved } = links;
+        let Links { mut edges, mut implied, mut unresolved, loaders, .. } = links;
         for list in [&mut edges, &mut implied] {
             list.sort_unstable();
             list.dedup_by_key(|edge| (edge.from, edge.to));
         }
         unresolved.sort_unstable();
         unresolved.dedup();
-        Self { state, files, edges, implied, unresolved }
+        Self { state, files, edges, implied, unresolved, loaders }
     }
 
     pub fn find(&self, path: &str) -> Option<FileId> {

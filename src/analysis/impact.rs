@@ -1,10 +1,10 @@
 //! What a change to some files can reach: the graph walked against its edges.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, VecDeque};
 
 use serde::Serialize;
 
-use super::{Edge, FileId, Graph, NamedEdge};
+use super::{Edge, EdgeKind, FileId, Graph, NamedEdge, graph::Loader, paths};
 
 /// A longer chain is cut in the middle.
 const MAX_CHAIN: usize = 32;
@@ -63,9 +63,20 @@ impl Graph {
 
 impl Impact<'_> {
     fn spread(&mut self, incoming: &[Vec<&Edge>], implied: bool) {
+        let files = &self.graph.files;
+        // Only a test is taken to load tests.
+        let mut loaders: HashMap<(&str, bool), Vec<&Loader>> = HashMap::new();
+        for loader in self.graph.loaders.iter().filter(|_| implied) {
+            loaders.entry((&loader.folder, files[loader.file].is_test)).or_default().push(loader);
+        }
         let mut waiting = VecDeque::from(self.order.clone());
-        while let Some((file, way)) = waiting.pop_front().and_then(|file| Some((file, self.ways[file]?))) {
-            for &&edge in &incoming[file] {
+        while let Some((to, way)) = waiting.pop_front().and_then(|file| Some((file, self.ways[file]?))) {
+            let folders = paths::above(&files[to].path).filter(|_| files[to].language.is_some());
+            let loading = folders.flat_map(|folder| [(folder, true), (folder, files[to].is_test)]);
+            let loading = loading.filter_map(|key| loaders.remove(&key)).flatten();
+            let loading =
+                loading.map(|loader| Edge { from: loader.file, to, kind: EdgeKind::Mention, line: loader.line });
+            for edge in incoming[to].iter().map(|&&edge| edge).chain(loading) {
                 if self.ways[edge.from].is_none() {
                     let (distance, last) = (way.distance + 1, way.last.or(Some(edge)));
                     self.ways[edge.from] = Some(Way { distance, implied, first: Some(edge), last });

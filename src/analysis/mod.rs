@@ -74,7 +74,7 @@ impl<'a> Analyzer<'a> {
         let facts = parsing::facts_of(&entries, &self.source, &self.cache)?;
         self.cache.save(&self.storage);
         let project = Project::new(&entries, &facts);
-        let (links, components) = (languages::link(&project), components::Components::of(&project));
+        let (links, components) = (languages::link(&project)?, components::Components::of(&project));
         let files = entries.iter().zip(&facts).map(|((path, entry), facts)| {
             let language = facts.as_ref().and_then(|_| languages::of(path));
             let facts = facts.as_ref();

@@ -27,7 +27,6 @@ pub fn is_under(path: &str, folder: &str) -> bool {
 }
 
 /// Follows `.` and `..`. None if that leaves the tree.
-#[expect(dead_code, reason = "its callers are not written yet")]
 pub fn follow(folder: &str, relative: &str) -> Option<String> {
     let mut names: Vec<&str> = Vec::new();
     for name in folder.split('/').chain(relative.split('/')) {

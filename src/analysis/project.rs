@@ -1,14 +1,25 @@
 //! What a language is given to link its files by, and what it gives back.
 
-use std::{collections::HashMap, sync::Arc};
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     Edge, EdgeKind, FileId, Unresolved,
     facts::{Facts, Import},
-    graph::Reason,
+    graph::{Loader, Reason},
     paths,
 };
-use crate::source::TreeEntry;
+use crate::{
+    model::error::{Code, Error, Result},
+    source::TreeEntry,
+};
+
+/// A few lines can tie every file to every other, so a language's edges are bounded apart from its files.
+const MAX_LINKS: usize = 10_000_000;
+const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Project<'a> {
     /// Sorted.
@@ -22,6 +33,8 @@ pub struct Links {
     pub edges: Vec<Edge>,
     pub implied: Vec<Edge>,
     pub unresolved: Vec<Unresolved>,
+    pub loaders: Vec<Loader>,
+    gave_up: bool,
 }
 
 /// A file that was read.
@@ -57,7 +70,6 @@ impl<'a> Project<'a> {
     }
 
     /// The folder and text of each manifest with this name.
-    #[expect(dead_code, reason = "its callers are not written yet")]
     pub fn manifests(&self, name: &str) -> impl Iterator<Item = (&'a str, &'a str)> {
         let named = self.units().filter(move |unit| paths::name(unit.path) == name);
         named.map(|unit| (paths::folder(unit.path), unit.facts.text.as_str()))
@@ -65,10 +77,35 @@ impl<'a> Project<'a> {
 }
 
 impl Links {
+    /// Stops early at the limits.
+    pub fn for_each<'a>(&mut self, units: &[Unit<'a>], mut link: impl FnMut(Unit<'a>, &mut Self)) {
+        let deadline = Instant::now() + PATIENCE;
+        for &unit in units {
+            link(unit, self);
+            self.gave_up = self.is_full() || Instant::now() > deadline;
+            if self.gave_up {
+                break;
+            }
+        }
+    }
+
+    /// Part of a graph must never pass for all of it.
+    pub fn within_limits(self) -> Result<Self> {
+        if self.gave_up {
+            return Err(Error::new(
+                Code::SourceTooLarge,
+                "one language's files have more than 10 million imports and edges, or took over 2 minutes to link",
+                "Add generated and vendored code to .gitignore.",
+            ));
+        }
+        Ok(self)
+    }
+
     pub fn add(&mut self, from: FileId, to: FileId, line: u32, kind: EdgeKind) {
+        let is_full = self.is_full();
         let list = if kind.is_implied() { &mut self.implied } else { &mut self.edges };
         let edge = Edge { from, to, kind, line };
-        if from != to && list.last() != Some(&edge) {
+        if from != to && !is_full && list.last() != Some(&edge) {
             list.push(edge);
         }
     }
@@ -76,5 +113,15 @@ impl Links {
     pub fn fail(&mut self, from: Unit<'_>, import: &Import, reason: Reason) {
         let specifier = format!("{:.200}", import.target);
         self.unresolved.push(Unresolved { reason, from: from.path.to_owned(), line: import.line, specifier });
+    }
+
+    /// An import whose target is computed, and could be any source file in `folder`.
+    pub fn load_any(&mut self, from: Unit<'_>, import: &Import, folder: &str) {
+        self.loaders.push(Loader { file: from.id, line: import.line, folder: folder.to_owned() });
+        self.fail(from, import, Reason::Computed);
+    }
+
+    fn is_full(&self) -> bool {
+        self.edges.len() + self.implied.len() + self.unresolved.len() >= MAX_LINKS
     }
 }

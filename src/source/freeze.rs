@@ -9,6 +9,7 @@ use std::{
     io,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
     path::Path,
+    thread,
 };
 
 use super::{
@@ -108,7 +109,11 @@ impl Freezer<'_> {
     fn files(&mut self, checkout: &Checkout<'_>) -> Result<Files> {
         let most = self.limits.files + SPARE_RECORDS;
         let (mut files, mut doubtful, mut sparse) = (Files::new(), BTreeSet::new(), BTreeSet::new());
-        for record in checkout.records(&["ls-files", "-z", "--stage", "-v"], most)?.ok_or_else(|| self.too_large())? {
+        let (index, status) = thread::scope(|scope| {
+            let status = scope.spawn(|| checkout.records(&STATUS, most));
+            (checkout.records(&["ls-files", "-z", "--stage", "-v"], most), status.join())
+        });
+        for record in index?.ok_or_else(|| self.too_large())? {
             let (tag, kind, id, path) = index_entry(&record).ok_or_else(|| refused(&record, "is unknown to git"))?;
             // `status` is silent on a file that is marked assume-unchanged or skip-worktree.
             if tag != "H" || kind == Kind::Submodule {
@@ -117,7 +122,8 @@ impl Freezer<'_> {
             }
             files.insert(path.to_vec(), (kind, id));
         }
-        for record in checkout.records(&STATUS, most)?.ok_or_else(|| self.too_large())? {
+        let status = status.map_err(|_| Error::storage("reading the working tree failed"))?;
+        for record in status?.ok_or_else(|| self.too_large())? {
             if let [_, on_disk, _, path @ ..] = &record[..]
                 && *on_disk != b' '
             {
@@ -198,7 +204,7 @@ fn kind_of(mode: u32, tracked: Option<Kind>, checkout: &Checkout<'_>) -> Kind {
 }
 
 /// An index is a file like any other, and can name any path.
-fn stays_inside(path: &[u8]) -> Result<()> {
+pub fn stays_inside(path: &[u8]) -> Result<()> {
     let whole = Path::new(OsStr::from_bytes(path));
     let mut faults = path
         .split(|&byte| byte == b'/')

@@ -86,9 +86,15 @@ impl<'a> Reading<'a> {
     pub fn commit_tree(&self, commit: &CommitId) -> Result<Tree> {
         let mut reader = self.repository.objects.reader()?;
         let (tree, _) = listing::tree_of(&mut reader, &commit.object())?;
-        let listed = Listing::of(&mut reader, &tree, LIMITS).map_err(too_large)?.entries.into_iter();
-        let files = listed.filter(|entry| entry.kind != Kind::Folder);
-        let entries = tree::entries(files.map(|file| (file.path.into_os_string().into_vec(), (file.kind, file.id))));
+        let files = match tree::listed_by_git(&self.repository.objects, &tree, LIMITS.files) {
+            Some(files) => files,
+            None => {
+                let listed = Listing::of(&mut reader, &tree, LIMITS).map_err(too_large)?.entries.into_iter();
+                let files = listed.filter(|entry| entry.kind != Kind::Folder);
+                files.map(|file| (file.path.into_os_string().into_vec(), (file.kind, file.id))).collect()
+            }
+        };
+        let entries = tree::entries(files);
         Ok(Tree { state: State { commit: Some(commit.clone()), tree, uncommitted: false }, entries })
     }
 
@@ -97,8 +103,11 @@ impl<'a> Reading<'a> {
         let objects = &self.repository.objects;
         let (commit, files) = freeze::working_files(&self.repository, LIMITS).map_err(too_large)?;
         let leaves: Vec<_> = files.iter().map(|(path, (kind, id))| (&path[..], *kind, id)).collect();
-        let tree = objects.name_tree(&leaves)?;
-        let committed = commit.as_ref().map(|head| listing::tree_of(&mut objects.reader()?, &head.object()));
+        let (tree, committed) = rayon::join(
+            || objects.name_tree(&leaves),
+            || commit.as_ref().map(|head| listing::tree_of(&mut objects.reader()?, &head.object())),
+        );
+        let tree = tree?;
         let uncommitted = committed.transpose()?.is_none_or(|(committed, _)| committed != tree);
         Ok(Tree { state: State { commit, tree, uncommitted }, entries: tree::entries(files) })
     }
@@ -133,7 +142,15 @@ impl<'a> Reading<'a> {
     /// The paths that each of the latest commits changed, newest first. Merges and first commits are left out.
     pub fn history(&self, commit: &CommitId, most: usize) -> Result<Vec<Vec<String>>> {
         let mut log = self.repository.with_refs();
-        log.args(["log", "-z", "--format=/", "--name-only", "--no-renames", "--min-parents=1", "--max-parents=1"]);
+        log.args([
+            "log",
+            "-z",
+            "--format=tformat:/",
+            "--name-only",
+            "--no-renames",
+            "--min-parents=1",
+            "--max-parents=1",
+        ]);
         log.args([&format!("--max-count={most}"), commit.as_ref(), "--"]);
         let mut git = Running::start(&mut log, git::PATIENCE).map_err(git::not_started)?;
         let output = git.stdout().map(|stdout| BufReader::new(std::io::Read::take(stdout, MAX_HISTORY_BYTES)));

@@ -1,11 +1,27 @@
 //! The files of one state of a repository, by path and blob id.
 
-use std::{collections::BTreeMap, fmt::Write};
+use std::{
+    collections::BTreeMap,
+    fmt::Write,
+    io::{BufRead, BufReader, Read},
+};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, listing::Kind};
-use crate::model::ids::{CommitId, ObjectId};
+use super::{
+    Change,
+    freeze::{self, Files},
+    git,
+    listing::Kind,
+    objects::ObjectDatabase,
+};
+use crate::{
+    model::{
+        ids::{CommitId, ObjectId},
+        units::MIB,
+    },
+    programs::Running,
+};
 
 /// What a result is about.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,7 +69,28 @@ impl Tree {
     }
 }
 
-pub(super) fn entries(files: impl IntoIterator<Item = (Vec<u8>, (Kind, ObjectId))>) -> BTreeMap<String, TreeEntry> {
+/// Much quicker than asking for each folder in turn. Git checks no hash, so the list is believed only if it makes
+/// that very tree. None if it does not, which is also so for a sound tree in an unusual form.
+pub(super) fn listed_by_git(objects: &ObjectDatabase, tree: &ObjectId, most: u64) -> Option<Files> {
+    let mut git =
+        Running::start(objects.command().args(["ls-tree", "-r", "-t", "-z", tree.as_ref()]), git::PATIENCE).ok()?;
+    let mut files = Vec::new();
+    for (count, record) in (0..).zip(BufReader::new(git.stdout()?.take(256 * MIB)).split(0)) {
+        let record = record.ok().filter(|_| count < most)?;
+        let (fields, path) = record.split_at(memchr::memchr(b'\t', &record)?);
+        let (mut fields, path) = (str::from_utf8(fields).ok()?.split(' '), path.get(1..)?);
+        let (kind, id) = (Kind::of_mode(fields.next()?)?, fields.nth(1)?);
+        if kind != Kind::Folder {
+            freeze::stays_inside(path).ok()?;
+            files.push((path.to_vec(), (kind, id.parse().ok()?)));
+        }
+    }
+    let files = Files::from_iter(files);
+    let leaves: Vec<_> = files.iter().map(|(path, (kind, id))| (&path[..], *kind, id)).collect();
+    (objects.name_tree(&leaves).ok()? == *tree).then_some(files)
+}
+
+pub(super) fn entries(files: Files) -> BTreeMap<String, TreeEntry> {
     let (mut entries, mut odd) = (Vec::new(), Vec::new());
     for (path, (kind, id)) in files {
         match String::from_utf8(path) {

@@ -29,10 +29,12 @@ PYTHON
     ;;
   debian)
     # The source lies in the pool beside the binary package, so no deb-src line is needed.
-    binary=$name-dev
-    apt-cache show "$binary" >/dev/null 2>&1 || binary=lib$name-dev
+    for binary in "$name-dev" "lib$name-dev" "lib$name-java"; do
+      if apt-cache show "$binary" >/dev/null 2>&1; then break; fi
+    done
     address=$(apt-get download --print-uris "$binary" | cut -d"'" -f2)
-    /usr/lib/apt/apt-helper -o APT::Sandbox::User="$(id -un)" download-file "${address%/*}/${name}_$version.orig.tar.gz" "$PWD/archive" >/dev/null
+    fetch() { /usr/lib/apt/apt-helper -o APT::Sandbox::User="$(id -un)" download-file "${address%/*}/${name}_$version.orig.tar.$1" "$PWD/archive" >/dev/null; }
+    fetch gz 2>/dev/null || fetch xz
     ;;
 esac
 mv archive "$file"

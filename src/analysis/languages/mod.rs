@@ -1,6 +1,11 @@
 //! The languages. Each reads one file into facts, and links the facts of all its files into edges.
 
+mod go;
+mod javascript;
+mod jvm;
 mod python;
+mod rust;
+mod syntax;
 
 use rayon::prelude::*;
 
@@ -10,12 +15,15 @@ use super::{
     paths,
     project::{Links, Project, Unit},
 };
-use crate::model::text::decode_saved;
+use crate::model::{error::Result, text::decode_saved};
 
-const LANGUAGES: [&Language; 1] = [&python::PYTHON];
+const LANGUAGES: [&Language; 7] =
+    [&python::PYTHON, &javascript::JAVASCRIPT, &javascript::TYPESCRIPT, &rust::RUST, &go::GO, &jvm::JAVA, &jvm::KOTLIN];
 
 const TEST_FOLDERS: [&str; 9] =
     ["test", "tests", "__tests__", "__mocks__", "spec", "testdata", "e2e", "androidTest", "testFixtures"];
+/// Of imports that every name in a file must be looked for in.
+const MAX_SEARCHED_IMPORTS: usize = 500;
 /// The dialect of a file that is kept as text.
 const MANIFEST: &str = "manifest";
 
@@ -62,7 +70,7 @@ pub fn parse(dialect: &str, source: &[u8]) -> Facts {
     facts
 }
 
-pub fn link(project: &Project<'_>) -> Links {
+pub fn link(project: &Project<'_>) -> Result<Links> {
     let of_language = |language: &&Language| {
         let units: Vec<Unit<'_>> =
             project.units().filter(|unit| of(unit.path).is_some_and(|its| its.name == language.name)).collect();
@@ -70,13 +78,14 @@ pub fn link(project: &Project<'_>) -> Links {
         if !units.is_empty() {
             (language.link)(project, &units, &mut links);
         }
-        links
+        links.within_limits()
     };
-    LANGUAGES.par_iter().map(of_language).reduce(Links::default, |mut all, links| {
+    LANGUAGES.par_iter().map(of_language).try_reduce(Links::default, |mut all, links| {
         all.edges.extend(links.edges);
         all.implied.extend(links.implied);
         all.unresolved.extend(links.unresolved);
-        all
+        all.loaders.extend(links.loaders);
+        Ok(all)
     })
 }
 

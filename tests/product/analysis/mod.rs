@@ -1,7 +1,13 @@
 //! `analyze` and `impact`.
 
+mod compiled;
+mod hostile;
 mod impact;
+mod javascript;
+mod oracles;
 mod python;
+mod reports;
+mod tools;
 
 use serde_json::Value;
 

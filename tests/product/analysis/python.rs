@@ -69,3 +69,18 @@ fn a_test_is_reached_through_packages_fixtures_and_strings() {
     assert_eq!(tests_reaching(&world, "app/__main__.py"), ["tests/test_command.py"]);
     assert_eq!(tests_reaching(&world, "app/__init__.py").len(), 5);
 }
+
+#[test]
+fn a_computed_import_may_load_anything_in_its_own_package() {
+    let world = World::new();
+    world.repository(&[
+        ("app/__init__.py", ""),
+        ("app/loader.py", "importlib.import_module(name)"),
+        ("app/plugins/toc.py", ""),
+        ("other/__init__.py", ""),
+        ("tests/test_loader.py", "import app.loader"),
+        ("tests/test_other.py", "import other"),
+    ]);
+    assert_eq!(tests_reaching(&world, "app/plugins/toc.py"), ["tests/test_loader.py"]);
+    assert_eq!(tests_reaching(&world, "other/__init__.py"), ["tests/test_other.py"]);
+}

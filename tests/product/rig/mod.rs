@@ -4,6 +4,7 @@
 pub mod canary;
 pub mod mcp;
 pub mod namespace;
+pub mod oracles;
 pub mod packages;
 pub mod probe;
 pub mod repository;

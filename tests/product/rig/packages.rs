@@ -12,7 +12,12 @@ const PACKAGES: &str = include_str!("../../packages/packages.tsv");
 pub fn unpack(world: &World, name: &str) -> (Repository, Vec<&'static str>) {
     let row: Vec<&str> =
         PACKAGES.lines().map(|line| line.split('\t').collect::<Vec<_>>()).find(|row| row[1] == name).unwrap();
-    let archive = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{name}-{}.tar.gz", row[2]));
+    (unpack_row(world, &row, &[]), row)
+}
+
+/// `row` starts with a registry, a name, a version and a hash. With `members`, only those patterns are unpacked.
+pub fn unpack_row(world: &World, row: &[&str], members: &[&str]) -> Repository {
+    let archive = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("{}-{}.tar.gz", row[1], row[2]));
     if !archive.exists() {
         let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/packages/download.sh");
         assert!(Command::new(script).args(&row[..3]).arg(&archive).status().unwrap().success());
@@ -21,8 +26,9 @@ pub fn unpack(world: &World, name: &str) -> (Repository, Vec<&'static str>) {
     let repository = Repository::init(world.root.join("repo"), &[]);
     let mut tar = Command::new("tar");
     assert!(
-        tar.args(["--strip-components=1", "--no-same-owner", "-xf"])
+        tar.args(["--strip-components=1", "--no-same-owner", "--wildcards", "--no-wildcards-match-slash", "-xf"])
             .arg(&archive)
+            .args(members)
             .current_dir(&repository.path)
             .status()
             .unwrap()
@@ -30,5 +36,5 @@ pub fn unpack(world: &World, name: &str) -> (Repository, Vec<&'static str>) {
     );
     repository.git(&["add", "--force", "."]);
     repository.commit(&[]);
-    (repository, row)
+    repository
 }

@@ -6,7 +6,7 @@ use crate::analysis::{
     EdgeKind, FileId,
     facts::Import,
     graph::Reason,
-    paths,
+    languages, paths,
     project::{Links, Project, Unit},
 };
 
@@ -23,11 +23,13 @@ struct Modules<'a> {
     /// For a top-level name, the folders in which a file anywhere can find it.
     roots: HashMap<&'a str, Vec<&'a str>>,
     standard: HashSet<&'static str>,
+    /// What `python -m` can run.
+    programs: Vec<FileId>,
 }
 
 pub fn link(project: &Project<'_>, units: &[Unit<'_>], links: &mut Links) {
     let modules = Modules::of(project, units);
-    for &unit in units {
+    links.for_each(units, |unit, links| {
         unit.facts.imports.iter().for_each(|import| modules.import(unit, import, links));
         for (name, line) in &unit.facts.mentions {
             modules.mentioned(unit, name).into_iter().for_each(|to| links.add(unit.id, to, *line, EdgeKind::Mention));
@@ -39,7 +41,7 @@ pub fn link(project: &Project<'_>, units: &[Unit<'_>], links: &mut Links) {
             paths::above(unit.path).take(if super::has_tests(unit.path, unit.facts) { usize::MAX } else { 0 });
         let fixtures = fixtures.filter_map(|folder| project.find(&paths::inside(folder, "conftest.py")));
         package.into_iter().chain(fixtures).for_each(|to| links.add(unit.id, to, 0, EdgeKind::Package));
-    }
+    });
 }
 
 impl<'a> Modules<'a> {
@@ -56,7 +58,9 @@ impl<'a> Modules<'a> {
             paths::above(unit.path).all(|folder| folders.insert(folder));
         }
         let standard = STANDARD_MODULES.split_whitespace().collect();
-        let mut modules = Self { project, files, packages, folders, roots: HashMap::new(), standard };
+        let programs =
+            units.iter().filter(|unit| paths::name(unit.path) == "__main__.py").map(|unit| unit.id).collect();
+        let mut modules = Self { project, files, packages, folders, roots: HashMap::new(), standard, programs };
         let mut all: Vec<&str> = modules.files.keys().chain(&modules.folders).copied().collect();
         all.sort_unstable_by_key(|path| (path.matches('/').count(), *path));
         all.dedup();
@@ -71,12 +75,12 @@ impl<'a> Modules<'a> {
         modules
     }
 
-    fn import(&self, unit: Unit<'_>, import: &Import, links: &mut Links) {
+    fn import(&self, unit: Unit<'a>, import: &Import, links: &mut Links) {
         let name = import.target.trim_start_matches('.');
         let (level, relative) = (import.target.len() - name.len(), name.replace('.', "/"));
         let top = name.split('.').next().unwrap_or_default();
         let roots: Vec<&str> = match level {
-            0 if name.is_empty() => return links.fail(unit, import, Reason::Computed),
+            0 if name.is_empty() => return links.load_any(unit, import, self.reach_of(unit)),
             0 => self.roots_for(unit, top),
             _ => paths::above(unit.path).nth(level - 1).into_iter().collect(),
         };
@@ -106,17 +110,19 @@ impl<'a> Modules<'a> {
     fn mentioned(&self, unit: Unit<'_>, name: &str) -> Vec<FileId> {
         let (top, relative) = (name.split('.').next().unwrap_or_default(), name.replace('.', "/"));
         if name == "-m" {
-            let packages =
-                self.roots.iter().flat_map(|(name, roots)| roots.iter().map(|root| paths::inside(root, name)));
-            return packages
-                .filter_map(|package| self.files.get(format!("{package}/__main__").as_str()).copied())
-                .collect();
+            return self.programs.clone();
         }
         let found = self.roots_for(unit, top).into_iter().find_map(|root| Some((root, self.nearest(root, &relative)?)));
         let Some((root, module)) = found else { return Vec::new() };
         let below =
             if name.ends_with('.') { self.project.starting_with(&paths::inside(root, &relative)) } else { 0..0 };
         below.filter(|&id| paths::extension(self.project.paths[id]) == "py").chain([module]).collect()
+    }
+
+    /// What a computed import may load: a file's top-level package, or for a test or a script, anything.
+    fn reach_of(&self, unit: Unit<'a>) -> &'a str {
+        let package = paths::above(unit.path).filter(|folder| self.is_package(folder)).last();
+        package.filter(|_| !languages::is_test(unit.path)).unwrap_or_default()
     }
 
     /// Where `top` could be, the likeliest first.
