@@ -17,6 +17,7 @@ mod files;
 #[cfg(any(fuzzing, test))]
 pub mod fuzzing;
 mod home;
+mod html;
 mod http;
 mod mcp;
 mod model;

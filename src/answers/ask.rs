@@ -77,7 +77,7 @@ pub fn ask(record: &Result<Record, Unproven>, text: &str) -> Result<Answer> {
             answer: safe(&reply.lines),
             proof: record.plan.isolation.level == IsolationLevel::Full
                 && evidence.iter().all(|cited| cited.flaw().is_none()),
-            caveats: caveats(record),
+            caveats: record.caveats(),
             quotes: reply.quotes,
             ..Answer::not_shown(id, text, &[])
         },
@@ -108,19 +108,6 @@ fn safe(lines: &[String]) -> String {
     let more = (lines.len() > MAX_LINES).then(|| format!("And {} more lines.", lines.len() - MAX_LINES));
     let lines = lines.iter().take(MAX_LINES).map(|line| SafeText::line(line).to_string());
     lines.chain(more).collect::<Vec<_>>().join("\n")
-}
-
-/// What holds for every statement about this run.
-pub(super) fn caveats(record: &Record) -> Vec<String> {
-    let reduced = record.plan.isolation.level == IsolationLevel::Reduced;
-    [
-        reduced.then(|| "This run had reduced isolation, so it is not proof.".to_owned()),
-        record.receipt.worktree.as_ref().map(|work| format!("The code was a snapshot of {work}.")),
-        record.uncommitted_excluded.then(|| "The working tree had other changes, which were not tested.".to_owned()),
-    ]
-    .into_iter()
-    .flatten()
-    .collect()
 }
 
 fn suggestions(record: &Record) -> Vec<String> {

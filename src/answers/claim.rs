@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    ask::caveats,
     criterion::{Bound, Criterion, Expectation, Measure},
     listed::{self, Fate, Mark},
     record::{Checked, Citation, Record, Unproven},
@@ -82,7 +81,7 @@ pub fn claim(record: &Result<Record, Unproven>, Claim { claim, criteria }: &Clai
     let of_run = |record: &Record| {
         let no_tests = wording::caveat(record.receipt.verdict, record.receipt.checks.iter()).map(str::to_owned);
         let verdict = format!("The verdict of the whole run is {}.", word(&record.receipt.verdict));
-        [verdict].into_iter().chain(no_tests).chain(caveats(record)).collect()
+        [verdict].into_iter().chain(no_tests).chain(record.caveats()).collect()
     };
     Ok(Judgement {
         run_id: record.as_ref().map_or_else(|it| &it.run_id, |it| &it.receipt.run_id).clone(),

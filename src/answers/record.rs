@@ -70,6 +70,11 @@ impl Record {
         Self { receipt, plan, uncommitted_excluded, logs: stored.into_iter().map(checked).collect() }
     }
 
+    /// What holds for every statement about this run.
+    pub(super) fn caveats(&self) -> Vec<String> {
+        super::wording::circumstances(&self.plan, Some(&self.receipt), self.uncommitted_excluded)
+    }
+
     pub(super) fn checks(&self) -> impl Iterator<Item = Checked<'_>> {
         self.plan.checks.iter().zip(&self.receipt.checks).map(|(plan, result)| Checked { plan, result })
     }
@@ -128,8 +133,7 @@ impl Checked<'_> {
 
     /// It failed, or a limit stopped it.
     pub fn went_wrong(self) -> bool {
-        use Outcome::{Failed, OutOfMemory, OutputLimit, TaskLimit, Timeout};
-        matches!(self.result.outcome, Failed | Timeout | OutOfMemory | TaskLimit | OutputLimit)
+        self.result.outcome.is_a_failure()
     }
 
     /// A receipt names only the first failures.

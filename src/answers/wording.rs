@@ -4,14 +4,34 @@ use nix::sys::signal::Signal;
 
 use crate::model::{
     outcome::{CheckResult, Limit, Outcome, Verdict, word},
+    plan::Plan,
+    receipt::Receipt,
     test_results::{FailedTest, TestCounts, TestUnit},
     units,
 };
+use crate::signing::Role;
 
 /// For a pass in which no test was counted, such as that of a linter.
 pub fn caveat<'a>(verdict: Verdict, mut checks: impl Iterator<Item = &'a CheckResult>) -> Option<&'static str> {
     (verdict == Verdict::Passed && !checks.any(|check| check.tests.is_some()))
         .then_some("No test was counted in this run. It shows that these commands passed, not that the project works.")
+}
+
+/// What a reader must know before relying on any result of this run.
+pub fn circumstances(plan: &Plan, receipt: Option<&Receipt>, uncommitted_excluded: bool) -> Vec<String> {
+    let failed_before = receipt.filter(|it| it.verdict == Verdict::Passed).and_then(|it| it.earlier_verdicts.as_ref());
+    let failed_before = failed_before.map(|earlier| earlier.failures).filter(|&failures| failures > 0);
+    let a_visitors = receipt.filter(|receipt| Role::of(&receipt.approval) == Role::Visitor);
+    [
+        (!plan.isolation.missing.is_empty()).then(|| "This run had reduced isolation, so it is not proof.".to_owned()),
+        plan.worktree.as_ref().map(|work| format!("The code was a snapshot of {work}.")),
+        uncommitted_excluded.then(|| "The working tree had other changes, which were not tested.".to_owned()),
+        failed_before.map(|count| format!("{} of the same files had failed.", units::counted(count, "earlier run"))),
+        a_visitors.map(|_| "It was approved on a visitor's word, so it is signed with the visitor key.".to_owned()),
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }
 
 pub fn facts(result: &CheckResult) -> Vec<String> {

@@ -7,8 +7,6 @@ use crate::{
         error::Result,
         ids::{PlanDigest, RunId},
         outcome::word,
-        plan::SealedPlan,
-        receipt::Receipt,
         run::RunState,
     },
     source::Access,
@@ -31,18 +29,14 @@ impl App {
         Ok(answers::simulate(&self.stored_plan(digest, access)?))
     }
 
-    pub(super) fn holding_receipt(&self, id: &RunId) -> Result<(Receipt, SealedPlan)> {
-        self.authentic_receipt(id).map(|signed| (signed.receipt, signed.plan))
-    }
-
     /// The outer error is for a run that the caller may not read, or a store that cannot be read.
     fn record(&self, id: &RunId, access: &Access) -> Result<Result<Record, Unproven>> {
         let run = self.run(id, access)?;
         let unproven = |reason| Ok(Err(Unproven { run_id: id.clone(), reason }));
         let (receipt, plan) = match run.state {
-            RunState::Finished => match self.holding_receipt(id) {
-                Ok(authentic) => authentic,
-                Err(why) => return unproven(format!("The evidence of run {id:.12} does not hold: {why}.")),
+            RunState::Finished => match self.authentic_receipt(id) {
+                Ok(authentic) => (authentic.receipt, authentic.plan),
+                Err(why) => return unproven(format!("It proves nothing, as {why}.")),
             },
             RunState::Running => {
                 return unproven(format!("Run {id:.12} has not ended: its results are provisional until it has."));

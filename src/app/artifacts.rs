@@ -48,7 +48,7 @@ impl App {
             let message = format!("run {id} has no receipt: it is {}", word(&state));
             return Err(Error::new(Code::NoReceipt, message, "Artifacts can be read when the run has ended."));
         }
-        let (receipt, _) = self.holding_receipt(id)?;
+        let receipt = self.authentic_receipt(id)?.receipt;
         let mut listed = receipt.checks.iter().flat_map(|result| result.artifacts.iter().map(move |it| (result, it)));
         let (result, artifact) =
             listed.find(|(result, it)| result.name == check && it.path == path).ok_or_else(|| {

@@ -87,7 +87,7 @@ impl App {
         Ok(logs)
     }
 
-    fn stream_log(&self, run: &RunId, output: &Output, page: Page) -> Result<StreamLog> {
+    pub(super) fn stream_log(&self, run: &RunId, output: &Output, page: Page) -> Result<StreamLog> {
         let mut log = StreamLog {
             sha256: output.sha256.clone(),
             size: output.size,

@@ -16,6 +16,7 @@ mod policy;
 mod policy_file;
 mod queue;
 mod recover;
+mod report;
 mod run;
 mod runs;
 pub mod service;
@@ -31,9 +32,10 @@ pub use self::{
     doctor::{Diagnosis, apparmor_profile},
     export::PublishRequest,
     impact::ImpactReport,
-    logs::{CheckLog, Page},
+    logs::{CheckLog, Page, StreamLog},
     policy_file::PolicySource,
     queue::Waiting,
+    report::{Report, Sound},
     run::Observer,
     runs::Shown,
     session::Offer,

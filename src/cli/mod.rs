@@ -7,6 +7,7 @@ mod audit;
 mod doctor;
 mod export;
 mod gc;
+mod html;
 mod impact;
 mod key;
 mod logs;
@@ -72,6 +73,12 @@ enum Command {
         /// Show how its plan and files differ from the plan approved before it for that source
         #[arg(long)]
         diff: bool,
+        /// Give the report as one self-contained web page
+        #[arg(long, conflicts_with = "diff")]
+        html: bool,
+        /// Where --html writes it [default: standard output]
+        #[arg(requires = "html")]
+        file: Option<std::path::PathBuf>,
     },
     /// List the latest runs
     Runs(runs::Args),
@@ -124,8 +131,9 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Plan(args) => plan::run(args, output),
         Command::Run(args) => run::run(args, output),
         Command::Approve(args) => approve::run(&args, output),
-        Command::Show { id, diff: false } => show(&id, output),
-        Command::Show { id, diff: true } => plan::diff(&id, output),
+        Command::Show { id, html: true, file, .. } => html::run(&id, file.as_deref(), output),
+        Command::Show { id, diff: false, .. } => show(&id, output),
+        Command::Show { id, diff: true, .. } => plan::diff(&id, output),
         Command::Runs(args) => runs::run(&args, output),
         Command::Logs(args) => logs::run(&args, output),
         Command::Ask(args) => answers::ask(&args, output),

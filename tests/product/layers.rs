@@ -14,7 +14,7 @@ const LAYERS: [&str; 6] = [
     "planner approval evidence answers change memory",
     "executor",
     "app",
-    "cli mcp http telegram",
+    "cli html mcp http telegram",
 ];
 /// These stand above the table: the crate's roots, and the fuzzers' way in.
 const ROOTS: [&str; 3] = ["lib", "main", "fuzzing"];

@@ -6,10 +6,7 @@ mod test_files;
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{
-    ask::caveats,
-    record::{Checked, Citation, Record, Unproven},
-};
+use super::record::{Checked, Citation, Record, Unproven};
 use crate::{
     model::{
         ids::{CommitId, RunId},
@@ -103,7 +100,8 @@ pub fn compare(before: &Result<Record, Unproven>, after: &Result<Record, Unprove
     }
     let same_code = (before.plan.snapshot == after.plan.snapshot)
         .then(|| "Both runs were of the same files, so a difference is not the work of a change.".to_owned());
-    let of = |side: &str, record| caveats(record).into_iter().map(|caveat| format!("{side}: {caveat}")).collect();
+    let of =
+        |side: &str, record: &Record| record.caveats().into_iter().map(|caveat| format!("{side}: {caveat}")).collect();
     Comparison {
         status: Comparability::Comparable,
         proof: comparison.checks.iter().all(|check| check.before.flaw().or(check.after.flaw()).is_none()),

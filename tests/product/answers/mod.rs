@@ -3,6 +3,7 @@
 mod claims;
 mod comparisons;
 mod integrity;
+mod page;
 mod questions;
 mod tools;
 

@@ -1,0 +1,111 @@
+// Drives the web page from the first form to the receipt, by keyboard alone, and writes a screenshot of each page.
+// usage: node flow.mjs CHROMIUM URL FOLDER BROKEN_COMMIT
+import assert from "node:assert/strict";
+import axe from "axe-core";
+import { chromium } from "playwright-core";
+
+const [executablePath, url, folder, broken] = process.argv.slice(2);
+const DESKTOP = { width: 1200, height: 800 };
+const PHONE = { width: 375, height: 740 };
+
+const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
+const page = await browser.newPage({ viewport: DESKTOP });
+page.setDefaultTimeout(200_000);
+const complaints = [];
+page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && complaints.push(message.text()));
+page.on("dialog", (dialog) => complaints.push(`a script ran: ${dialog.message()}`));
+page.on("request", (request) => request.url().startsWith(url) || complaints.push(`it loaded ${request.url()}`));
+
+async function tabTo(target) {
+  await target.waitFor();
+  for (let presses = 0; !(await target.evaluate((element) => element === document.activeElement)); presses++) {
+    assert(presses < 80, `the keyboard cannot reach ${target}`);
+    await page.keyboard.press("Tab");
+  }
+}
+
+async function press(role, name) {
+  await tabTo(page.getByRole(role, { name }).first());
+  await page.keyboard.press("Enter");
+}
+
+async function type(label, text) {
+  await tabTo(page.getByLabel(label));
+  await page.keyboard.type(text);
+}
+
+/** Waits for a text, and then checks the page as it is in daylight on a desk, and at night on a phone. */
+async function look(name, text) {
+  await page.getByText(text).first().waitFor();
+  for (const [device, size, colorScheme] of [["phone", PHONE, "dark"], ["desktop", DESKTOP, "light"]]) {
+    await page.setViewportSize(size);
+    await page.emulateMedia({ colorScheme });
+    await page.screenshot({ path: `${folder}/${name}-${device}.png`, fullPage: true });
+    assert(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), `${name} is too wide`);
+    await page.evaluate(axe.source);
+    const { violations } = await page.evaluate(() => window.axe.run({ preload: false }));
+    complaints.push(...violations.map(({ id, nodes }) => `${name}, ${device}: ${id} at ${nodes[0].html}`));
+  }
+}
+
+async function inspect(rev, checks = "") {
+  await page.goto(url);
+  await type("Repository", "repo");
+  await type("Commit", rev);
+  await type("Your own checks", checks);
+  await press("button", "Inspect");
+}
+
+async function approve(phrase) {
+  await press("button", "Continue to approval");
+  await page.locator("#phrase").waitFor();
+  assert.equal(await page.getByLabel("type this phrase").inputValue(), "");
+  await type("type this phrase", phrase ?? (await page.locator("#phrase").innerText()));
+}
+
+async function download(name, file) {
+  const [started] = await Promise.all([page.waitForEvent("download"), press("link", name)]);
+  await started.saveAs(`${folder}/${file}`);
+}
+
+await inspect(broken);
+await look("1-plan", "Review the plan");
+await approve("yes");
+await page.keyboard.press("Enter");
+await look("2-wrong-phrase", "That did not work");
+await press("link", "Back to the plan");
+await approve();
+await look("3-approval", "Your approval");
+await press("button", "Run it");
+await look("4-failed", "1 of 2 checks passed");
+await type("Ask about this run", "Why did test_add fail?\n");
+await look("5-answer", "this failed: test_add");
+
+await inspect("HEAD");
+await approve();
+await page.keyboard.press("Enter");
+await look("6-passed", "2 of 2 checks passed");
+await download("Download the receipt", "receipt.tar");
+await download("Public key", "key.pem");
+await download("Save this report", "report.html");
+await press("button", "Compare");
+await look("7-comparison", "What changed between two runs");
+assert.match(await page.locator(".changes").innerText(), /fixed\s+test_add/);
+
+await inspect("HEAD", "echo=echo '<img src=x onerror=alert(1)><script>alert(2)</script>'\nlong=sleep 600");
+await approve();
+await page.keyboard.press("Enter");
+// While a page's reload is held, it can be used and not inspected.
+await page.waitForRequest(/seen=running-1/);
+await page.keyboard.press("Tab");
+await page.keyboard.press("Tab");
+await page.keyboard.press("Enter");
+await look("8-cancelled", "cancelled");
+assert.equal(await page.locator("img, script").count(), 0);
+
+await page.goto(url);
+await look("9-home", "Your runs");
+assert.deepEqual(complaints, []);
+await page.goto(`file://${folder}/report.html`);
+assert.equal(await page.locator(".verdict").evaluate((it) => getComputedStyle(it).borderLeftStyle), "solid");
+await browser.close();
