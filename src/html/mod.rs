@@ -2,6 +2,7 @@
 //!
 //! There is no script, and nothing is loaded from anywhere. maud escapes markup; `safe` spells out hidden characters.
 
+mod answers;
 mod check;
 mod plan;
 mod report;
@@ -9,10 +10,12 @@ mod report;
 use std::sync::LazyLock;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 use sha2::Digest;
 
 pub use self::{
+    answers::{answer, comparison},
     plan::plan,
     report::{Additions, report, title},
 };
@@ -64,6 +67,10 @@ pub fn document(title: &str, home: Option<&str>, head: &Markup, body: &Markup) -
 
 pub fn safe(text: &str) -> String {
     SafeText::line(text).to_string()
+}
+
+pub fn moment(at: Timestamp) -> String {
+    at.strftime("%-d %b %Y, %H:%M:%S UTC").to_string()
 }
 
 /// A variant's name, in a colour that only repeats what it says.

@@ -5,6 +5,9 @@ use maud::{Markup, html};
 use super::{badge, check, safe};
 use crate::model::{outcome::Outcome, run::PlanView};
 
+/// Where the values of a described plan begin.
+const LABEL: usize = 13;
+
 /// `description` is the whole plan, as safe text.
 pub fn plan(PlanView { plan, origin }: &PlanView, description: &str) -> Markup {
     html! {
@@ -13,13 +16,24 @@ pub fn plan(PlanView { plan, origin }: &PlanView, description: &str) -> Markup {
             h2 { "Checks" }
             @for it in &plan.checks { article.card {
                 (check::heading(&it.name, Some(it), &html! { @if it.blocked.is_some() { (badge(&Outcome::Blocked)) } }))
+                @for step in it.setup.iter().chain(it.services.iter().map(|service| &service.start)) {
+                    (check::command(&step.argv))
+                }
                 (check::command(&it.argv))
             } }
         } }
         section {
             h2 { "The whole plan" }
             p.meaning { "An approval covers all of this, and nothing else. Its digest is " code { (plan.digest()) } "." }
-            div.card.whole { @for line in description.trim_end().lines() { div { (line) } } }
+            div.card.whole { @for line in description.lines().filter(|line| !line.is_empty()) { (row(line)) } }
         }
+    }
+}
+
+/// Parts a label from its value, so that a narrow screen can put one above the other. No word is changed.
+fn row(line: &str) -> Markup {
+    match line.split_at_checked(LABEL).filter(|(label, _)| label.ends_with("  ")) {
+        Some((label, value)) => html! { div.line { span { (label.trim()) } code { (value) } } },
+        None => html! { p.part[!line.starts_with(' ')] { (line) } },
     }
 }

@@ -2,7 +2,7 @@
 
 use maud::{Markup, html};
 
-use super::{check, safe, tone};
+use super::{check, moment, safe, tone};
 use crate::{
     answers::wording,
     app::{Report, Sound},
@@ -78,10 +78,12 @@ pub fn report(report: &Report, additions: &Additions) -> Markup {
 
 fn headline(run: &RunView) -> String {
     let passed = run.checks.iter().filter(|check| check.result.outcome == Outcome::Passed).count();
+    let failed = run.checks.iter().filter(|check| check.result.outcome.is_a_failure()).count();
     match run.state {
         RunState::Pending => "Waiting for approval".to_owned(),
         RunState::Running => "Running".to_owned(),
         RunState::Refused => "Nothing ran".to_owned(),
+        RunState::Finished if failed > 0 => format!("{failed} of {} failed", counted(run.checks.len(), "check")),
         RunState::Finished => format!("{passed} of {} passed", counted(run.checks.len(), "check")),
     }
 }
@@ -91,7 +93,7 @@ fn verdict(Sound { run, plan, receipt, .. }: &Sound, altered: bool) -> Markup {
     let notes = [
         altered.then(|| "Some stored output was altered after the run.".to_owned()),
         run.refusal.as_ref().map(|why| format!("Refused: {}.", safe(&why.message))),
-        run.caveat.map(str::to_owned),
+        run.caveat.clone(),
     ];
     let qualified = name == "passed" && (altered || !plan.isolation.missing.is_empty());
     html! { section.verdict.(if qualified { "unsure" } else { tone(&name) }) {
@@ -148,13 +150,13 @@ fn receipt(Sound { run, plan, receipt, .. }: &Sound, additions: &Additions) -> M
                 @if let Some(approval) = &run.approval {
                     dt { "Approved" }
                     dd {
-                        (format!("{:.0}", approval.approved_at)) ", " (word(&approval.channel)) ". "
+                        (moment(approval.approved_at)) ", on the channel " (word(&approval.channel)) ". "
                         @if approval.approver_authenticated { "The approver signed it." }
                         @else { "That does not prove who typed the phrase." }
                     }
                 }
                 @if let Some((receipt, sha256)) = receipt.as_ref().zip(run.receipt_sha256.as_ref()) {
-                    dt { "Ended" } dd { (format!("{:.0}", receipt.finished_at)) }
+                    dt { "Ended" } dd { (moment(receipt.finished_at)) }
                     dt { "Runner" } dd { (safe(&receipt.runner.kernel)) ", " (safe(&receipt.runner.architecture)) }
                     dt { "SHA-256" } dd { code { (sha256) } }
                 }

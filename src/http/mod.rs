@@ -13,6 +13,7 @@ mod openapi;
 mod reply;
 mod routes;
 mod socket;
+mod web;
 
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
@@ -51,7 +52,7 @@ pub fn serve(
     let served = runtime.block_on(async {
         let mut listeners = Vec::new();
         if settings.allow_visitors {
-            listeners.push((Listener::on_port(address).await?, finish(routes::router(), service)));
+            listeners.push((Listener::on_port(address).await?, finish(routes::router().merge(web::router()), service)));
         }
         if let Some(path) = &settings.socket {
             listeners.push((Listener::on_socket(path)?, finish(routes::router().merge(socket::router()), service)));

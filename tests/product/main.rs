@@ -43,4 +43,6 @@ mod terminal;
 
 mod toolchains;
 
+mod web;
+
 mod worktree;

@@ -21,6 +21,8 @@ use crate::{
 pub enum Door {
     #[default]
     Rest,
+    /// Only the web page opens its sessions, so that a receipt that says `web` means it.
+    #[serde(skip_deserializing)]
     Web,
     Mcp,
     /// No session can be opened for it: the bot knows its users from Telegram.

@@ -66,7 +66,7 @@ impl Service {
 
     /// A stranger's word starts nothing that could take more than `guest` allows. A fetch has wider limits of its own.
     /// An account's word starts nothing at all: the account may be the agent's.
-    pub(super) fn phrase_is_enough(&self, caller: &Caller, plan: &Plan) -> bool {
+    pub fn phrase_is_enough(&self, caller: &Caller, plan: &Plan) -> bool {
         let fetches = plan.dependencies.iter().any(|layer| matches!(layer.supply, Supply::Fetch(_)));
         caller.is_visitor() && plan.profile == GUEST && !fetches && self.app.allow_unsigned().is_ok()
     }

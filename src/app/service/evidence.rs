@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Caller, Service};
 use crate::{
     answers::{self, Answer, Claim, Comparison, Judgement, Simulation},
-    app::{CheckLog, Page, artifacts::ArtifactFile},
+    app::{CheckLog, Page, Report, artifacts::ArtifactFile},
     evidence::Bundle,
     model::{
         error::Result,
@@ -28,6 +28,10 @@ impl Service {
     /// Of one check, or of all that have ended.
     pub fn logs(&self, caller: &Caller, id: &RunId, check: Option<&str>, page: Page) -> Result<Vec<CheckLog>> {
         self.app.logs(id, check, page, self.own(caller, id)?)
+    }
+
+    pub fn report(&self, caller: &Caller, id: &RunId) -> Result<Report> {
+        self.app.report(id, self.own(caller, id)?)
     }
 
     pub fn artifact(&self, caller: &Caller, id: &RunId, check: &str, path: &str) -> Result<ArtifactFile> {

@@ -34,6 +34,7 @@ pub use self::{
     challenges::Prompt,
     request_id::RequestId,
     submissions::{QueueRequest, Submission},
+    terms::Terms,
 };
 use self::{callers::Accounts, challenges::Challenges, leases::Leases};
 use super::{App, Offer};

@@ -22,8 +22,9 @@ impl Service {
         Ok((Caller::visitor(door, &name, Some(until)), format!("{claim}.{}", self.tag(&claim).to_hex())))
     }
 
-    pub fn resume_session(&self, token: Option<&str>) -> Result<Caller> {
-        token.and_then(|token| self.read_token(token)).ok_or_else(|| {
+    /// A token of any door but `doors` is none.
+    pub fn resume_session(&self, token: Option<&str>, doors: &[Door]) -> Result<Caller> {
+        token.and_then(|token| self.read_token(token, doors)).ok_or_else(|| {
             Error::new(
                 Code::NoSession,
                 "there is no session, or it has expired",
@@ -32,13 +33,13 @@ impl Service {
         })
     }
 
-    fn read_token(&self, token: &str) -> Option<Caller> {
+    fn read_token(&self, token: &str, doors: &[Door]) -> Option<Caller> {
         let (claim, tag) = token.rsplit_once('.')?;
         // `blake3::Hash` compares in constant time.
         (blake3::Hash::from_hex(tag).ok()? == self.tag(claim)).then_some(())?;
         let [door, name, until] = claim.split('.').collect::<Vec<_>>()[..] else { return None };
         let until = Timestamp::from_millisecond(until.parse().ok()?).ok().filter(|&until| now() < until)?;
-        Some(Caller::visitor(serde_json::from_value(door.into()).ok()?, name, Some(until)))
+        Some(Caller::visitor(*doors.iter().find(|known| word(known) == door)?, name, Some(until)))
     }
 
     fn tag(&self, claim: &str) -> blake3::Hash {

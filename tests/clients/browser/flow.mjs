@@ -77,7 +77,7 @@ await press("link", "Back to the plan");
 await approve();
 await look("3-approval", "Your approval");
 await press("button", "Run it");
-await look("4-failed", "1 of 2 checks passed");
+await look("4-failed", "1 of 2 checks failed");
 await type("Ask about this run", "Why did test_add fail?\n");
 await look("5-answer", "this failed: test_add");
 
@@ -92,19 +92,25 @@ await press("button", "Compare");
 await look("7-comparison", "What changed between two runs");
 assert.match(await page.locator(".changes").innerText(), /fixed\s+test_add/);
 
-await inspect("HEAD", "echo=echo '<img src=x onerror=alert(1)><script>alert(2)</script>'\nlong=sleep 600");
+// Each of these is stopped after 15 s, so there are enough for the slowest machine to find the run going on.
+const sleepers = Array.from({ length: 10 }, (_, number) => `\nlong${number}=sleep 600`).join("");
+await inspect("HEAD", `echo=echo '<img src=x onerror=alert(1)><script>alert(2)</script>'${sleepers}`);
 await approve();
-await page.keyboard.press("Enter");
-// While a page's reload is held, it can be used and not inspected.
-await page.waitForRequest(/seen=running-1/);
+// A page cannot be inspected while its reload is held, so that reload is at first answered with "stay".
+const held = /seen=running-[1-9]/;
+await page.route(held, (route) => route.fulfill({ status: 204 }));
+await Promise.all([page.waitForResponse(held), page.keyboard.press("Enter")]);
+await look("8-running", "Provisional");
+await page.unroute(held);
+await Promise.all([page.waitForRequest(held), page.goto(page.url().split("?")[0], { waitUntil: "commit" })]);
 await page.keyboard.press("Tab");
 await page.keyboard.press("Tab");
 await page.keyboard.press("Enter");
-await look("8-cancelled", "cancelled");
+await look("9-cancelled", "cancelled");
 assert.equal(await page.locator("img, script").count(), 0);
 
 await page.goto(url);
-await look("9-home", "Your runs");
+await look("0-home", "Your runs");
 assert.deepEqual(complaints, []);
 await page.goto(`file://${folder}/report.html`);
 assert.equal(await page.locator(".verdict").evaluate((it) => getComputedStyle(it).borderLeftStyle), "solid");

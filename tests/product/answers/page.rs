@@ -18,7 +18,7 @@ fn the_report_is_one_file_that_keeps_kinds_of_evidence_apart() {
     let run = run(&world, &[]);
     let page = page(&world, &run);
     let in_order = [
-        "1 of 3 checks passed",
+        "1 of 3 checks failed",
         "Ran in the sandbox",
         "test_sums.py:4",
         "of 256 MiB",

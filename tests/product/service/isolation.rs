@@ -47,7 +47,7 @@ fn on_every_route_what_is_another_visitors_looks_as_if_it_did_not_exist() {
         })
     };
     let mut tried = 0;
-    for (door, run) in [("rest", &finished), ("web", &open), ("mcp", &finished), ("rest", &open)] {
+    for (door, run) in [("rest", &finished), ("mcp", &open), ("mcp", &finished), ("rest", &open)] {
         let (other, run) = (service.visitor_at(door), text(&run["run_id"]));
         let (digest, request) = (text(&plan["digest"]), text(&submitted["request_id"]));
         for (path, methods) in document["paths"].as_object().unwrap() {

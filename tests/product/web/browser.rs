@@ -1,0 +1,32 @@
+//! The whole flow in headless Chromium. Its screenshots are left in target/tmp/screenshots.
+
+use std::{fs, path::Path, process::Command};
+
+use crate::{
+    answers::{PROJECT, SUMS, WRONG_ADD},
+    outside::installed,
+    rig::{
+        Ended, World, has,
+        service::{GENEROUS, Service},
+    },
+};
+
+#[test]
+#[ignore = "needs chromium, node and npm's registry"]
+fn a_browser_goes_from_a_repository_to_a_receipt_by_keyboard_alone() {
+    let Some(world) = World::sandboxed().filter(|_| has(&["chromium", "node"])) else { return };
+    let install = r#"cp "$CLIENTS/browser/package.json" .; npm install --ignore-scripts --no-audit"#;
+    let script = installed("browser/package.json", install).join("flow.mjs");
+    fs::write(&script, include_str!("../../clients/browser/flow.mjs")).unwrap();
+    let repository = world.repository(&PROJECT);
+    let [broken, mended] = [WRONG_ADD, SUMS].map(|code| repository.commit(&[("sums.py", code)]));
+    let service = Service::start(&world, GENEROUS);
+    let saved = Path::new(env!("CARGO_TARGET_TMPDIR")).join("screenshots");
+    let _ = fs::remove_dir_all(&saved);
+
+    let drive = r#"node "$0" "$(command -v chromium)" "$@" && tar -xf "$2/receipt.tar" && cp "$2/key.pem" ."#;
+    let mut shell = Command::new("sh");
+    shell.args(["-c", drive]).arg(script).arg(&service.url).arg(&saved).arg(broken).current_dir(&world.root);
+    Ended::from(shell.output().unwrap()).expect(0);
+    world.cli(&["verify", "receipt", "--key", "key.pem", "--commit", &mended]).expect(0);
+}
