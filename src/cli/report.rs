@@ -14,6 +14,13 @@ use crate::model::{
 const FAILURES_SHOWN: usize = 5;
 
 pub fn render(run: &RunView) -> String {
+    let id = &run.run_id;
+    let next = format!("Output       countersign logs {id:.12}\nReceipt      countersign export {id:.12} --to DIR\n");
+    render_elsewhere(run) + if run.receipt_sha256.is_some() { &next } else { "" }
+}
+
+/// Without the commands that need the run's store.
+pub fn render_elsewhere(run: &RunView) -> String {
     let mut lines = vec![headline(run), String::new()];
     let width = run.checks.iter().map(|check| check.result.name.len()).max().unwrap_or(0);
     for CheckView { result, replan } in &run.checks {
@@ -74,12 +81,6 @@ pub fn render(run: &RunView) -> String {
             let touch = if signature.touched { ", with a touch" } else { "" };
             format!("Signed by    {}{touch}", SafeText::line(&signature.key_id))
         }));
-    }
-    if run.receipt_sha256.is_some() {
-        lines.extend([
-            format!("Output       countersign logs {id:.12}"),
-            format!("Receipt      countersign export {id:.12} --to DIR"),
-        ]);
     }
     lines.join("\n") + "\n"
 }

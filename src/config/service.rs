@@ -20,6 +20,8 @@ pub struct ServiceConfig {
 
     /// What visitors may plan. The first profile is their default.
     pub profiles: Vec<String>,
+    /// Limits are for each check, so this bounds how long one run holds the lease, and what it can store.
+    pub checks: u64,
     pub roots: Vec<PathBuf>,
     /// None means `agent_hosts`.
     pub hosts: Option<Vec<String>>,
@@ -61,6 +63,7 @@ impl Default for ServiceConfig {
             public_url: None,
             session_seconds: 86_400,
             profiles: vec!["guest".to_owned()],
+            checks: 8,
             roots: Vec::new(),
             hosts: None,
             private_hosts: Vec::new(),
@@ -92,6 +95,7 @@ impl ServiceConfig {
     pub(super) fn check(&self) -> Result<(), String> {
         for (name, value, most) in [
             ("session_seconds", self.session_seconds, 30 * 86_400),
+            ("checks", self.checks, 256),
             ("fetch_seconds", self.fetch_seconds, 3600),
             ("store_mib", self.store_mib, MIB),
             ("connections", self.connections, 4096),

@@ -45,13 +45,17 @@ impl Store {
     }
 
     /// Drops the logs of the oldest finished runs until the rest fit, and names those runs.
+    /// Those of the service's visitors go first, so that a stranger cannot push out the owner's.
     pub fn drop_logs_over(&self, cap: u64) -> Result<Vec<RunId>> {
         let mut dropped = Vec::new();
         while self.log_bytes()? > cap {
             let oldest = self.write(Survives::Crash, |db| {
                 let finished =
                     "SELECT run_id FROM logs WHERE run_id NOT IN (SELECT run_id FROM jobs) ORDER BY id LIMIT 1";
-                let oldest: Option<String> = db.query_row(finished, [], |row| row.get(0)).optional()?;
+                let visitors = "SELECT run_id FROM caller_runs CROSS JOIN logs USING (run_id)
+                    WHERE is_visitor AND run_id NOT IN (SELECT run_id FROM jobs) ORDER BY caller_runs.id LIMIT 1";
+                let first = |query| db.query_row(query, [], |row| row.get::<_, String>(0)).optional().transpose();
+                let oldest = first(visitors).or_else(|| first(finished)).transpose()?;
                 db.execute("DELETE FROM logs WHERE run_id = ?", [&oldest])?;
                 Ok(oldest)
             })?;

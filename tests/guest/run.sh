@@ -17,6 +17,9 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cp -r "$here/payload" "$scratch/payload"
 cp "$1" "$scratch/payload/countersign"
+mkdir "$scratch/payload/sandbox-profiles"
+cp "$here/../../sandbox-profiles/countersign.service" "$scratch/payload/sandbox-profiles"
+cp "$here/../../docs/service.md" "$scratch/payload"
 
 for guest in "${guests[@]}"; do
     IFS=/ read -r kernel mode processors <<<"$guest"

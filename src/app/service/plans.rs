@@ -17,7 +17,16 @@ impl Service {
     /// Runs nothing, and is not permission to run.
     pub fn inspect(&self, caller: &Caller, mut request: PlanRequest) -> Result<PlanView> {
         let access = self.admit_source(caller, &request.source, &mut request.profile)?;
-        self.keep(caller, self.app.plan(&request, &access)?)
+        let view = self.app.plan(&request, &access)?;
+        let (checks, most) = (&view.plan.checks, self.settings().checks);
+        if caller.is_visitor() && checks.len() as u64 > most {
+            let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
+            return Err(Error::invalid(
+                format!("the plan has {} checks, and a visitor's may have {most}", checks.len()),
+                format!("Choose some with `only`, from: {}.", names.join(", ")),
+            ));
+        }
+        self.keep(caller, view)
     }
 
     /// Plans a commit that an account has sent, in place of a source that the service could read itself.

@@ -94,13 +94,14 @@ fn answer(client: &Client, request: &Waiting, terminal: &Terminal, pen: &Pen, ou
         }
         state = client.get(&format!("/v1/runs/{run}?wait_ms=500")).map_err(unconfirmed)?;
     }
-    output.print(&state, report::render)?;
+    output.print(&state, report::render_elsewhere)?;
     Ok(if state.verdict == Some(Verdict::Passed) { Exit::Passed } else { Exit::NotPassed })
 }
 
 fn refuse(client: &Client, request: &Waiting, reason: &str, output: Output) -> Result<Exit> {
     let refusal = Refusal { reason: reason.to_owned() };
-    output.print(&client.post(&format!("/v1/approvals/{}/refusal", request.run_id), &refusal)?, report::render)
+    output
+        .print(&client.post(&format!("/v1/approvals/{}/refusal", request.run_id), &refusal)?, report::render_elsewhere)
 }
 
 fn named<'a>(waiting: &'a [Waiting], prefix: &str) -> Result<&'a Waiting> {

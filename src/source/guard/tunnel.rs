@@ -17,7 +17,10 @@ use std::{
 use url::Url;
 
 use super::Guard;
-use crate::model::error::{Error, Result};
+use crate::{
+    model::error::{Error, Result},
+    source::access::unusable,
+};
 
 /// A fetch needs one or two, and one more for each redirect.
 const MAX_CONNECTIONS: usize = 16;
@@ -28,6 +31,8 @@ const CONNECT_PATIENCE: Duration = Duration::from_secs(10);
 pub struct Tunnel {
     address: SocketAddr,
     shared: Arc<Shared>,
+    /// Keeps the port ours until the end, even when no more connections are taken.
+    _listener: TcpListener,
 }
 
 struct Shared {
@@ -44,7 +49,7 @@ impl Tunnel {
         let address = listener.local_addr().map_err(Error::storage)?;
         let (guard, received, closed) = (guard.clone(), 0.into(), false.into());
         let shared = Arc::new(Shared { guard, allowance, received, refusal: OnceLock::new(), closed });
-        let serving = Arc::clone(&shared);
+        let (serving, _listener) = (Arc::clone(&shared), listener.try_clone().map_err(Error::storage)?);
         thread::spawn(move || {
             let clients = listener.incoming().take(MAX_CONNECTIONS).flatten();
             for git in clients.take_while(|_| !serving.closed.load(Ordering::SeqCst)) {
@@ -52,7 +57,7 @@ impl Tunnel {
                 thread::spawn(move || serving.carry(git));
             }
         });
-        Ok(Self { address, shared })
+        Ok(Self { address, shared, _listener })
     }
 
     /// For `git -c`.
@@ -104,7 +109,7 @@ impl Shared {
         self.guard.admit(url)?;
         let addresses = self.guard.addresses(url)?;
         let reached = addresses.iter().take(4).find_map(|to| TcpStream::connect_timeout(to, CONNECT_PATIENCE).ok());
-        reached.ok_or_else(|| super::super::access::unusable(format!("{url} cannot be reached"), "Check the address."))
+        reached.ok_or_else(|| unusable(format!("{url} cannot be reached"), "Check the address."))
     }
 
     fn count_and_copy(&self, forge: &mut TcpStream, git: &mut TcpStream) -> io::Result<()> {

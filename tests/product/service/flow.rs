@@ -66,6 +66,9 @@ fn by_default_a_service_runs_nothing_and_offers_no_folder_and_only_guest() {
     world.configure(&format!("[service]\nroots = [{:?}]\n", world.root));
     let service = Service::as_configured(&world);
     let visitor = service.visitor();
+    let nine: Vec<_> = (1..=9).map(|number| json!({"name": format!("c{number}"), "argv": ["true"]})).collect();
+    let said = visitor.post("/v1/plans", &json!({"source": "repo", "checks": nine})).refused(400, "invalid_argument");
+    assert!(said.contains("may have 8"), "{said}");
     let digest = visitor.inspect(&["canary"]).ok()["digest"].clone();
     visitor.post(&format!("/v1/plans/{}/challenge", text(&digest)), &json!({})).refused(403, "execution_disabled");
     visitor

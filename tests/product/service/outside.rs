@@ -42,14 +42,10 @@ fn schemathesis_finds_no_server_error_and_no_breach_of_the_schema() {
          \"path.request_id\" = {request}\n\"query.check\" = \"it\"\n\"query.path\" = \"made\"\n"
     );
     for settings in ["", &real] {
-        world.write("schemathesis.toml", settings);
+        let cookie = visitor.cookie.split_once('=').unwrap().1;
+        world.write("schemathesis.toml", format!("[auth.openapi.session]\napi_key = {cookie:?}\n{settings}"));
         let mut schemathesis = Command::new(tool.join("bin/st"));
-        schemathesis.args([
-            "run",
-            &format!("{}/openapi.json", service.url),
-            "--header",
-            &format!("Cookie: {}", visitor.cookie),
-        ]);
+        schemathesis.args(["run", &format!("{}/openapi.json", service.url)]);
         // A request can fit the schema and still name a source that does not exist.
         schemathesis.args(["--checks=all", "--exclude-checks=positive_data_acceptance", "--phases=coverage,fuzzing"]);
         schemathesis.args(["--max-examples=20", "--seed=1", "--suppress-health-check=all", "--request-timeout=200"]);

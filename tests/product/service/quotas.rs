@@ -156,10 +156,13 @@ fn visitors_output_pushes_out_only_visitors_output_and_a_full_store_refuses_them
     eventually("the oldest of all to go", || (!kept(&first, &others)).then_some(()));
     assert!(kept(&second, &newer));
     assert_eq!(first.get(&format!("{}/receipt", path_of(&others))).status, 200);
-    assert_eq!(world.json(&["export", crate::rig::text(&owners["run_id"]), "--to", "out"])["logs_complete"], true);
     drop(service);
 
     let service = Service::start(&world, &format!("{GENEROUS}store_mib = 1"));
     assert!(second.at(&service).inspect(&["true"]).refused(429, "quota_exceeded").contains("store_mib"));
     assert!(kept(&second.at(&service), &newer));
+
+    world.configure("max_logs_mib = 1");
+    assert_eq!(list(&world.json(&["gc"])["logs_dropped"]).len(), 2);
+    assert_eq!(world.json(&["export", crate::rig::text(&owners["run_id"]), "--to", "out"])["logs_complete"], true);
 }
