@@ -33,16 +33,16 @@ pub static POLICY: LazyLock<String> = LazyLock::new(|| {
 });
 
 pub fn report_file(of: &Report) -> String {
-    document(&title(of), None, &html! {}, &report(of, &Additions::default()))
+    document(&title(of), None, &report(of, &Additions::default()))
 }
 
 pub fn plan_file(view: &PlanView) -> String {
     let body = html! { h1 { "A plan: nothing has run" } (plan(view, &crate::approval::describe(view))) };
-    document("Plan", None, &html! {}, &body)
+    document("Plan", None, &body)
 }
 
 /// `home` is where the name at the top leads.
-pub fn document(title: &str, home: Option<&str>, head: &Markup, body: &Markup) -> String {
+pub fn document(title: &str, home: Option<&str>, body: &Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -53,7 +53,6 @@ pub fn document(title: &str, home: Option<&str>, head: &Markup, body: &Markup) -
                 link rel="icon" href="data:,";
                 title { (title) " · countersign" }
                 style { (PreEscaped(STYLE)) }
-                (head)
             }
             body {
                 header.top { a.brand href=[home] { "counter" span { "sign" } } }

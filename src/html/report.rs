@@ -81,7 +81,8 @@ fn headline(run: &RunView) -> String {
     let failed = run.checks.iter().filter(|check| check.result.outcome.is_a_failure()).count();
     match run.state {
         RunState::Pending => "Waiting for approval".to_owned(),
-        RunState::Running => "Running".to_owned(),
+        RunState::Running if run.checks.is_empty() => "The run has started".to_owned(),
+        RunState::Running => format!("{} ended so far", counted(run.checks.len(), "check")),
         RunState::Refused => "Nothing ran".to_owned(),
         RunState::Finished if failed > 0 => format!("{failed} of {} failed", counted(run.checks.len(), "check")),
         RunState::Finished => format!("{passed} of {} passed", counted(run.checks.len(), "check")),

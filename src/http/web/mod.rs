@@ -58,12 +58,8 @@ fn route(method: MethodFilter, work: fn(&Visit) -> Result<Response>) -> MethodRo
 }
 
 fn page(title: &str, body: &Markup) -> Response {
-    page_with(title, &html! {}, body)
-}
-
-fn page_with(title: &str, head: &Markup, body: &Markup) -> Response {
     let policy = [(header::CONTENT_SECURITY_POLICY, format!("{}; frame-ancestors 'none'", *POLICY))];
-    (policy, Html(document(title, Some("/"), head, body))).into_response()
+    (policy, Html(document(title, Some("/"), body))).into_response()
 }
 
 fn see(path: &str) -> Response {

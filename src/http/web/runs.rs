@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use axum::response::Response;
+use axum::{
+    http::header,
+    response::{IntoResponse, Response},
+};
 use maud::{Markup, html};
 
-use super::{Visit, page, page_with, see};
+use super::{Visit, page, see};
 use crate::{
     answers::Comparability,
     app::Report,
@@ -34,11 +37,10 @@ pub fn show(visit: &Visit) -> Result<Response> {
         }
     }
     let report = service.report(caller, &id)?;
-    let (mut head, mut additions) = (html! {}, Additions::default());
+    let (mut refresh, mut additions) = (None, Additions::default());
     match &report {
         Report::Sound(sound) if goes_on(&sound.run) => {
-            head =
-                html! { meta http-equiv="refresh" content={ "0; url=/runs/" (id) "?seen=" (progress(&sound.run)) }; };
+            refresh = Some([(header::REFRESH, format!("1; url=/runs/{id}?seen={}", progress(&sound.run)))]);
             additions.after_verdict = html! { form.actions method="post" action={ "/runs/" (id) "/cancel" } {
                 button.quiet { "Cancel the run" } small { "This page follows the run by itself." } (visit.token())
             } };
@@ -54,7 +56,7 @@ pub fn show(visit: &Visit) -> Result<Response> {
         }
         _ => {}
     }
-    Ok(page_with(&html::title(&report), &head, &html::report(&report, &additions)))
+    Ok((refresh, page(&html::title(&report), &html::report(&report, &additions))).into_response())
 }
 
 fn goes_on(run: &RunView) -> bool {

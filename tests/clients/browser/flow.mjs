@@ -10,7 +10,7 @@ const PHONE = { width: 375, height: 740 };
 
 const browser = await chromium.launch({ executablePath, args: ["--disable-gpu"] });
 const page = await browser.newPage({ viewport: DESKTOP });
-page.setDefaultTimeout(200_000);
+page.setDefaultTimeout(120_000);
 const complaints = [];
 page.on("console", (message) => /Content.Security.Policy/.test(message.text()) && complaints.push(message.text()));
 page.on("dialog", (dialog) => complaints.push(`a script ran: ${dialog.message()}`));
@@ -96,10 +96,13 @@ assert.match(await page.locator(".changes").innerText(), /fixed\s+test_add/);
 const sleepers = Array.from({ length: 10 }, (_, number) => `\nlong${number}=sleep 600`).join("");
 await inspect("HEAD", `echo=echo '<img src=x onerror=alert(1)><script>alert(2)</script>'${sleepers}`);
 await approve();
-// A page cannot be inspected while its reload is held, so that reload is at first answered with "stay".
+// Playwright cannot inspect a page whose reload is held, so it is first shown one that does not reload.
 const held = /seen=running-[1-9]/;
-await page.route(held, (route) => route.fulfill({ status: 204 }));
-await Promise.all([page.waitForResponse(held), page.keyboard.press("Enter")]);
+await page.route(held, async (route) => {
+  const response = await route.fetch({ url: route.request().url().split("?")[0] });
+  await route.fulfill({ response, headers: { ...response.headers(), refresh: "" } });
+});
+await Promise.all([page.waitForURL(held), page.keyboard.press("Enter")]);
 await look("8-running", "Provisional");
 await page.unroute(held);
 await Promise.all([page.waitForRequest(held), page.goto(page.url().split("?")[0], { waitUntil: "commit" })]);
