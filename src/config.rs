@@ -1,5 +1,6 @@
 //! The operator's settings. Nothing that an agent or a repository says reaches them.
 
+mod memory;
 mod service;
 
 use std::{
@@ -49,6 +50,7 @@ pub struct Config {
     /// By absolute path or https URL.
     pub repositories: BTreeMap<String, RepositoryDefaults>,
     pub service: ServiceConfig,
+    pub memory: memory::MemoryConfig,
 }
 
 /// Where an agent's request is put to a human.
@@ -95,6 +97,7 @@ impl Default for Config {
             extra_mounts: Vec::new(),
             repositories: BTreeMap::new(),
             service: ServiceConfig::default(),
+            memory: memory::MemoryConfig::default(),
         }
     }
 }
@@ -116,7 +119,9 @@ impl Config {
         if let Some(host) = config.agent_hosts.iter().find(|host| host.contains('/') || host.is_empty()) {
             return Err(format!("agent_hosts has \"{host}\"; give a host name alone, such as \"git.example.org\""));
         }
+        let stores: Vec<PathBuf> = config.memory.stores.iter().map(|store| store.path.clone()).collect();
         for (setting, paths) in [
+            ("memory.stores", stores.as_slice()),
             ("extra_mounts", config.extra_mounts.as_slice()),
             ("signing_key", config.signing_key.as_slice()),
             ("allowed_signers", config.allowed_signers.as_slice()),

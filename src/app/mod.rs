@@ -11,6 +11,8 @@ mod gc;
 mod impact;
 mod keys;
 mod logs;
+mod memory;
+mod memory_check;
 mod plan;
 mod policy;
 mod policy_file;
@@ -33,6 +35,8 @@ pub use self::{
     export::PublishRequest,
     impact::ImpactReport,
     logs::{CheckLog, Page, StreamLog},
+    memory::{Recollection, Topic},
+    memory_check::check_memory,
     policy_file::PolicySource,
     queue::Waiting,
     report::{Report, Sound},

@@ -132,8 +132,11 @@ impl App {
 }
 
 pub(super) fn approver(via: &str) -> Approver {
-    let account = User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name);
-    Approver { account, via: format!("{via:.200}") }
+    Approver { account: account(), via: format!("{via:.200}") }
+}
+
+pub(super) fn account() -> String {
+    User::from_uid(geteuid()).ok().flatten().map_or_else(|| geteuid().to_string(), |user| user.name)
 }
 
 struct Recorder<'a, O> {

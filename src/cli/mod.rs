@@ -12,6 +12,7 @@ mod impact;
 mod key;
 mod logs;
 mod mcp;
+mod memory;
 mod output;
 mod plan;
 mod policy;
@@ -106,6 +107,9 @@ enum Command {
     Impact(impact::Args),
     /// Check the store's whole chain of receipts
     Audit(audit::Args),
+    /// Check an agent's memory store, export runs as memory, or recall what held
+    #[command(subcommand)]
+    Memory(memory::Command),
     /// Serve an agent over MCP on standard input and output
     Mcp(mcp::Args),
     /// Serve visitors over HTTP, and the owner's accounts over a Unix socket
@@ -147,6 +151,7 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Verify(args) => verify::run(args, output),
         Command::Analyze(args) => analyze::run(args, output),
         Command::Impact(args) => impact::run(args, output),
+        Command::Memory(command) => memory::run(command, output),
         Command::Mcp(args) => mcp::run(args),
         Command::Serve(args) => serve::run(&args, output),
         Command::Doctor(args) => doctor::run(&args, output),

@@ -1,7 +1,7 @@
 //! Where results and errors go, and the exit status that each means.
 
 use std::{
-    io::{self, Write},
+    io::{self, BufWriter, Write},
     process::ExitCode,
 };
 
@@ -34,9 +34,15 @@ impl From<Exit> for ExitCode {
 
 impl Output {
     pub fn print<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> String) -> Result<Exit> {
-        let text = if self.json { to_json(value) } else { render(value) };
-        let mut stdout = io::stdout().lock();
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        let mut stdout = BufWriter::new(io::stdout().lock());
+        let written = if self.json {
+            serde_json::to_writer_pretty(Escaping(&mut stdout), value)
+                .map_err(Into::into)
+                .and_then(|()| writeln!(stdout))
+        } else {
+            stdout.write_all(render(value).as_bytes())
+        };
+        match written.and_then(|()| stdout.flush()) {
             // A reader that left early, or a terminal that hung up, changes no result.
             Err(cause) if cause.kind() == io::ErrorKind::StorageFull => {
                 Err(Error::disk_full(format!("standard output: {cause}")))
@@ -72,6 +78,18 @@ pub fn warn(message: &str) {
     let _ = writeln!(io::stderr(), "warning: {}", SafeText::line(message));
 }
 
-fn to_json<T: Serialize>(value: &T) -> String {
-    format!("{}\n", SafeText::json(&serde_json::to_string_pretty(value).unwrap_or_else(|_| "null".to_owned())))
+/// Spells out the hidden characters of a JSON document as it is written. serde_json writes only whole characters.
+struct Escaping<W>(W);
+
+impl<W: Write> Write for Escaping<W> {
+    fn write(&mut self, json: &[u8]) -> io::Result<usize> {
+        if json.iter().all(|byte| matches!(byte, b' '..=b'~' | b'\n')) {
+            return self.0.write_all(json).map(|()| json.len());
+        }
+        write!(self.0, "{}", SafeText::json(&String::from_utf8_lossy(json))).map(|()| json.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
 }

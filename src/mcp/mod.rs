@@ -1,11 +1,13 @@
 //! The MCP server, on standard input and output.
 
 mod analysis;
+mod catalogue;
 mod connect;
 mod evidence;
 mod execution;
 mod form;
 mod handler;
+mod memory;
 mod stdio;
 mod tools;
 mod waiting;

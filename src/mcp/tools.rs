@@ -36,6 +36,8 @@ pub enum Toolset {
     Run,
     Evidence,
     Change,
+    Memory,
+    Catalogue,
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -144,6 +146,8 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
     tools.retain(|tool| toolsets.contains(&Toolset::Run) || for_evidence(tool));
     tools.extend(toolsets.contains(&Toolset::Evidence).then(evidence::list).unwrap_or_default());
     tools.extend(toolsets.contains(&Toolset::Change).then(analysis::list).unwrap_or_default());
+    tools.extend(toolsets.contains(&Toolset::Memory).then(super::memory::list).unwrap_or_default());
+    tools.extend(toolsets.contains(&Toolset::Catalogue).then(super::catalogue::list).unwrap_or_default());
     tools
 }
 
@@ -153,6 +157,9 @@ pub async fn call(
     context: Context,
 ) -> Result<CallToolResponse, ErrorData> {
     let arguments = call.arguments.take().unwrap_or_default();
+    let offered = |toolset, name: &str| {
+        server.settings.toolsets.contains(&toolset) && list(&[toolset]).iter().any(|tool| tool.name == name)
+    };
     Ok(match call.name.as_ref() {
         "countersign_inspect" => {
             let request: PlanRequest = parse(arguments)?;
@@ -174,6 +181,8 @@ pub async fn call(
             reply(session(&server).await)
         }
         name if analysis::offers(&server, name) => return analysis::call(&server, name, arguments).await,
+        name if offered(Toolset::Memory, name) => return super::memory::call(&server, name, arguments).await,
+        name if offered(Toolset::Catalogue, name) => return super::catalogue::call(&server, name, arguments).await,
         other => return evidence::call(&server, other, arguments).await,
     })
 }

@@ -23,11 +23,14 @@ pub struct Error {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Code {
+    AmbiguousId,
     ApprovalDeclined,
     ApprovalExpired,
     ApprovalMismatch,
     ApprovalUnsupported,
     ExecutionDisabled,
+    ForeignRedirect,
+    ForeignUrl,
     GitFailed,
     HostNotAllowed,
     InvalidArgument,
@@ -37,6 +40,8 @@ pub enum Code {
     NoReceipt,
     NoSession,
     NotPermitted,
+    NoSpecification,
+    NotPublished,
     NothingToRun,
     PathNotAllowed,
     PlanChanged,
@@ -49,17 +54,22 @@ pub enum Code {
     SandboxUnavailable,
     ServiceUnreachable,
     SourceTooLarge,
+    SpecTooLarge,
     StorageFailed,
     StorageFull,
     UncommittedChanges,
     UnknownArtifact,
     UnknownCheck,
+    UnknownModel,
     UnknownPlan,
     UnknownProfile,
     UnknownRequest,
     UnknownRevision,
     UnknownRoute,
     UnknownRun,
+    UpstreamHttpError,
+    UpstreamInvalid,
+    UpstreamUnreachable,
 }
 
 impl Error {

@@ -57,6 +57,10 @@ impl Access {
         Ok(Location::Folder(folder))
     }
 
+    pub fn locate_file(&self, path: &str) -> Result<PathBuf> {
+        self.resolve(&self.path_of(path))
+    }
+
     /// Git's rule for `host:path` is a colon before the first slash.
     pub(super) fn is_remote(&self, source: &str) -> bool {
         source.split('/').next().is_some_and(|start| start.contains(':')) && !self.path_of(source).exists()

@@ -1,12 +1,12 @@
 //! The receipts in the order of their chain, and an index of their verdicts by tree.
 
-use rusqlite::{OptionalExtension, Transaction, params};
+use rusqlite::{OptionalExtension, Row, Transaction, params};
 
 use super::{Store, from_json, to_json};
 use crate::{
     model::{
         error::Result,
-        ids::{ObjectId, RunId, Sha256},
+        ids::{CommitId, ObjectId, RunId, Sha256},
         outcome::Verdict,
         receipt::{Earlier, EarlierVerdict, Receipt, Statement},
     },
@@ -32,7 +32,40 @@ pub struct Link {
     pub envelope: Vec<u8>,
 }
 
+/// A run that has a receipt.
+pub struct Receipted {
+    pub sequence: u64,
+    pub run_id: RunId,
+    pub source: String,
+}
+
+const RECEIPTED: &str = "SELECT sequence, run_id, request ->> '$.origin.source' AS source
+                         FROM receipts CROSS JOIN runs USING (run_id)";
+
 impl Store {
+    /// Some of those that follow `sequence`; none at the end.
+    pub fn receipted_after(&self, sequence: u64) -> Result<Vec<Receipted>> {
+        let db = self.read();
+        let mut query = db.prepare_cached(&format!("{RECEIPTED} WHERE sequence > ? ORDER BY sequence LIMIT ?"))?;
+        query.query_and_then((sequence.cast_signed(), LINKS_AT_A_TIME), receipted)?.collect()
+    }
+
+    /// Some of one source's, the latest first. None for `sequence` starts at the end.
+    pub fn receipted_before(
+        &self,
+        sequence: Option<u64>,
+        source: &str,
+        commit: Option<&CommitId>,
+    ) -> Result<Vec<Receipted>> {
+        let db = self.read();
+        let mut query = db.prepare_cached(&format!(
+            "{RECEIPTED} WHERE sequence < ?1 AND source = ?2 AND (?3 IS NULL OR request ->> '$.commit' = ?3)
+             ORDER BY sequence DESC LIMIT ?4"
+        ))?;
+        let (before, commit) = (sequence.map_or(i64::MAX, u64::cast_signed), commit.map(AsRef::<str>::as_ref));
+        query.query_and_then((before, source, commit, LINKS_AT_A_TIME), receipted)?.collect()
+    }
+
     /// Some of the links that follow `sequence`; none at the end.
     pub fn links_after(&self, sequence: u64) -> Result<Vec<Link>> {
         let db = self.read();
@@ -57,6 +90,11 @@ impl Store {
         )?;
         query.query_and_then([], |row| row.get::<_, String>(0)?.try_into())?.collect()
     }
+}
+
+fn receipted(row: &Row<'_>) -> Result<Receipted> {
+    let (sequence, run_id): (i64, String) = (row.get(0)?, row.get(1)?);
+    Ok(Receipted { sequence: sequence.unsigned_abs(), run_id: run_id.try_into()?, source: row.get(2)? })
 }
 
 pub(super) fn end(db: &Transaction<'_>, tree: &ObjectId) -> Result<ChainEnd> {

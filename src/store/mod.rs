@@ -24,7 +24,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use self::reserve::Reserve;
 pub use self::{
     callers::Submitted,
-    chain::{ChainEnd, Link},
+    chain::{ChainEnd, Link, Receipted},
     jobs::Completion,
     plans::UNUSED_KEPT,
     runs::{Request, RunRecord},

@@ -10,7 +10,7 @@ use std::{
 const LAYERS: [&str; 6] = [
     "model",
     "source ecosystems reports analysis store signing profiles files home config owner programs \
-     toolchains dependencies shelf",
+     toolchains dependencies shelf catalogue outbound",
     "planner approval evidence answers change memory",
     "executor",
     "app",

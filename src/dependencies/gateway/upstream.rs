@@ -9,7 +9,7 @@ use ureq::{
     Agent, Proxy,
     config::Config,
     http::Uri,
-    tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem},
+    tls::{PemItem, RootCerts, TlsConfig, parse_pem},
     unversioned::{
         resolver::{ResolvedSocketAddrs, Resolver},
         transport::{DefaultConnector, NextTimeout},
@@ -69,9 +69,7 @@ impl Reply {
 
 impl Upstream {
     pub fn new(Registries { list, proxy, certificates }: Registries, guard: Option<Guard>) -> Result<Self> {
-        let system = rustls_native_certs::load_native_certs().certs;
-        let mut roots: Vec<Certificate<'static>> =
-            system.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let mut roots = crate::outbound::system_roots();
         for pem in certificates.iter().filter_map(|file| files::read_bounded(file, 8 * MIB).ok()) {
             roots.extend(
                 parse_pem(&pem)

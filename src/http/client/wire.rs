@@ -7,11 +7,7 @@ use std::{
     time::Duration,
 };
 
-use ureq::{
-    Agent, Proxy,
-    http::{Method, Request},
-    tls::{Certificate, RootCerts, TlsConfig},
-};
+use ureq::http::{Method, Request};
 
 use crate::{http::reply::JSON, model::units::MIB};
 
@@ -39,22 +35,19 @@ impl Outgoing<'_> {
 }
 
 pub fn over_the_network(origin: &str, outgoing: &Outgoing<'_>) -> Result<Incoming, ureq::Error> {
-    let mut config = Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
-    if origin.starts_with("https:") {
-        let system = rustls_native_certs::load_native_certs().certs;
-        let roots: Vec<_> = system.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
-        let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots)).build();
-        config = config.tls_config(tls).proxy(Proxy::try_from_env());
-    }
-    let agent =
-        config.timeout_connect(Some(Duration::from_secs(30))).timeout_global(Some(PATIENCE)).build().new_agent();
+    let agent = crate::outbound::agent_for(&origin.parse().map_err(|_| ureq::Error::BadUri(origin.to_owned()))?);
     let mut request = Request::builder().method(outgoing.method()).uri(format!("{origin}{}", outgoing.path));
     if let Some(cookie) = outgoing.cookie {
         request = request.header("cookie", cookie);
     }
     let reply = match outgoing.body {
-        Some(body) => agent.run(request.header("content-type", JSON).body(body)?),
-        None => agent.run(request.body(())?),
+        Some(body) => agent.run(
+            agent
+                .configure_request(request.header("content-type", JSON).body(body)?)
+                .timeout_global(Some(PATIENCE))
+                .build(),
+        ),
+        None => agent.run(agent.configure_request(request.body(())?).timeout_global(Some(PATIENCE)).build()),
     };
     let (head, reply) = reply?.into_parts();
     let mut body = Vec::new();

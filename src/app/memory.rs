@@ -1,0 +1,165 @@
+//! Our evidence as memory: exporting it, and recalling what held.
+
+use serde::Serialize;
+
+use super::{App, run::account};
+use crate::{
+    evidence::Authentic,
+    files,
+    memory::{self, Facts, Held, Moment, Query, RecallOutcome, Recalled, Record},
+    model::{
+        error::{Code, Error, Result},
+        ids::{CommitId, RunId, Sha256},
+        outcome::{Evidence, Outcome},
+        units::now,
+    },
+    signing::Role,
+    source::{Access, Location, Reading, utf8},
+    store::Receipted,
+};
+
+const MAX_RECORDS_OF_A_CONCEPT: usize = 2000;
+
+pub enum Topic {
+    /// `commit` narrows it to the runs of one.
+    Check {
+        name: String,
+        source: String,
+        commit: Option<String>,
+    },
+    Concept {
+        name: String,
+        scope: Option<String>,
+    },
+}
+
+#[derive(Serialize)]
+pub struct Recollection {
+    #[serde(flatten)]
+    pub recalled: Recalled,
+    /// Only where the answer is a check's result.
+    pub receipt: Option<Proof>,
+}
+
+#[derive(Serialize)]
+pub struct Proof {
+    pub run_id: RunId,
+    pub receipt_sha256: Sha256,
+    pub commit: CommitId,
+    /// With `sandbox` evidence.
+    pub passed: bool,
+    /// Whether the working tree now has just the files that were tested. None if that cannot be told.
+    pub is_current: Option<bool>,
+}
+
+impl App {
+    /// Hands over each record, the oldest first, and stops at a receipt that does not hold.
+    pub fn export_memory(&self, mut take: impl FnMut(&Record) -> Result<()>) -> Result<()> {
+        let (mut facts, mut last) = (Facts::owned_by(&account()), 0);
+        take(&facts.conflict_policy())?;
+        while let page @ [.., end] = self.store.receipted_after(last)?.as_slice() {
+            for Receipted { run_id, source, .. } in page {
+                let Some(signed) = self.operators_receipt(run_id)? else { continue };
+                take(&facts.approval(&signed))?;
+                signed.receipt.checks.iter().try_for_each(|result| take(&facts.check(&signed, source, result)))?;
+            }
+            last = end.sequence;
+        }
+        Ok(())
+    }
+
+    /// The reader is this account, at every door. `at` is now if None.
+    pub fn recall(&self, topic: &Topic, at: Option<Moment>, access: &Access) -> Result<Recollection> {
+        let (at, reader) = (at.map_or_else(now, |moment| moment.last), account());
+        let (concept, scope, evidence) = match topic {
+            Topic::Concept { name, .. } if memory::is_about_evidence(name) => {
+                return Err(Error::invalid(
+                    format!("\"{name:.80}\" is a concept of countersign's own"),
+                    "Name a check instead; `countersign show` gives a run's approval.",
+                ));
+            }
+            Topic::Concept { name, scope } => (name.clone(), scope.clone(), None),
+            Topic::Check { name, source, commit } => {
+                let (source, repository) = match access.locate(source)? {
+                    Location::Folder(folder) => {
+                        (utf8(&folder)?, Reading::open(source, access, &self.worker()?.owner).ok())
+                    }
+                    Location::Url(url) => (url.into(), None),
+                };
+                let commit = commit.as_deref().map(|revision| commit_of(revision, repository.as_ref())).transpose()?;
+                let evidence = self.latest_result(&source, name, at, commit.as_ref(), repository.as_ref())?;
+                (memory::check_concept(&source, name), commit.map(|commit| commit.to_string()), evidence)
+            }
+        };
+        let (own, proof) = evidence.unzip();
+        let mut records = self.records_of_others(&concept, access)?;
+        records.extend(own.map(|record| Held { record, writer: "countersign".to_owned(), by_owner: true }));
+        let recalled =
+            memory::recall(&records, &Query { concept: &concept, at, scope: scope.as_deref(), reader: &reader });
+        Ok(Recollection { receipt: proof.filter(|_| recalled.outcome == RecallOutcome::Answered), recalled })
+    }
+
+    /// Each run supersedes those before it, so the walk goes backwards and ends at the first that counts.
+    /// A receipt that does not hold ends it too: an older pass must not stand in for it.
+    fn latest_result(
+        &self,
+        source: &str,
+        check: &str,
+        at: jiff::Timestamp,
+        commit: Option<&CommitId>,
+        repository: Option<&Reading<'_>>,
+    ) -> Result<Option<(Record, Proof)>> {
+        let mut next = None;
+        while let page @ [.., end] = self.store.receipted_before(next, source, commit)?.as_slice() {
+            for Receipted { run_id, .. } in page {
+                let signed = self.operators_receipt(run_id)?.filter(|signed| signed.receipt.finished_at <= at);
+                let Some(signed @ Authentic { receipt, .. }) = &signed else { continue };
+                let Some(result) = receipt.checks.iter().find(|result| result.name == check) else { continue };
+                let now_there = repository.and_then(|repository| Some(repository.tree(None).ok()?.state.tree));
+                let proof = Proof {
+                    run_id: run_id.clone(),
+                    receipt_sha256: signed.sha256.clone(),
+                    commit: receipt.commit.clone(),
+                    passed: (result.outcome, result.evidence) == (Outcome::Passed, Evidence::Sandbox),
+                    is_current: now_there.map(|tree| tree == receipt.tree),
+                };
+                return Ok(Some((Facts::owned_by(&account()).check(signed, source, result), proof)));
+            }
+            next = Some(end.sequence);
+        }
+        Ok(None)
+    }
+
+    /// None for a run on a visitor's word, which is no fact of the operator's.
+    fn operators_receipt(&self, run: &RunId) -> Result<Option<Authentic>> {
+        Ok(Some(self.authentic_receipt(run)?).filter(|signed| Role::of(&signed.receipt.approval) == Role::Runner))
+    }
+
+    /// A store that cannot be read is an error: it may hold the record that replaces the rest.
+    fn records_of_others(&self, concept: &str, access: &Access) -> Result<Vec<Held>> {
+        let owner = self.config.memory.owner_of(concept).filter(|_| !memory::is_about_evidence(concept));
+        let mut held = Vec::new();
+        for store in &self.config.memory.stores {
+            let mut keep = |text: &str| {
+                let (record, by_owner) = (Record::parse(text)?, owner == Some(&store.writer));
+                if record.concept == concept || (by_owner && !record.conflict_policy.is_null()) {
+                    held.push(Held { record, writer: store.writer.clone(), by_owner });
+                }
+                let too_many =
+                    || serde::de::Error::custom(format!("over {MAX_RECORDS_OF_A_CONCEPT} records are of one concept"));
+                if held.len() > MAX_RECORDS_OF_A_CONCEPT { Err(too_many()) } else { Ok(()) }
+            };
+            let file = files::open_regular(&store.path).map_err(|cause| cause.to_string());
+            file.and_then(|file| memory::for_each_record(file, &mut keep)).map_err(|cause| {
+                let place = if access.is_agent() { store.writer.clone() } else { store.path.display().to_string() };
+                let hint = "The operator can mend it, or take it out of [[memory.stores]].";
+                Error::new(Code::InvalidConfig, format!("the memory store of {place}: {cause}"), hint)
+            })?;
+        }
+        Ok(held)
+    }
+}
+
+fn commit_of(revision: &str, repository: Option<&Reading<'_>>) -> Result<CommitId> {
+    revision.parse().or_else(|not_an_id| repository.ok_or(not_an_id)?.resolve(revision))
+}

@@ -1,0 +1,20 @@
+//! Agent memory in the fields of the Vercy Governance Overlay 1.0: checking any store for them,
+//! writing our evidence in them, and answering from records as they demand. docs/memory.md is the manual.
+
+mod check;
+mod facts;
+mod overlay;
+mod recall;
+mod record;
+mod stream;
+mod time;
+
+pub use self::{
+    check::{CheckOptions, CheckReport, Mapping, check},
+    facts::{Facts, check_concept, is_about_evidence},
+    overlay::overlay,
+    recall::{Held, Query, RecallOutcome, Recalled, recall},
+    record::Record,
+    stream::for_each_record,
+    time::Moment,
+};
