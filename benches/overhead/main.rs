@@ -8,6 +8,7 @@ mod rig;
 
 mod analysis;
 mod dependencies;
+mod overlay;
 mod service;
 mod timing;
 mod verifying;
@@ -28,6 +29,7 @@ fn main() {
         ("verifying", verifying::against_cosign),
         ("analysis", analysis::against_other_tools),
         ("analysis-scaling", analysis::scaling),
+        ("overlay", overlay::against_vercy),
         ("memory", memory),
         ("scaling", scaling),
         ("service", service::reports),

@@ -23,6 +23,7 @@ mod manual;
 
 mod mcp;
 
+mod memory;
 mod ordinary;
 
 mod outside;

@@ -11,6 +11,7 @@ pub mod repository;
 pub mod service;
 pub mod ssh;
 pub mod terminal;
+pub mod vercy;
 
 use std::{
     ffi::OsString,
