@@ -8,6 +8,7 @@ mod answers;
 mod app;
 mod approval;
 mod catalogue;
+mod change;
 mod cli;
 mod config;
 mod dependencies;

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Analyzer, FileId, Graph, parsing::MAX_FILE_BYTES};
@@ -16,14 +17,14 @@ const MAX_WORDS: usize = 20;
 const MAX_WORD_BYTES: usize = 200;
 const MATCHES_IN_A_FILE: usize = 3;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Evidence {
     pub items: Vec<EvidenceItem>,
     /// How many more there were than the limit.
     pub left_out: usize,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct EvidenceItem {
     /// A hash of what the item states, without its line: it lasts for as long as the statement is true.
     pub id: String,
@@ -34,7 +35,7 @@ pub struct EvidenceItem {
     pub text: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EvidenceKind {
     File,

@@ -1,5 +1,6 @@
 //! The files of one repository state, and the edges between them.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::project::Links;
@@ -29,7 +30,7 @@ pub struct Loader {
     pub folder: String,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct File {
     pub path: String,
     pub blob: ObjectId,
@@ -59,7 +60,7 @@ pub struct Edge {
     pub line: u32,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct NamedEdge {
     pub from: String,
     pub to: String,
@@ -68,7 +69,7 @@ pub struct NamedEdge {
 }
 
 /// The strongest first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum EdgeKind {
     Import,
@@ -88,7 +89,7 @@ pub enum EdgeKind {
     Mention,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Gap {
     /// Parsed as far as it could be.
@@ -101,7 +102,7 @@ pub enum Gap {
 }
 
 /// An import of something that is neither in the tree nor in the language's standard library.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 pub struct Unresolved {
     pub reason: Reason,
     pub from: String,
@@ -109,7 +110,7 @@ pub struct Unresolved {
     pub specifier: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Reason {
     /// It points into the repository, where there is no such file.

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Analyzer, EdgeKind, Graph};
@@ -13,7 +14,7 @@ const MAX_FILES_IN_A_COMMIT: usize = 100;
 const DAMPING: f64 = 0.85;
 const ROUNDS: usize = 30;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Hotspot {
     pub path: String,
     /// Centrality times commits, where the project's highest is 100.

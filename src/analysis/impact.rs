@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Edge, EdgeKind, FileId, Graph, NamedEdge, graph::Loader, paths};
@@ -26,7 +27,7 @@ struct Way {
     last: Option<Edge>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Dependent {
     pub path: String,
     pub component: String,

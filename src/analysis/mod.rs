@@ -62,7 +62,6 @@ impl<'a> Analyzer<'a> {
 
     /// With the files that `base` has and `tree` lacks put back, so that what still imports them is found.
     /// For [`Graph::impact`] only: those files' own edges are in it too.
-    #[expect(dead_code, reason = "its callers are not written yet")]
     pub fn graph_since(&self, tree: &Tree, base: &Tree) -> Result<Graph> {
         let deleted = base.entries.iter().filter(|(path, _)| !tree.entries.contains_key(*path));
         self.graph_with_deleted(tree, &deleted.map(|(path, entry)| (path.clone(), entry.clone())).collect())

@@ -5,11 +5,12 @@ use std::{
     collections::{BTreeMap, BTreeSet},
 };
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{File, Graph, graph::Reason, paths::is_under};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Summary {
     pub totals: Totals,
     /// The largest first, as are the components.
@@ -17,7 +18,7 @@ pub struct Summary {
     pub components: Vec<Component>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Totals {
     /// Source or not.
     pub files: usize,
@@ -32,14 +33,14 @@ pub struct Totals {
     pub skipped: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Share {
     pub name: String,
     pub files: usize,
     pub lines: u64,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, JsonSchema)]
 pub struct Component {
     #[serde(flatten)]
     pub share: Share,

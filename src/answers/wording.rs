@@ -4,15 +4,18 @@ use nix::sys::signal::Signal;
 
 use crate::model::{
     outcome::{CheckResult, Limit, Outcome, Verdict, word},
-    plan::Plan,
+    plan::{AFFECTED_SUFFIX, Plan},
     receipt::Receipt,
     test_results::{FailedTest, TestCounts, TestUnit},
     units,
 };
 use crate::signing::Role;
 
-/// For a pass in which no test was counted, such as that of a linter.
-pub fn caveat<'a>(verdict: Verdict, mut checks: impl Iterator<Item = &'a CheckResult>) -> Option<&'static str> {
+/// For a pass of only some tests, or in which no test was counted, such as that of a linter.
+pub fn caveat<'a>(verdict: Verdict, mut checks: impl Iterator<Item = &'a CheckResult> + Clone) -> Option<&'static str> {
+    if verdict == Verdict::Passed && checks.clone().any(|check| check.name.ends_with(AFFECTED_SUFFIX)) {
+        return Some("Only the tests that the change reaches were run. It does not show that the whole suite passes.");
+    }
     (verdict == Verdict::Passed && !checks.any(|check| check.tests.is_some()))
         .then_some("No test was counted in this run. It shows that these commands passed, not that the project works.")
 }
@@ -23,6 +26,10 @@ pub fn circumstances(plan: &Plan, receipt: Option<&Receipt>, uncommitted_exclude
     let failed_before = failed_before.map(|earlier| earlier.failures).filter(|&failures| failures > 0);
     let a_visitors = receipt.filter(|receipt| Role::of(&receipt.approval) == Role::Visitor);
     [
+        plan.affected.as_ref().map(|affected| {
+            let files = units::counted(affected.left_out_files, "test file");
+            format!("This is not the whole suite: it leaves out {files} that the change does not reach.")
+        }),
         (!plan.isolation.missing.is_empty()).then(|| "This run had reduced isolation, so it is not proof.".to_owned()),
         plan.worktree.as_ref().map(|work| format!("The code was a snapshot of {work}.")),
         uncommitted_excluded.then(|| "The working tree had other changes, which were not tested.".to_owned()),

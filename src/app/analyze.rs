@@ -33,7 +33,7 @@ pub struct Window {
     pub limit: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Analysis {
     pub state: State,
     /// The folder that was named, from the root. Only its files, and edges that start in it, are counted.
@@ -45,7 +45,7 @@ pub struct Analysis {
     pub lists: Option<Lists>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Lists {
     pub files: Vec<File>,
     pub edges: Vec<NamedEdge>,
@@ -53,14 +53,14 @@ pub struct Lists {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Skipped {
     pub path: String,
     pub reason: Gap,
 }
 
 /// A result, and the state that it is true of.
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct OfState<T> {
     pub state: State,
     #[serde(flatten)]

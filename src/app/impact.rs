@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{
@@ -14,7 +15,7 @@ use crate::{
     source::{Access, State, Tree, TreeEntry},
 };
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ImpactReport {
     pub state: State,
     pub totals: ImpactTotals,
@@ -28,7 +29,7 @@ pub struct ImpactReport {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct ImpactTotals {
     pub changed: usize,
     /// Changed files that are not source. Any code could read them without an edge.
@@ -41,7 +42,7 @@ pub struct ImpactTotals {
     pub skipped: usize,
 }
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Changed {
     pub path: String,
     pub language: Option<&'static str>,

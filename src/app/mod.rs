@@ -2,8 +2,10 @@
 
 mod analyze;
 mod answers;
+mod architecture;
 mod artifacts;
 mod audit;
+pub mod change;
 mod diff;
 mod doctor;
 mod export;
@@ -13,12 +15,14 @@ mod keys;
 mod logs;
 mod memory;
 mod memory_check;
+mod paging;
 mod plan;
 mod policy;
 mod policy_file;
 mod queue;
 mod recover;
 mod report;
+mod review;
 mod run;
 mod runs;
 pub mod service;
@@ -30,6 +34,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use self::{
     analyze::{Analysis, OfState, Subject, Window},
+    architecture::{ArchitectureReport, ArchitectureRequest},
     audit::Audit,
     doctor::{Diagnosis, apparmor_profile},
     export::PublishRequest,
@@ -37,9 +42,11 @@ pub use self::{
     logs::{CheckLog, Page, StreamLog},
     memory::{Recollection, Topic},
     memory_check::check_memory,
+    paging::{Paged, Paging},
     policy_file::PolicySource,
     queue::Waiting,
     report::{Report, Sound},
+    review::{ReviewReport, ReviewRequest},
     run::Observer,
     runs::Shown,
     session::Offer,

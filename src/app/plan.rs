@@ -16,10 +16,7 @@ use crate::{
 
 impl App {
     pub fn plan(&self, request: &PlanRequest, access: &Access) -> Result<PlanView> {
-        let (view, snapshot) = self.planner()?.plan(request, access, self.isolation()?)?;
-        if snapshot.is_new {
-            self.snapshots.trim(self.config.max_snapshots_mib * MIB)?;
-        }
+        let view = self.unstored_plan(request, access)?;
         // A person reads the warning in the plan. An agent could test old code and report on its edits.
         if view.origin.uncommitted_excluded && request.rev.is_none() && access.is_agent() {
             return Err(Error::new(
@@ -29,6 +26,14 @@ impl App {
             ));
         }
         self.store.save_plan(&view)?;
+        Ok(view)
+    }
+
+    pub(super) fn unstored_plan(&self, request: &PlanRequest, access: &Access) -> Result<PlanView> {
+        let (view, snapshot) = self.planner()?.plan(request, access, self.isolation()?)?;
+        if snapshot.is_new {
+            self.snapshots.trim(self.config.max_snapshots_mib * MIB)?;
+        }
         Ok(view)
     }
 

@@ -83,7 +83,7 @@ impl PolicyFile {
     /// `history` is None where there is no repository that has the commit.
     pub fn candidate<'a>(&self, history: Option<&'a History>, commit: &CommitId) -> Result<Candidate<'a>> {
         let mut candidate =
-            Candidate { policy: self.origin.clone(), files: None, changed: None, rewritten: Vec::new() };
+            Candidate { policy: self.origin.clone(), files: None, changed: None, forks: None, rewritten: Vec::new() };
         let Some(history) = history else { return Ok(candidate) };
         let files = history.files(commit)?;
         if let Some(base) = &self.base {
@@ -97,6 +97,7 @@ impl PolicyFile {
             candidate.rewritten = self.paths.iter().filter(rewritten).cloned().collect();
             // A commit that the base already holds has no changes of its own to go by.
             candidate.changed = (!forks.is_empty() && !forks.contains(commit)).then_some(changed);
+            candidate.forks = (!forks.contains(commit)).then_some(forks);
         }
         Ok(Candidate { files: Some(files), ..candidate })
     }

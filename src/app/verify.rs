@@ -8,7 +8,7 @@ use std::{
 
 use super::policy_file::{PolicyFile, PolicySource};
 use crate::{
-    evidence::{self, Carrier, Expectation, Given, RECEIPT, Report},
+    evidence::{self, Carrier, ContractRule, Expectation, Given, RECEIPT, Report},
     model::{
         error::{Error, Result},
         ids::CommitId,
@@ -76,6 +76,10 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
         limits: policy.map(|policy| policy.limits).unwrap_or_default(),
         accept_reduced: policy.map_or(request.accept_reduced, |policy| policy.isolation == IsolationLevel::Reduced),
         require_logs: policy.is_some_and(|policy| policy.require_logs),
+        contract: candidate
+            .as_ref()
+            .filter(|_| policy.is_some_and(|it| it.require_contract))
+            .map(ContractRule::for_commit),
     };
     Ok(evidence::verify(&given, &expected, policy.zip(candidate.as_ref())))
 }

@@ -3,7 +3,9 @@
 mod analyze;
 mod answers;
 mod approve;
+mod architecture;
 mod audit;
+mod change;
 mod doctor;
 mod export;
 mod gc;
@@ -18,6 +20,7 @@ mod plan;
 mod policy;
 mod publish;
 mod report;
+mod review;
 mod run;
 mod runs;
 mod serve;
@@ -105,6 +108,13 @@ enum Command {
     Analyze(analyze::Args),
     /// Show what depends on some paths, and which tests reach them. Runs nothing
     Impact(impact::Args),
+    /// Hold a state to the layers, forbidden edges and cycles that its base allows. Runs nothing
+    Architecture(architecture::Args),
+    /// Show what a change touches and reaches, and its risk. Runs nothing
+    Review(review::Args),
+    /// Promise a change before making it, and hold it to that promise
+    #[command(subcommand)]
+    Change(change::Command),
     /// Check the store's whole chain of receipts
     Audit(audit::Args),
     /// Check an agent's memory store, export runs as memory, or recall what held
@@ -152,6 +162,9 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Analyze(args) => analyze::run(args, output),
         Command::Impact(args) => impact::run(args, output),
         Command::Memory(command) => memory::run(command, output),
+        Command::Architecture(args) => architecture::run(args, output),
+        Command::Review(args) => review::run(args, output),
+        Command::Change(command) => change::run(command, output),
         Command::Mcp(args) => mcp::run(args),
         Command::Serve(args) => serve::run(&args, output),
         Command::Doctor(args) => doctor::run(&args, output),

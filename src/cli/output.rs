@@ -65,6 +65,7 @@ impl Output {
             | Code::ApprovalExpired
             | Code::ApprovalMismatch
             | Code::ApprovalUnsupported
+            | Code::ContractOpen
             | Code::PlanChanged
             | Code::ExecutionDisabled => Exit::HumanMustAct,
             Code::ReceiptAltered | Code::RunUnrecorded => Exit::NotPassed,

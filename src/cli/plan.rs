@@ -32,11 +32,17 @@ pub struct Args {
     /// Plan only this check. May be repeated
     #[arg(long, value_name = "NAME")]
     only: Vec<String>,
+    /// Plan only the tests that the change reaches. Without --rev, it takes the working tree
+    #[arg(long)]
+    affected: bool,
+    /// The change starts at the merge base with this [default: HEAD, or for a commit its parent]
+    #[arg(long, value_name = "REV", requires = "affected")]
+    base: Option<String>,
 }
 
 impl Args {
     pub fn plan(self, app: &App) -> Result<PlanView> {
-        let Self { source, rev, worktree, profile, fetch_deps, check, only } = self;
+        let Self { source, rev, worktree, profile, fetch_deps, check, only, affected, base } = self;
         let checks = check.iter().map(|text| text.parse()).collect::<Result<_>>()?;
         app.plan(
             &PlanRequest {
@@ -47,6 +53,8 @@ impl Args {
                 only,
                 checks,
                 fetch_deps,
+                affected,
+                base,
             },
             &Access::Operator,
         )

@@ -6,7 +6,7 @@ use std::{
     os::fd::{AsRawFd, RawFd},
     sync::mpsc::{self, RecvTimeoutError},
     thread,
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use console::Term;
@@ -83,11 +83,25 @@ impl Terminal {
     }
 
     pub fn ask(&self, plan: &str, question: &Question, other_answers: &str, interrupt: &Interrupt) -> Reply {
+        let shown = self.present(&[&question.differences, plan].concat(), || {
+            let within = span(question.time_left());
+            format!("To run this plan once, type this line within {within}. {other_answers}\n\n{}", question.phrase)
+        });
+        self.read(shown, || question.time_left(), interrupt)
+    }
+
+    /// For what changes no plan and starts no run. `text` must be safe to show.
+    pub fn confirm(&self, text: &str, phrase: &str, deadline: Instant, interrupt: &Interrupt) -> Reply {
+        let time_left = || deadline.saturating_duration_since(Instant::now());
+        let shown = self.present(text, || {
+            format!("To confirm this, type this line within {}. Enter alone refuses.\n\n{phrase}", span(time_left()))
+        });
+        self.read(shown, time_left, interrupt)
+    }
+
+    fn read(&self, shown: io::Result<()>, time_left: impl Fn() -> Duration, interrupt: &Interrupt) -> Reply {
         let gone = || Reply::Left("the input ended before an answer came");
-        if self.present(plan, question, other_answers).is_err() {
-            return gone();
-        }
-        let Ok(modes) = tcgetattr(io::stdin()) else { return gone() };
+        let Ok(modes) = shown.and_then(|()| Ok(tcgetattr(io::stdin())?)) else { return gone() };
         // A read cannot be called off, so it has its own thread, which ends with the process.
         let (send, typed) = mpsc::channel();
         let term = self.term.clone();
@@ -105,7 +119,7 @@ impl Terminal {
                     break Reply::Typed(text);
                 }
                 Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break gone(),
-                Err(RecvTimeoutError::Timeout) if question.time_left().is_zero() => break Reply::TimedOut,
+                Err(RecvTimeoutError::Timeout) if time_left().is_zero() => break Reply::TimedOut,
                 Err(RecvTimeoutError::Timeout) => {}
             }
         };
@@ -118,22 +132,18 @@ impl Terminal {
     }
 
     /// Whatever was typed before the whole plan had been written out is thrown away.
-    fn present(&self, plan: &str, question: &Question, other_answers: &str) -> io::Result<()> {
+    fn present(&self, text: &str, invitation: impl FnOnce() -> String) -> io::Result<()> {
         let mut term = &self.term;
-        term.write_all(question.differences.as_bytes())?;
-        term.write_all(plan.as_bytes())?;
+        term.write_all(text.as_bytes())?;
         tcdrain(io::stdin())?;
         tcflush(io::stdin(), FlushArg::TCIFLUSH)?;
-        let seconds = question.time_left().as_secs() + 1;
-        let within = if seconds >= 120 { format!("{} minutes", (seconds + 30) / 60) } else { format!("{seconds} s") };
-        term.write_all(
-            format!(
-                "\nTo run this plan once, type this line within {within}. {other_answers}\n\n{}\n\n",
-                question.phrase
-            )
-            .as_bytes(),
-        )
+        term.write_all(format!("\n{}\n\n", invitation()).as_bytes())
     }
+}
+
+fn span(time: Duration) -> String {
+    let seconds = time.as_secs() + 1;
+    if seconds >= 120 { format!("{} minutes", (seconds + 30) / 60) } else { format!("{seconds} s") }
 }
 
 /// The prompt reads in raw mode, takes Ctrl-D for a letter, and echoes it. Failing that echo ends the prompt.

@@ -68,7 +68,9 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
         project.broken(FILE, &format!("line {line}: {cause}"))
     };
     let top: BTreeMap<Spanned<String>, Value> = parse_toml(&text).map_err(|cause| project.broken(FILE, &cause))?;
-    for (key, value) in top.iter().filter(|(key, _)| !["profile", "check"].contains(&key.get_ref().as_str())) {
+    for (key, value) in
+        top.iter().filter(|(key, _)| !["profile", "check", "architecture"].contains(&key.get_ref().as_str()))
+    {
         let name = key.get_ref();
         if !value.get(0).unwrap_or(value).is_table()
             || REFUSED_TABLES.contains(&name.to_ascii_lowercase().as_str())

@@ -6,7 +6,7 @@ use super::{
     approved,
     authentic::{Authentic, MAX_RECEIPT_BYTES, authenticate},
     bundle::{Carrier, blob_path},
-    policy::{Bounds, Matching},
+    policy::{Bounds, ContractRule, Matching},
     report::{Fault, Judgement, Logs, Reason, ReceiptReport},
 };
 use crate::{
@@ -35,6 +35,7 @@ pub struct Expectation {
     pub limits: Bounds,
     pub accept_reduced: bool,
     pub require_logs: bool,
+    pub contract: Option<ContractRule>,
 }
 
 pub struct Examined {
@@ -108,6 +109,7 @@ fn conditions(plan: &Plan, logs: Logs, expected: &Expectation) -> Vec<Reason> {
         let message = format!("the checks ran without {}; {remedy} allows that", missing.join(", "));
         reasons.push(Fault::ReducedIsolation.because(message));
     }
+    reasons.extend(expected.contract.iter().filter_map(|rule| rule.judge(plan).err()));
     if logs == Logs::Absent && expected.require_logs {
         reasons.push(Fault::LogsAbsent.because("the policy needs the kept output; publish it with --logs"));
     }

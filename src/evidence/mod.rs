@@ -13,9 +13,10 @@ mod verify;
 pub use self::{
     authentic::{Authentic, authenticate_stored},
     bundle::{Bundle, Carrier, RECEIPT},
-    examine::Expectation,
+    examine::{Expectation, passed},
     issue::{issue, read_stored},
-    policy::{Candidate, Policy, draft},
+    policy::{Candidate, ContractRule, Policy, draft},
     report::{Logs, PolicyOrigin, ReceiptReport, Report},
+    standing::is_a_failure,
     verify::{Given, verify},
 };

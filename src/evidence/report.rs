@@ -124,6 +124,9 @@ pub enum Fault {
     DefinitionChanged,
     LaterFailure,
     PolicyChanged,
+    NoContract,
+    ContractUnreviewed,
+    ContractBase,
 }
 
 impl Fault {

@@ -64,7 +64,7 @@ pub fn failures(attempts: &[Attempt<'_>], required: &[&RequiredCheck]) -> Vec<Re
 }
 
 /// A check that was cancelled, blocked or lost says nothing about the code.
-fn is_a_failure(result: &CheckResult) -> bool {
+pub fn is_a_failure(result: &CheckResult) -> bool {
     result.outcome.is_a_failure() || (result.outcome == Outcome::NotTested && result.enforced.is_some())
 }
 

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     analysis::Notation,
-    app::{Subject, Window},
+    app::{Paging, Subject, Window},
 };
 
 const NAMES: [&str; 6] = [
@@ -98,14 +98,6 @@ struct SnapshotDiff {
     paging: Paging,
 }
 
-#[derive(Deserialize, JsonSchema)]
-struct Paging {
-    /// The entries to skip in each list.
-    offset: Option<usize>,
-    /// The most entries in each list; `totals` counts them all. Default 50, at most 500.
-    limit: Option<usize>,
-}
-
 pub fn list() -> Vec<Tool> {
     let reads = || ToolAnnotations::new().read_only(true).open_world(false);
     let [analyze, draw, impact, evidence, snapshot, snapshot_diff] = NAMES;
@@ -172,10 +164,4 @@ pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Re
             )
         }
     })
-}
-
-impl Paging {
-    fn window(&self) -> Window {
-        Window::bounded(self.offset, self.limit)
-    }
 }

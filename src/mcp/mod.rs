@@ -2,6 +2,7 @@
 
 mod analysis;
 mod catalogue;
+mod change;
 mod connect;
 mod evidence;
 mod execution;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use tokio::time::Instant;
 
-use super::{Server, analysis, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
+use super::{Server, analysis, change, evidence, execution, handler::Context, stdio::MAX_MESSAGE_BYTES, waiting};
 use crate::{
     app::{CheckLog, Offer, Page},
     config::ApprovalRoute,
@@ -148,6 +148,7 @@ pub fn list(toolsets: &[Toolset]) -> Vec<Tool> {
     tools.extend(toolsets.contains(&Toolset::Change).then(analysis::list).unwrap_or_default());
     tools.extend(toolsets.contains(&Toolset::Memory).then(super::memory::list).unwrap_or_default());
     tools.extend(toolsets.contains(&Toolset::Catalogue).then(super::catalogue::list).unwrap_or_default());
+    tools.extend(toolsets.contains(&Toolset::Change).then(change::list).unwrap_or_default());
     tools
 }
 
@@ -183,6 +184,7 @@ pub async fn call(
         name if analysis::offers(&server, name) => return analysis::call(&server, name, arguments).await,
         name if offered(Toolset::Memory, name) => return super::memory::call(&server, name, arguments).await,
         name if offered(Toolset::Catalogue, name) => return super::catalogue::call(&server, name, arguments).await,
+        name if change::offers(&server, name) => return change::call(&server, name, arguments).await,
         other => return evidence::call(&server, other, arguments).await,
     })
 }

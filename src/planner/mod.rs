@@ -1,5 +1,6 @@
 //! Turns a request into a plan, and later tells whether that plan still describes this machine.
 
+mod affected;
 mod checks;
 mod dependencies;
 mod environment;
@@ -8,7 +9,7 @@ mod programs;
 mod request;
 
 use self::dependencies::Supplier;
-pub use self::request::PlanRequest;
+pub use self::request::{GivenCheck, PlanRequest};
 use crate::{
     config::Config,
     dependencies::Layers,
@@ -66,6 +67,7 @@ impl Planner<'_> {
         })?;
 
         let mut findings = request.findings(given, &project)?;
+        let affected = self.narrow_to_affected(request, &pinned, &project, &mut findings, access)?;
         let wish = ecosystems::wished_profile(&project).filter(|_| request.profile.is_none());
         let profile = match wish.map(|name| self.grant(&name, config, pinned.snapshot.summary())) {
             Some(Ok(wished)) => wished,
@@ -106,6 +108,8 @@ impl Planner<'_> {
             dependencies,
             checks,
             unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
+            affected,
+            contract: None,
         };
         Ok((PlanView { plan: SealedPlan::seal(plan)?, origin: pinned.origin }, pinned.snapshot))
     }

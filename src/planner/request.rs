@@ -35,6 +35,11 @@ pub struct PlanRequest {
     /// Add a stage that fetches the packages that the checks need, under the same approval.
     #[serde(default)]
     pub fetch_deps: bool,
+    /// Plan only the tests that the change reaches; `unsupported` says what was left out. Without `rev`, the working tree.
+    #[serde(default)]
+    pub affected: bool,
+    /// With `affected`: the change starts at the merge base with this. Default HEAD, or for a commit its parent.
+    pub base: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -71,6 +76,13 @@ impl PlanRequest {
     /// With what the operator has set for this source, wherever the request is silent.
     pub(super) fn with_defaults(&self, config: &Config, home: &Home, access: &Access) -> Result<Self> {
         let mut request = self.clone();
+        if self.base.is_some() && !self.affected {
+            return Err(Error::invalid(
+                "a base is only for a plan of affected tests",
+                "Add --affected, or leave it out.",
+            ));
+        }
+        request.worktree |= self.affected && self.rev.is_none() && access.parcel().is_none();
         if config.repositories.is_empty() || access.parcel().is_some() {
             return Ok(request);
         }

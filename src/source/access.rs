@@ -61,6 +61,14 @@ impl Access {
         self.resolve(&self.path_of(path))
     }
 
+    /// For what reads a repository in place.
+    pub fn local_folder(&self, source: &str) -> Result<PathBuf> {
+        match (!self.is_remote(source)).then(|| self.locate(source)).transpose()? {
+            Some(Location::Folder(folder)) => Ok(folder),
+            _ => Err(unusable("a URL cannot be analysed".to_owned(), "Clone it first and give the folder.")),
+        }
+    }
+
     /// Git's rule for `host:path` is a colon before the first slash.
     pub(super) fn is_remote(&self, source: &str) -> bool {
         source.split('/').next().is_some_and(|start| start.contains(':')) && !self.path_of(source).exists()

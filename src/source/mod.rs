@@ -15,6 +15,7 @@ mod hash;
 mod history;
 mod inventory;
 mod layout;
+mod lineage;
 mod listing;
 mod local;
 mod loose;

@@ -7,9 +7,7 @@ use std::{
 };
 
 use super::{
-    Access, Location, State, Tree,
-    access::unusable,
-    check_revision, freeze, git,
+    Access, State, Tree, check_revision, freeze, git,
     listing::{self, Kind, Listing},
     local::Repository,
     tree, utf8,
@@ -32,16 +30,13 @@ const MAX_HISTORY_BYTES: u64 = 64 * MIB;
 
 /// The blobs of a frozen working tree can be read for as long as this lives.
 pub struct Reading<'a> {
-    repository: Repository<'a>,
+    pub(super) repository: Repository<'a>,
     named: PathBuf,
 }
 
 impl<'a> Reading<'a> {
     pub fn open(source: &str, access: &'a Access, owner: &Owner) -> Result<Self> {
-        let location = if access.is_remote(source) { None } else { Some(access.locate(source)?) };
-        let Some(Location::Folder(named)) = location else {
-            return Err(unusable("a URL cannot be analysed".to_owned(), "Clone it first and give the folder."));
-        };
+        let named = access.local_folder(source)?;
         Ok(Self { repository: Repository::containing(&named, access, owner.temporary_folder()?)?, named })
     }
 

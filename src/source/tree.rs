@@ -6,6 +6,7 @@ use std::{
     io::{BufRead, BufReader, Read},
 };
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -24,7 +25,7 @@ use crate::{
 };
 
 /// What a result is about.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct State {
     /// For a working tree, its HEAD; None before the first commit.
     pub commit: Option<CommitId>,
@@ -49,7 +50,6 @@ pub struct TreeEntry {
 
 impl Tree {
     /// Sorted by path. A change of mode is a change.
-    #[expect(dead_code, reason = "its callers are not written yet")]
     pub fn changes_since<'a>(&'a self, old: &'a Self) -> Vec<(&'a str, Change)> {
         let written = self.entries.iter().filter_map(|(path, entry)| match old.entries.get(path) {
             None => Some((path.as_str(), Change::Added)),

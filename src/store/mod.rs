@@ -3,6 +3,7 @@
 mod callers;
 mod chain;
 mod charges;
+mod contracts;
 mod jobs;
 mod logs;
 mod plans;
@@ -25,6 +26,7 @@ use self::reserve::Reserve;
 pub use self::{
     callers::Submitted,
     chain::{ChainEnd, Link, Receipted},
+    contracts::{ContractRow, ContractState, Marks, NewContract},
     jobs::Completion,
     plans::UNUSED_KEPT,
     runs::{Request, RunRecord},

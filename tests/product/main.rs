@@ -7,6 +7,8 @@ mod analysis;
 mod answers;
 
 mod approving;
+mod change;
+
 mod confinement;
 mod crashes;
 

@@ -11,6 +11,7 @@
 mod approvals;
 mod callers;
 mod challenges;
+mod changes;
 mod evidence;
 mod leases;
 mod plans;

@@ -8,7 +8,7 @@ use std::fmt::Display;
 
 use crate::model::{
     outcome::word,
-    plan::{Check, CheckOrigin, Environment, Limits, Plan, Protection},
+    plan::{Check, CheckOrigin, Environment, Limits, NamedContract, Plan, Protection},
     run::PlanView,
     text::SafeText,
     units::{self, counted},
@@ -64,6 +64,13 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     if plan.checks.is_empty() {
         page.0 += "\nNo check was detected. Name one with --check 'NAME=COMMAND'.\n";
     }
+    plan.contract.iter().for_each(|contract| page.contract(contract));
+    let left_out = plan.affected.iter().flat_map(|affected| {
+        let more = affected.left_out_files.saturating_sub(affected.left_out.len() as u64);
+        let named = affected.left_out.iter().map(|path| SafeText::line(path).to_string());
+        named.chain((more > 0).then(|| format!("and {more} more")))
+    });
+    page.list("Tests left out, as the change does not reach them", left_out.collect::<Vec<_>>().into_iter());
     page.list(
         "Not covered by this plan",
         plan.unsupported.iter().map(|gap| SafeText::line(&format!("{}: {}", gap.stage, gap.reason))),
@@ -144,6 +151,15 @@ impl Page {
         if let Some(blocked) = &check.blocked {
             self.row("  BLOCKED", SafeText::line(&format!("{}. {}", blocked.reason, blocked.fix)));
         }
+    }
+
+    fn contract(&mut self, contract: &NamedContract) {
+        self.0 += &format!("\nContract     {}\n", contract.fingerprint);
+        self.row("  Promise", SafeText::line(&contract.summary));
+        self.words("  Paths", contract.paths.iter().map(|path| SafeText::command([path])), " ");
+        self.row("  Base", &contract.base);
+        self.list("Accepted by a human", contract.accepted.iter().map(|line| SafeText::line(line)));
+        self.list("NOT YET REVIEWED", contract.findings.iter().map(|line| SafeText::line(line)));
     }
 
     fn row(&mut self, label: &str, text: impl Display) {

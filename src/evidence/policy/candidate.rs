@@ -4,6 +4,7 @@ use std::{collections::BTreeSet, path::PathBuf};
 
 use crate::{
     evidence::report::{Fault, PolicyOrigin, Reason},
+    model::ids::CommitId,
     source::Committed,
 };
 
@@ -13,6 +14,8 @@ pub struct Candidate<'a> {
     pub files: Option<Committed<'a>>,
     /// Since it left the base. None when that is not known, and then every check is required.
     pub changed: Option<BTreeSet<PathBuf>>,
+    /// Its merge bases with the base revision. None if there is no base revision, or that already holds it.
+    pub forks: Option<Vec<CommitId>>,
     /// Those of the policy's own files that it would change.
     pub rewritten: Vec<String>,
 }

@@ -40,6 +40,7 @@ pub fn draft(
         matching: if receipt.worktree.is_some() { Matching::Tree } else { Matching::Commit },
         isolation: plan.isolation.level,
         require_logs: false,
+        require_contract: plan.contract.is_some(),
         approval: Approvers {
             channels: Some(vec![approval.channel]),
             allowed_signers: None,

@@ -1,6 +1,7 @@
 //! The policy file: what CI believes, and what it demands. docs/ci.md describes it.
 
 mod candidate;
+mod contract;
 mod draft;
 mod patterns;
 mod pins;
@@ -10,7 +11,7 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{candidate::Candidate, draft::draft, required::RequiredCheck};
+pub use self::{candidate::Candidate, contract::ContractRule, draft::draft, required::RequiredCheck};
 use super::report::{Fault, Reason};
 use crate::{
     model::{
@@ -35,6 +36,8 @@ pub struct Policy {
     pub isolation: IsolationLevel,
     #[serde(default)]
     pub require_logs: bool,
+    #[serde(default)]
+    pub require_contract: bool,
     runners: Vec<Runner>,
     pub approval: Approvers,
     #[serde(default)]
@@ -119,7 +122,7 @@ impl Policy {
 
     /// Whether it cannot be judged from receipts alone.
     pub fn needs_the_commit(&self) -> bool {
-        self.matching == Matching::Tree || self.checks.iter().any(RequiredCheck::pins_files)
+        self.matching == Matching::Tree || self.require_contract || self.checks.iter().any(RequiredCheck::pins_files)
     }
 }
 

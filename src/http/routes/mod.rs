@@ -1,6 +1,7 @@
 //! The REST routes. Each only names the rule of `app::service` that answers it.
 
 mod answers;
+mod changes;
 mod evidence;
 mod runs;
 
@@ -45,6 +46,7 @@ pub fn router() -> Router<Arc<Service>> {
     runs::declare(&mut api);
     evidence::declare(&mut api);
     answers::declare(&mut api);
+    changes::declare(&mut api);
     api.into_documented_router()
 }
 

@@ -1,5 +1,6 @@
 //! The plan: everything that a run will do, and so everything that an approval covers.
 
+mod change;
 mod check;
 mod declaration;
 
@@ -8,7 +9,7 @@ use std::collections::BTreeMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{check::*, declaration::*};
+pub use self::{change::*, check::*, declaration::*};
 use super::{
     dependencies::Dependencies,
     error::{Code, Error, Result},
@@ -51,6 +52,10 @@ pub struct Plan {
     pub dependencies: Vec<Dependencies>,
     pub checks: Vec<Check>,
     pub unsupported: Vec<Unsupported>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub affected: Option<Affected>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub contract: Option<NamedContract>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

@@ -1,5 +1,6 @@
 //! The CI gate, among a bare remote, its maintainers and fresh clones.
 
+mod contracts;
 mod drafting;
 mod examples;
 mod flows;

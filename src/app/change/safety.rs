@@ -1,0 +1,86 @@
+//! Whether the working tree keeps to its contract, now. It needs no run, and changes nothing.
+
+use schemars::JsonSchema;
+use serde::Serialize;
+
+use super::Holder;
+use crate::{
+    analysis::Analyzer,
+    app::{App, Window},
+    change::{Concern, Contract, Delta, Finding, Status},
+    model::{error::Result, ids::Sha256},
+    source::State,
+    store::ContractState,
+};
+
+#[derive(Serialize, JsonSchema)]
+pub struct Safety {
+    pub status: Status,
+    /// Whether every file that differs from the base is planned, or accepted.
+    pub in_scope: bool,
+    pub fingerprint: Sha256,
+    pub contract_state: ContractState,
+    pub state: State,
+    pub totals: SafetyTotals,
+    /// The worst first.
+    pub reasons: Vec<Finding>,
+    /// The files that differ from the base.
+    pub changed: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct SafetyTotals {
+    pub reasons: usize,
+    pub changed: usize,
+}
+
+/// A state, held to a contract.
+pub(super) struct Judged {
+    pub state: State,
+    pub changed: Vec<String>,
+    pub findings: Vec<Finding>,
+}
+
+impl App {
+    pub fn change_safety(&self, source: &str, window: Window, holder: Holder<'_>) -> Result<Safety> {
+        let analyzer = self.analyzer(source, holder.access)?;
+        let (row, sealed) = self.contract_in_force(&analyzer.source, holder)?;
+        let mut judged = Judged::now(&analyzer, &sealed.contract)?;
+        // Not having begun is safe. It only keeps a contract from passing.
+        judged.findings.retain(|finding| finding.code != Concern::NothingChanged);
+        Ok(judged.report(sealed.fingerprint, row.state, window))
+    }
+}
+
+impl Judged {
+    pub fn now(analyzer: &Analyzer<'_>, contract: &Contract) -> Result<Self> {
+        let (source, base) = (&analyzer.source, &contract.base);
+        let tree = source.tree(None)?;
+        if source.holds(&[base])? != [true] {
+            let message = format!("the contract's base {base} is not in this clone; fetch it, or have a human drop it");
+            let findings = vec![Finding::new(Concern::BaseMissing, message)];
+            return Ok(Self { state: tree.state, changed: Vec::new(), findings });
+        }
+        let delta = Delta::between(analyzer, source.commit_tree(base)?, tree)?;
+        let (changed, findings) = (delta.paths().map(str::to_owned).collect(), contract.judge(&delta)?);
+        Ok(Self { state: delta.new.state, changed, findings })
+    }
+
+    pub fn report(mut self, fingerprint: Sha256, contract_state: ContractState, window: Window) -> Safety {
+        self.findings.sort_by_key(|finding| std::cmp::Reverse(finding.status));
+        let strays = |finding: &Finding| {
+            finding.status != Status::Pass
+                && matches!(finding.code, Concern::OutOfScope | Concern::DirtyBefore | Concern::BaseMissing)
+        };
+        Safety {
+            status: Status::of(&self.findings),
+            in_scope: !self.findings.iter().any(strays),
+            fingerprint,
+            contract_state,
+            state: self.state,
+            totals: SafetyTotals { reasons: self.findings.len(), changed: self.changed.len() },
+            reasons: window.of(self.findings).collect(),
+            changed: window.of(self.changed).collect(),
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! The contract that a human would get by adding paths, moving its base or replacing its checks.
+
+use super::{Amendment, Holder, prepare::planned_paths};
+use crate::{
+    analysis::Analyzer,
+    app::App,
+    change::{self, Contract, PromisedCheck, architecture::Rules},
+    model::{error::Result, ids::CommitId},
+    planner::{GivenCheck, PlanRequest},
+    source,
+};
+
+pub struct Widening {
+    pub paths: Vec<String>,
+    /// Another revision to compare with, after a rebase or a merge.
+    pub base: Option<String>,
+    /// In place of the promised ones.
+    pub checks: Vec<GivenCheck>,
+    /// Take the checks that the working tree has now.
+    pub detect_checks: bool,
+}
+
+impl App {
+    pub fn propose_widening(&self, source: &str, widening: Widening) -> Result<Amendment> {
+        let (analyzer, row) = self.open_row(source)?;
+        let (reading, old) = (&analyzer.source, self.sealed(&row)?.contract);
+        let mut new = old.clone();
+        if let Some(revision) = &widening.base {
+            new.base = reading.resolve(revision)?;
+            new.architecture = rules_at(&analyzer, &new.base, &old)?;
+        }
+        let added = planned_paths(&analyzer, &widening.paths)?;
+        if !added.is_empty() {
+            let graph = analyzer.graph(&reading.commit_tree(&new.base)?)?;
+            new.components.extend(Contract::components_of(&added, &graph));
+            new.paths.extend(added.into_iter().filter(|path| !old.covers(path)));
+            for list in [&mut new.paths, &mut new.components] {
+                list.sort_unstable();
+                list.dedup();
+            }
+        }
+        if widening.detect_checks || !widening.checks.is_empty() {
+            let request = PlanRequest {
+                source: source::utf8(&reading.root().join(&old.folder))?,
+                worktree: true,
+                checks: widening.checks,
+                profile: old.profile.clone(),
+                ..PlanRequest::default()
+            };
+            let checks = &self.plan_to_promise(&request, Holder::operator())?.plan.checks;
+            new.checks = checks.iter().map(PromisedCheck::of).collect();
+            new.scripts = change::scripts_of(checks, &reading.tree(None)?);
+        }
+        self.amendment("WIDEN", &analyzer, row, &old, new)
+    }
+}
+
+/// The new base's rules, with the edges that the contract itself forbade.
+fn rules_at(analyzer: &Analyzer<'_>, base: &CommitId, old: &Contract) -> Result<Rules> {
+    let of = |commit| Rules::of(analyzer, &analyzer.source.commit_tree(commit)?);
+    let (mut rules, before) = (of(base)?, of(&old.base).unwrap_or_default());
+    let mut promised = old.architecture.forbid.clone();
+    promised.retain(|edge| !before.forbid.contains(edge) && !rules.forbid.contains(edge));
+    rules.forbid.extend(promised);
+    Ok(rules)
+}

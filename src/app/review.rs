@@ -1,0 +1,86 @@
+//! Reviewing the working tree, or what a head has gained since it left a base.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{App, Window};
+use crate::{
+    analysis::Dependent,
+    change::{ChangedFile, Delta, Finding, Review, Risk, architecture::Rules},
+    model::error::{Error, Result},
+    source::{Access, State},
+};
+
+#[derive(Debug, Deserialize, JsonSchema)]
+pub struct ReviewRequest {
+    /// A git repository or a folder inside one, under a permitted root. Not a URL.
+    pub source: String,
+    /// With `head`: review from their merge base. With neither: the working tree against HEAD.
+    pub base: Option<String>,
+    pub head: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ReviewReport {
+    pub state: State,
+    /// What it was compared with.
+    pub baseline: State,
+    pub risk: Risk,
+    pub totals: ReviewTotals,
+    pub changed: Vec<ChangedFile>,
+    /// Changes to tests, check definitions and rules, and new violations of the base's rules.
+    pub findings: Vec<Finding>,
+    /// Changed source files that no test reaches.
+    pub untested: Vec<String>,
+    /// The nearest first, as are the tests.
+    pub dependents: Vec<Dependent>,
+    pub tests: Vec<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+pub struct ReviewTotals {
+    pub changed: usize,
+    pub findings: usize,
+    pub untested: usize,
+    pub dependents: usize,
+    pub tests: usize,
+}
+
+impl App {
+    pub fn review(&self, request: &ReviewRequest, window: Window, access: &Access) -> Result<ReviewReport> {
+        if request.base.is_some() != request.head.is_some() {
+            return Err(Error::invalid(
+                "a base and a head must be given together",
+                "Give both, as in --base main --head HEAD; or neither, to review the working tree.",
+            ));
+        }
+        let analyzer = self.analyzer(&request.source, access)?;
+        let source = &analyzer.source;
+        let [base, head] = [&request.base, &request.head].map(|rev| source.resolve(rev.as_deref().unwrap_or("HEAD")));
+        let (base, head) = (base?, head?);
+        let tree = if request.head.is_some() { source.commit_tree(&head) } else { source.working_tree() }?;
+        let rules = Rules::of(&analyzer, &source.commit_tree(&base)?)?;
+        let delta = Delta::between(&analyzer, source.commit_tree(&source.merge_base(&base, &head)?)?, tree)?;
+
+        let Review { graph, changed, findings, risk } = Review::of(&delta, &rules)?;
+        let impact = graph.impact(delta.paths().filter_map(|path| graph.find(path)));
+        let untested = || changed.iter().filter(|file| file.is_untested()).map(|file| file.path.clone());
+        Ok(ReviewReport {
+            totals: ReviewTotals {
+                changed: changed.len(),
+                findings: findings.len(),
+                untested: untested().count(),
+                dependents: impact.dependents().count(),
+                tests: impact.tests().count(),
+            },
+            untested: window.of(untested()).collect(),
+            changed: window.of(changed).collect(),
+            findings: window.of(findings).collect(),
+            dependents: window.of(impact.dependents()).map(|file| impact.describe(file)).collect(),
+            tests: window.of(impact.tests()).map(|file| graph.files[file].path.clone()).collect(),
+            state: delta.new.state,
+            baseline: delta.old.state,
+            risk,
+        })
+    }
+}

@@ -1,0 +1,111 @@
+//! Changes to what decides how a change is judged: checks, rules, and what git ignores.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use super::{
+    Concern, Delta, Finding,
+    architecture::RULES_FILE,
+    delta::{name, verb},
+};
+use crate::{
+    analysis::is_under,
+    ecosystems,
+    model::{error::Result, plan::Check},
+    source::{Tree, path_within},
+};
+
+const TOOLS: [&str; 10] = ["make", "cmake", "npm", "jest", "vitest", "mocha", "pytest", "unittest", "cargo", "go"];
+/// How the names of other tools' settings begin.
+const SETTINGS: &str = "sitecustomize.py usercustomize.py noxfile.py .coveragerc .nycrc .c8rc ava.config. vite.config. \
+    jest.setup. vitest.setup. vitest.workspace. karma.conf. playwright.config. tsconfig .eslintrc .eslintignore \
+    eslint.config. biome.json .flake8 ruff.toml .ruff.toml .pylintrc mypy.ini .mypy.ini pyrightconfig.json clippy.toml \
+    .golangci. pom.xml build.gradle .gitlab-ci.yml Jenkinsfile justfile";
+const CI_FOLDERS: [&str; 3] = [".github/workflows", ".circleci", ".ci"];
+const POLICY_FOLDER: &str = ".countersign";
+
+/// `scripts` are the files that the verification commands start.
+pub fn findings(delta: &Delta<'_>, scripts: &[String]) -> Result<Vec<Finding>> {
+    let (mut found, mut manifests) = (Vec::new(), Vec::new());
+    for (path, change) in &delta.changes {
+        let (code, what) = if name(path) == RULES_FILE || !routine_parts(path).is_empty() {
+            manifests.push(path.as_str());
+            continue;
+        } else if is_under(path, POLICY_FOLDER) || name(path) == "CODEOWNERS" {
+            (Concern::RulesChanged, "says what may be merged")
+        } else if name(path) == ".gitignore" {
+            (Concern::IgnoreRulesChanged, "can hide files from a contract")
+        } else if scripts.contains(path) || defines_a_check(path) {
+            (Concern::CheckDefinitionChanged, "says how checks run")
+        } else {
+            continue;
+        };
+        found.push(delta.finding(code, path, &format!("{what}, and was {}", verb(*change))));
+    }
+    delta.texts(&manifests, |path, old, new| {
+        let [old, new] = [(&delta.old, old), (&delta.new, new)].map(|(tree, text)| match text {
+            None if !tree.entries.contains_key(path) => Some((Value::Null, Value::Object(Default::default()))),
+            text => text.and_then(|text| parts(path, text)),
+        });
+        let both = old.zip(new);
+        if path == RULES_FILE && both.as_ref().is_none_or(|(old, new)| old.0 != new.0) {
+            found.push(delta.finding(
+                Concern::RulesChanged,
+                path,
+                "has other architecture rules, which do not count yet",
+            ));
+        }
+        if both.is_none_or(|(old, new)| old.1 != new.1) {
+            found.push(delta.finding(Concern::CheckDefinitionChanged, path, "says how checks run, and was changed"));
+        }
+    })?;
+    Ok(found)
+}
+
+pub fn defines_a_check(path: &str) -> bool {
+    let mut read_by_tools = TOOLS.into_iter().flat_map(ecosystems::defining_files);
+    // A folder of that name stands for the tool only where the tool starts.
+    read_by_tools.any(|file| name(path) == file.name || is_under(path, file.name))
+        || SETTINGS.split_whitespace().any(|start| name(path).starts_with(start))
+        || CI_FOLDERS.iter().any(|folder| is_under(path, folder))
+        || path.ends_with(".mk")
+        || path.split('/').any(|folder| folder == ".cargo")
+}
+
+/// The files of the tree that these checks start, by their commands and by the scripts that those show.
+pub fn scripts_of(checks: &[Check], tree: &Tree) -> Vec<String> {
+    let mut found = BTreeSet::new();
+    for check in checks {
+        let commands: Vec<String> = check.declaration().commands().map(|argv| argv.join(" ")).collect();
+        for text in commands.iter().chain(check.scripts.iter().filter_map(|script| script.text.as_ref())) {
+            let words: Vec<&str> = text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)).collect();
+            let started = [&""].into_iter().chain(&words).zip(&words).filter_map(|(before, word)| {
+                let path = path_within(&check.cwd, word)?;
+                let is_program = tree.entries.get(&path)?.kind == crate::source::EntryKind::Executable;
+                (is_program || ecosystems::is_a_script(before, word)).then_some(path)
+            });
+            found.extend(started);
+        }
+    }
+    found.into_iter().collect()
+}
+
+fn routine_parts(path: &str) -> &'static [&'static str] {
+    let mut files = TOOLS.into_iter().flat_map(ecosystems::defining_files);
+    files.find(|file| file.name == name(path)).map_or(&[], |file| file.except)
+}
+
+/// A manifest's architecture rules, and the rest without its version and dependencies. None if it cannot be parsed.
+fn parts(path: &str, text: &str) -> Option<(Value, Value)> {
+    let mut content: Value = if path.ends_with(".toml") {
+        serde_json::to_value(text.parse::<toml::Table>().ok()?).ok()?
+    } else {
+        serde_json::from_str(text).ok()?
+    };
+    for (parent, part) in routine_parts(path).iter().filter_map(|pointer| pointer.rsplit_once('/')) {
+        content.pointer_mut(parent).and_then(Value::as_object_mut).and_then(|fields| fields.remove(part));
+    }
+    let rules = content.as_object_mut().filter(|_| path == RULES_FILE).and_then(|all| all.remove("architecture"));
+    Some((rules.unwrap_or_default(), content))
+}

@@ -1,0 +1,47 @@
+//! Whether the receipts of one tree prove a contract's checks.
+
+use super::{Concern, Finding, PromisedCheck, Sealed};
+use crate::{
+    evidence::{self, Authentic},
+    model::{
+        ids::{RunId, Sha256},
+        outcome::{Evidence, word},
+    },
+};
+
+/// The latest run among those that prove it, or why they do not. `receipts` are of the tree, the latest first.
+pub fn prove(sealed: &Sealed, receipts: &[Authentic]) -> Result<Option<RunId>, Vec<Finding>> {
+    let (mut latest, mut lacking) = (None, Vec::new());
+    for promised in &sealed.contract.checks {
+        match prove_one(promised, &sealed.fingerprint, receipts) {
+            Ok(at) => latest = Some(latest.map_or(at, |other: usize| other.min(at))),
+            Err(why) => lacking.push(why),
+        }
+    }
+    if lacking.is_empty() { Ok(latest.map(|at| receipts[at].receipt.run_id.clone())) } else { Err(lacking) }
+}
+
+/// A failure counts from any plan. A pass counts only from one that showed the approver this contract.
+fn prove_one(promised: &PromisedCheck, fingerprint: &Sha256, receipts: &[Authentic]) -> Result<usize, Finding> {
+    let (name, mut reduced) = (&promised.name, None);
+    for (at, Authentic { receipt, plan, .. }) in receipts.iter().enumerate() {
+        let same = plan.checks.iter().zip(&receipt.checks).filter(|(it, _)| it.declaration() == promised.declaration);
+        let (same, run): (Vec<_>, _) = (same.collect(), &receipt.run_id);
+        if let Some((_, result)) = same.iter().find(|(_, result)| evidence::is_a_failure(result)) {
+            let message = format!("the check {name} ended as {} in run {run}", word(&result.outcome));
+            return Err(Finding::new(Concern::CheckFailed, message));
+        }
+        let is_ours = plan.contract.as_ref().is_some_and(|named| named.fingerprint == *fingerprint);
+        match same.iter().find(|(check, result)| is_ours && evidence::passed(plan, check, result).is_ok()) {
+            Some((_, result)) if result.evidence == Evidence::Sandbox => return Ok(at),
+            Some(_) => reduced = reduced.or(Some(run)),
+            None => {}
+        }
+    }
+    Err(match reduced {
+        Some(run) => Finding::new(Concern::NotProof, format!("the check {name} had reduced isolation in run {run}")),
+        None => {
+            Finding::new(Concern::NotRun, format!("the check {name} has not passed on this tree, under this contract"))
+        }
+    })
+}

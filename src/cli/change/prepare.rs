@@ -1,0 +1,96 @@
+//! `countersign change prepare`
+
+use std::{
+    fs,
+    path::{Path, PathBuf},
+};
+
+use super::{Listing, text};
+use crate::{
+    app::{
+        App,
+        change::{Holder, Prepared, Promise},
+    },
+    change::architecture::Forbidden,
+    cli::{
+        analyze::window,
+        output::{Exit, Output},
+    },
+    model::error::{Error, Result},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What the change is for
+    #[arg(long, value_name = "TEXT")]
+    summary: String,
+    /// A file or folder that will change, from SOURCE; tests and new files too. May be repeated
+    #[arg(long, required = true)]
+    path: Vec<String>,
+    /// A component that will change. May be repeated [default: those of the paths]
+    #[arg(long, value_name = "NAME")]
+    component: Vec<String>,
+    /// A verification command. May be repeated [default: the checks detected at HEAD]
+    #[arg(long, value_name = "NAME=COMMAND")]
+    check: Vec<String>,
+    /// Keep only this check. May be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// The set of limits for verification
+    #[arg(long, value_name = "NAME")]
+    profile: Option<String>,
+    /// Let verification fetch the packages that the checks need
+    #[arg(long)]
+    fetch_deps: bool,
+    /// An evidence item that the change rests on. May be repeated [default: those about the paths and words]
+    #[arg(long, value_name = "ID")]
+    evidence: Vec<String>,
+    /// A word to find evidence by. May be repeated
+    #[arg(long)]
+    word: Vec<String>,
+    /// An edge that the change will not add, as two paths or globs from the root. May be repeated
+    #[arg(long, num_args = 2, value_names = ["FROM", "TO"])]
+    forbid: Vec<String>,
+    /// Also write context.json, plan.json and contract.json here. They are copies: the store is the authority
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    listing: Listing,
+}
+
+pub fn run(app: &App, args: Args, output: Output) -> Result<Exit> {
+    let edge = |[from, to]: &[String; 2]| Forbidden { from: from.clone(), to: to.clone(), reason: None };
+    let promise = Promise {
+        source: args.listing.place.source,
+        summary: args.summary,
+        paths: args.path,
+        components: args.component,
+        checks: args.check.iter().map(|text| text.parse()).collect::<Result<_>>()?,
+        only: args.only,
+        profile: args.profile,
+        fetch_deps: args.fetch_deps,
+        evidence: args.evidence,
+        words: args.word,
+        forbid: args.forbid.as_chunks().0.iter().map(edge).collect(),
+    };
+    // Before the contract is stored, so that a mistyped folder does not leave one open.
+    if let Some(folder) = &args.out {
+        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, &cause, "Nothing was stored."))?;
+    }
+    let prepared = app.prepare_change(&promise, window(args.listing.limit, 30, output), Holder::operator())?;
+    args.out.iter().try_for_each(|folder| export(&prepared, folder))?;
+    output.print(&prepared, text::prepared)
+}
+
+fn export(Prepared { context, plan, bytes, .. }: &Prepared, folder: &Path) -> Result<()> {
+    let context = serde_json::to_vec_pretty(context).map_err(Error::storage)?;
+    for (name, bytes) in [("context.json", &context[..]), ("plan.json", plan.plan.bytes()), ("contract.json", bytes)] {
+        let (file, effect) = (folder.join(name), "The contract is open, and the same promise gives it again.");
+        fs::write(&file, bytes).map_err(|cause| unwritable(&file, &cause, effect))?;
+    }
+    Ok(())
+}
+
+fn unwritable(path: &Path, cause: &std::io::Error, effect: &str) -> Error {
+    Error::invalid(format!("{}: {cause}", path.display()), format!("{effect} Give --out a folder that you can write."))
+}

@@ -1,0 +1,97 @@
+//! Analysis, review and change contracts. No route can widen or drop a contract.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Api, Nothing};
+use crate::app::{Paged, Paging, Subject, change::Whereabouts};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Analyze {
+    #[serde(flatten)]
+    subject: Subject,
+    #[serde(flatten)]
+    paging: Paging,
+    /// Leave out the lists of files, edges and unresolved imports.
+    #[serde(default)]
+    summary: bool,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Impact {
+    #[serde(flatten)]
+    subject: Subject,
+    #[serde(flatten)]
+    paging: Paging,
+    /// Up to 100 files or folders, relative to `source`. They may have been deleted.
+    paths: Vec<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct CodeEvidence {
+    #[serde(flatten)]
+    subject: Subject,
+    #[serde(default)]
+    paths: Vec<String>,
+    /// Up to 20 words to look for in paths and source.
+    #[serde(default)]
+    words: Vec<String>,
+    /// The most items. Default 40, at most 200.
+    limit: Option<usize>,
+}
+
+pub fn declare(api: &mut Api) {
+    api.post(
+        ["/v1/analyze", "analyze", "A repository's languages, components, hotspots and file dependencies."],
+        |service, caller, Nothing {}, Analyze { subject, summary, paging }| {
+            service.analyze(caller, &subject, !summary, paging.window())
+        },
+    );
+    api.post(
+        ["/v1/impact", "impact", "The files that depend on some paths, and the tests that reach them."],
+        |service, caller, Nothing {}, Impact { subject, paths, paging }| {
+            service.impact(caller, &subject, &paths, paging.window())
+        },
+    );
+    api.post(
+        ["/v1/code-evidence", "code_evidence", "Facts about some paths or words, with ids that a contract can cite."],
+        |service, caller, Nothing {}, CodeEvidence { subject, paths, words, limit }| {
+            service.code_evidence(caller, &subject, &paths, &words, limit)
+        },
+    );
+    api.post(
+        ["/v1/architecture", "architecture", "Layers, forbidden edges and cycles, by the rules of a base revision."],
+        |service, caller, Nothing {}, Paged { request, paging }| {
+            service.architecture(caller, &request, paging.window())
+        },
+    );
+    api.post(
+        ["/v1/review", "review", "What a change touches and reaches, and its risk."],
+        |service, caller, Nothing {}, Paged { request, paging }| service.review(caller, &request, paging.window()),
+    );
+    api.post(
+        ["/v1/change/prepare", "change_prepare", "Store a contract for a change. It cannot replace one that is open."],
+        |service, caller, Nothing {}, Paged { request, paging }| {
+            service.prepare_change(caller, request, paging.window())
+        },
+    );
+    api.get(
+        ["/v1/change", "change_show", "Read the caller's contract for a repository."],
+        |service, caller, Whereabouts { source }| service.contract(caller, &source),
+    );
+    api.post(
+        ["/v1/change/safety", "change_safety", "Whether the working tree keeps to the contract."],
+        |service, caller, Nothing {}, Paged::<Whereabouts> { request, paging }| {
+            service.change_safety(caller, &request.source, paging.window())
+        },
+    );
+    api.post(
+        ["/v1/change/verify", "change_verify", "Judge the change, and give the plan that proves it. Runs nothing."],
+        |service, caller, Nothing {}, Paged { request, paging }| {
+            service.verify_change(caller, request, paging.window())
+        },
+    );
+}

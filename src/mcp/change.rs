@@ -1,0 +1,106 @@
+//! The tools of the `change` toolset that judge a change. None can widen or drop a contract.
+
+use std::sync::Arc;
+
+use rmcp::{
+    ErrorData,
+    model::{CallToolResponse, JsonObject, Tool, ToolAnnotations},
+};
+
+use super::{
+    Server,
+    tools::{parse, reply, tool},
+};
+use crate::app::{
+    ArchitectureRequest, Paged, ReviewRequest,
+    change::{Holder, Promise, VerifyChange, Whereabouts},
+};
+
+const NAMES: [&str; 6] = [
+    "countersign_architecture",
+    "countersign_review",
+    "countersign_change_prepare",
+    "countersign_change_show",
+    "countersign_change_safety",
+    "countersign_change_verify",
+];
+
+pub fn list() -> Vec<Tool> {
+    let reads = || ToolAnnotations::new().read_only(true).open_world(false);
+    let changes = || ToolAnnotations::new().read_only(false).destructive(false).idempotent(true).open_world(false);
+    let [architecture, review, prepare, show, safety, verify] = NAMES;
+    vec![
+        tool::<Paged<ArchitectureRequest>>(
+            architecture,
+            "Layers, forbidden edges and cycles, by the rules of the base revision. Only new violations fail. \
+             Also drift from the baseline, and the most coupled files.",
+            reads(),
+        ),
+        tool::<Paged<ReviewRequest>>(
+            review,
+            "What the working tree, or a head since its base, changes and reaches: risk with reasons, \
+             changes that no test reaches, and changes to tests, check definitions or rules.",
+            reads(),
+        ),
+        tool::<Paged<Promise>>(
+            prepare,
+            "Before editing, promise which paths will change. Stores a contract, and gives what those paths touch. \
+             List tests and new files too: once it is open, only a human at a terminal can widen or drop it.",
+            changes(),
+        ),
+        tool::<Whereabouts>(show, "Read the repository's contract.", reads()),
+        tool::<Paged<Whereabouts>>(safety, "Whether the working tree keeps to the contract, and if not, why.", reads()),
+        tool::<Paged<VerifyChange>>(
+            verify,
+            "Judge the working tree by the contract: `pass`, `review_required` or `fail`, with reasons. Runs nothing. \
+             For the reason `not_run`, pass its `digest` to countersign_request_execution, then verify again. \
+             Other reasons for review need a human's `countersign change accept` first. A pass closes the contract.",
+            changes(),
+        ),
+    ]
+}
+
+pub fn offers(server: &Server, name: &str) -> bool {
+    server.settings.toolsets.contains(&super::Toolset::Change) && NAMES.contains(&name)
+}
+
+pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Result<CallToolResponse, ErrorData> {
+    Ok(match name {
+        "countersign_architecture" => {
+            let Paged { request, paging } = parse(arguments)?;
+            reply(server.call(move |app, access| app.architecture(&request, paging.window(), access)).await)
+        }
+        "countersign_review" => {
+            let Paged { request, paging } = parse(arguments)?;
+            reply(server.call(move |app, access| app.review(&request, paging.window(), access)).await)
+        }
+        "countersign_change_prepare" => {
+            let Paged { request, paging } = parse(arguments)?;
+            reply(
+                server
+                    .call(move |app, access| app.prepare_change(&request, paging.window(), Holder::owner(access)))
+                    .await,
+            )
+        }
+        "countersign_change_show" => {
+            let Whereabouts { source } = parse(arguments)?;
+            reply(server.call(move |app, access| app.contract(&source, Holder::owner(access))).await)
+        }
+        "countersign_change_safety" => {
+            let Paged { request: Whereabouts { source }, paging } = parse(arguments)?;
+            reply(
+                server
+                    .call(move |app, access| app.change_safety(&source, paging.window(), Holder::owner(access)))
+                    .await,
+            )
+        }
+        _ => {
+            let Paged { request, paging } = parse(arguments)?;
+            reply(
+                server
+                    .call(move |app, access| app.verify_change(&request, paging.window(), Holder::owner(access)))
+                    .await,
+            )
+        }
+    })
+}

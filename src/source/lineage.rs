@@ -1,0 +1,36 @@
+//! Where a repository's history begins, and where two of its lines part.
+
+use super::{Reading, git};
+use crate::model::{
+    error::{Code, Error, Result},
+    ids::{CommitId, ObjectId},
+};
+
+const MAX_FIRST_COMMITS: usize = 16;
+
+impl Reading<'_> {
+    /// The ancestors that have no parent, which every full clone holds. In a shallow clone, its oldest commits.
+    pub fn first_commits(&self, commit: &CommitId) -> Result<Vec<CommitId>> {
+        let mut list = self.repository.with_refs();
+        list.args(["rev-list", "--max-parents=0", commit.as_ref(), "--"]);
+        let listed = git::output(&mut list)?.map_err(|ended| self.repository.failure(ended))?;
+        listed.lines().rev().take(MAX_FIRST_COMMITS).map(str::parse).collect()
+    }
+
+    /// Which of these are among its objects, whether or not a branch leads to them.
+    pub fn holds(&self, commits: &[&CommitId]) -> Result<Vec<bool>> {
+        let ids: Vec<ObjectId> = commits.iter().map(|commit| commit.object()).collect();
+        self.repository.objects.has(&ids.iter().collect::<Vec<_>>())
+    }
+
+    pub fn merge_base(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {
+        let found = git::output(self.repository.with_refs().args(["merge-base", base.as_ref(), head.as_ref()]))?;
+        found.ok().and_then(|id| id.parse().ok()).ok_or_else(|| {
+            Error::new(
+                Code::UnknownRevision,
+                format!("{base:.12} and {head:.12} have no commit in common"),
+                "Name a base in the same history. In a shallow clone, `git fetch --unshallow` first.",
+            )
+        })
+    }
+}
