@@ -2,6 +2,7 @@
 
 mod memory;
 mod service;
+mod telegram;
 
 use std::{
     collections::BTreeMap,
@@ -12,7 +13,10 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::service::{Allowance, ServiceConfig};
+pub use self::{
+    service::{Allowance, ServiceConfig},
+    telegram::BotToken,
+};
 use crate::{
     files,
     home::Home,
@@ -110,7 +114,7 @@ impl Config {
     }
 
     fn parse(text: &str) -> Result<Self, String> {
-        let config: Self = parse_toml(text)?;
+        let config: Self = parse_toml(text).map_err(BotToken::hidden_in)?;
         within("approval_expiry_seconds", config.approval_expiry_seconds, 1..=3600)?;
         within("max_waiting_requests", config.max_waiting_requests, 1..=1000)?;
         within("max_snapshots_mib", config.max_snapshots_mib, 0..=GIB)?;

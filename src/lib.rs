@@ -34,6 +34,7 @@ mod shelf;
 mod signing;
 mod source;
 mod store;
+mod telegram;
 mod toolchains;
 
 use std::process::ExitCode;

@@ -11,6 +11,7 @@ mod question;
 mod record;
 mod reply;
 mod simulate;
+pub mod text;
 pub mod wording;
 
 pub use self::{

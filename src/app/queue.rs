@@ -55,7 +55,7 @@ impl App {
         let mut command = Command::new(program.ok_or_else(|| format!("the notify command {name} is not installed"))?);
         // The message holds nothing that a repository or an agent chose, so it is safe in any command.
         command.args(arguments).arg(format!("A run waits for you: countersign approve {:.12}", run.run_id));
-        command.current_dir("/").stdin(Stdio::null()).envs([
+        command.env_remove(crate::config::BotToken::VARIABLE).current_dir("/").stdin(Stdio::null()).envs([
             ("COUNTERSIGN_RUN", run.run_id.as_ref()),
             ("COUNTERSIGN_DIGEST", run.digest.as_ref()),
             ("COUNTERSIGN_COMMIT", run.commit.as_ref()),

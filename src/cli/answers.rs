@@ -2,7 +2,7 @@
 
 use super::output::{Exit, Output};
 use crate::{
-    answers::{Answer, Citation, Claim, Comparability, Comparison, Judgement, Simulation, Support, wording},
+    answers::{Claim, Comparability, Judgement, Simulation, Support, text},
     app::App,
     model::{error::Result, ids::PlanDigest, outcome::word, text::SafeText},
     source::Access,
@@ -47,7 +47,7 @@ pub struct Compare {
 
 pub fn ask(args: &Ask, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    output.print(&app.ask(&app.find_run(&args.run)?, &args.question.join(" "), &Access::Operator)?, render_answer)
+    output.print(&app.ask(&app.find_run(&args.run)?, &args.question.join(" "), &Access::Operator)?, text::answer)
 }
 
 pub fn claim(ClaimArgs { run, claim, expect }: ClaimArgs, output: Output) -> Result<Exit> {
@@ -60,7 +60,7 @@ pub fn claim(ClaimArgs { run, claim, expect }: ClaimArgs, output: Output) -> Res
 pub fn compare(args: &Compare, output: Output) -> Result<Exit> {
     let app = App::open()?;
     let comparison = app.compare(&app.find_run(&args.before)?, &app.find_run(&args.after)?, &Access::Operator)?;
-    output.print(&comparison, render_comparison)?;
+    output.print(&comparison, text::comparison)?;
     let no_worse = comparison.status == Comparability::Comparable && !comparison.has_new_failures();
     Ok(if no_worse { Exit::Passed } else { Exit::NotPassed })
 }
@@ -70,30 +70,6 @@ pub fn simulate(app: &App, digest: &PlanDigest, output: Output) -> Result<Exit> 
     output.print(&app.simulate(digest, &Access::Operator)?, render_simulation).map(|_| Exit::NotPassed)
 }
 
-fn render_answer(answer: &Answer) -> String {
-    let mut parts = vec![[std::slice::from_ref(&answer.answer), &answer.caveats].concat().join("\n")];
-    for quote in &answer.quotes {
-        let lines: String = quote.text.lines().map(|line| format!("\n  | {line}")).collect();
-        parts.push(format!("From the {} of {}:{lines}", quote.stream, SafeText::line(&quote.check)));
-    }
-    parts.extend(answer.evidence.iter().map(citation));
-    parts.extend((!answer.can_ask.is_empty()).then(|| format!("You could ask:\n  {}", answer.can_ask.join("\n  "))));
-    parts.join("\n\n") + "\n"
-}
-
-fn citation(cited: &Citation) -> String {
-    format!(
-        "Evidence     {}: {}, logs {}\n  Command    {}\n  Ended      {}\n  stdout     {}\n  stderr     {}",
-        SafeText::line(&cited.check),
-        word(&cited.evidence),
-        word(&cited.logs),
-        SafeText::command(&cited.argv),
-        wording::exit(cited.exit_code, cited.signal).unwrap_or_else(|| word(&cited.outcome)),
-        cited.stdout_sha256,
-        cited.stderr_sha256
-    )
-}
-
 fn render_judgement(judgement: &Judgement) -> String {
     let status = word(&judgement.status).replace('_', " ").to_uppercase();
     let mut parts = vec![format!("Criteria {status}, for the claim \"{}\"", SafeText::line(&judgement.claim))];
@@ -101,29 +77,10 @@ fn render_judgement(judgement: &Judgement) -> String {
     let rows = rows.map(|it| format!("  {:13} {}: {}", word(&it.status), SafeText::line(&it.criterion), it.observed));
     parts.push(rows.collect::<Vec<_>>().join("\n"));
     parts.push([&[judgement.scope.to_owned()], &judgement.caveats[..]].concat().join("\n"));
-    for cited in judgement.criteria.iter().flat_map(|judged| &judged.evidence).map(citation) {
+    for cited in judgement.criteria.iter().flat_map(|judged| &judged.evidence).map(text::citation) {
         parts.extend((!parts.contains(&cited)).then_some(cited));
     }
     parts.join("\n\n") + "\n"
-}
-
-fn render_comparison(comparison: &Comparison) -> String {
-    let mut lines = vec![word(&comparison.status).to_uppercase(), String::new()];
-    lines.extend(comparison.reasons.iter().map(|reason| format!("  {reason}")));
-    for check in &comparison.checks {
-        let (before, after) = (word(&check.before.outcome), word(&check.after.outcome));
-        lines.push(format!("  {:13} {}: {before}, then {after}", word(&check.change), SafeText::line(&check.check)));
-        lines
-            .extend(check.tests.iter().map(|it| format!("      {:13} {}", word(&it.change), SafeText::line(&it.name))));
-    }
-    lines.push(String::new());
-    lines.extend(comparison.caveats.iter().cloned());
-    for (label, side) in [("Before", &comparison.before), ("After", &comparison.after)] {
-        let result = side.verdict.zip(side.commit.as_ref());
-        let result = result.map(|(verdict, commit)| format!(", {} at {commit:.12}", word(&verdict)));
-        lines.push(format!("{label:13}run {:.12}{}", side.run_id, result.unwrap_or_default()));
-    }
-    lines.join("\n") + "\n"
 }
 
 fn render_simulation(simulation: &Simulation) -> String {

@@ -8,7 +8,7 @@ use super::{
     output::{self, Exit, Output},
     signals::Interrupt,
 };
-use crate::{app::service::Service, http, model::error::Result};
+use crate::{app::service::Service, http, model::error::Result, telegram::Bot};
 
 #[derive(clap::Args)]
 #[command(after_help = "Execution is off unless config.toml has `allow_execution = true` under [service].")]
@@ -26,9 +26,14 @@ struct Listening {
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
     let interrupt = Interrupt::catch()?;
     let service = Service::open()?;
+    let bot = Bot::configured(&service)?;
     if !args.listen.ip().is_loopback() {
         output::warn("this is plain HTTP, in which a session's cookie can be read; docs/service.md puts TLS in front");
     }
-    let announce = |url| output.print(&Listening { url }, |listening| format!("{}\n", listening.url)).map(drop);
+    let announce = |url| {
+        // Not before the port is ours: a service that fails to start must take no message.
+        bot.iter().for_each(Bot::start);
+        output.print(&Listening { url }, |listening| format!("{}\n", listening.url)).map(drop)
+    };
     http::serve(&service, args.listen, announce, || interrupt.has_come()).map(|()| Exit::Passed)
 }

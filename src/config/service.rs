@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use serde::Deserialize;
 use url::Url;
 
-use super::within;
+use super::{telegram::TelegramConfig, within};
 use crate::model::units::MIB;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -45,6 +45,8 @@ pub struct ServiceConfig {
     pub agents: Vec<String>,
     pub approvers: Vec<String>,
     pub upload_mib: u64,
+
+    pub telegram: TelegramConfig,
 }
 
 /// For one visitor, and for all of them together.
@@ -82,6 +84,7 @@ impl Default for ServiceConfig {
             agents: Vec::new(),
             approvers: Vec::new(),
             upload_mib: 256,
+            telegram: TelegramConfig::default(),
         }
     }
 }

@@ -4,7 +4,7 @@
 //! `app::service` that answers it.
 
 mod api;
-mod archive;
+pub mod archive;
 pub mod client;
 mod connections;
 mod cookie;

@@ -11,6 +11,7 @@ mod queue;
 mod reserve;
 mod runs;
 mod schema;
+mod telegram;
 
 use std::{
     fs::File,

@@ -42,6 +42,8 @@ mod source;
 
 mod steps;
 
+mod telegram;
+
 mod terminal;
 
 mod toolchains;

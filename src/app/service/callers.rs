@@ -27,7 +27,6 @@ pub enum Door {
     Mcp,
     /// No session can be opened for it: the bot knows its users from Telegram.
     #[serde(skip_deserializing)]
-    #[expect(dead_code, reason = "until the bot makes its callers")]
     Telegram,
 }
 

@@ -20,6 +20,7 @@ mod request_id;
 mod runs;
 mod sessions;
 mod submissions;
+mod telegram;
 mod terms;
 
 use std::{
@@ -134,7 +135,7 @@ fn sources(app: &App) -> Result<Served, String> {
     Ok(Served { roots: roots.collect::<Result<_, _>>()?, guard, registries: settings.allow_packages, parcel: None })
 }
 
-fn log(message: &str) {
+pub fn log(message: &str) {
     let _ = writeln!(std::io::stderr(), "warning: {}", SafeText::line(message));
 }
 

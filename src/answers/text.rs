@@ -1,0 +1,47 @@
+//! Answers and comparisons as plain text, for a terminal or a chat.
+
+use super::{Answer, Citation, Comparison, wording};
+use crate::model::{outcome::word, text::SafeText};
+
+pub fn answer(answer: &Answer) -> String {
+    let mut parts = vec![[std::slice::from_ref(&answer.answer), &answer.caveats].concat().join("\n")];
+    for quote in &answer.quotes {
+        let lines: String = quote.text.lines().map(|line| format!("\n  | {line}")).collect();
+        parts.push(format!("From the {} of {}:{lines}", quote.stream, SafeText::line(&quote.check)));
+    }
+    parts.extend(answer.evidence.iter().map(citation));
+    parts.extend((!answer.can_ask.is_empty()).then(|| format!("You could ask:\n  {}", answer.can_ask.join("\n  "))));
+    parts.join("\n\n") + "\n"
+}
+
+pub fn citation(cited: &Citation) -> String {
+    format!(
+        "Evidence     {}: {}, logs {}\n  Command    {}\n  Ended      {}\n  stdout     {}\n  stderr     {}",
+        SafeText::line(&cited.check),
+        word(&cited.evidence),
+        word(&cited.logs),
+        SafeText::command(&cited.argv),
+        wording::exit(cited.exit_code, cited.signal).unwrap_or_else(|| word(&cited.outcome)),
+        cited.stdout_sha256,
+        cited.stderr_sha256
+    )
+}
+
+pub fn comparison(comparison: &Comparison) -> String {
+    let mut lines = vec![word(&comparison.status).to_uppercase(), String::new()];
+    lines.extend(comparison.reasons.iter().map(|reason| format!("  {reason}")));
+    for check in &comparison.checks {
+        let (before, after) = (word(&check.before.outcome), word(&check.after.outcome));
+        lines.push(format!("  {:13} {}: {before}, then {after}", word(&check.change), SafeText::line(&check.check)));
+        lines
+            .extend(check.tests.iter().map(|it| format!("      {:13} {}", word(&it.change), SafeText::line(&it.name))));
+    }
+    lines.push(String::new());
+    lines.extend(comparison.caveats.iter().cloned());
+    for (label, side) in [("Before", &comparison.before), ("After", &comparison.after)] {
+        let result = side.verdict.zip(side.commit.as_ref());
+        let result = result.map(|(verdict, commit)| format!(", {} at {commit:.12}", word(&verdict)));
+        lines.push(format!("{label:13}run {:.12}{}", side.run_id, result.unwrap_or_default()));
+    }
+    lines.join("\n") + "\n"
+}
