@@ -59,15 +59,21 @@ pub fn scaling() {
 
 fn after_one_change(name: &str, world: &World, repository: &Repository, path: &str) {
     let mut text = fs::read_to_string(repository.path.join(path)).unwrap();
-    let [first, again] = medians(7, |subject| {
-        if subject == 0 {
-            return cold(world);
-        }
-        text += "import django.apps\n";
-        repository.write(path, &text);
-        timed(&mut world.command(&[], &ANALYZE))
-    });
-    row(&format!("Analysis of {name} after a change to one file"), again, "cold", first, 0.2);
+    for (what, options) in [("working tree", &[][..]), ("commit", &["--rev", "HEAD"])] {
+        let [first, again] = medians(5, |subject| {
+            if subject == 0 {
+                forget(world);
+            } else {
+                text += "import django.apps\n";
+                repository.write(path, &text);
+                if what == "commit" {
+                    repository.commit(&[]);
+                }
+            }
+            timed(&mut world.command(&[], &[&ANALYZE, options].concat()))
+        });
+        row(&format!("Analysis of {name} after a change to one file, {what}"), again, "cold", first, 0.2);
+    }
 }
 
 /// As a clone has it.

@@ -49,6 +49,11 @@ impl Parser {
     pub fn start() -> Result<Self> {
         let mut command = Command::new(program());
         command.arg(ARGUMENT).env_clear().current_dir("/").stdin(Stdio::piped());
+        // Or glibc hands memory back after each large file, and faults it in again for the next.
+        command.env(
+            "GLIBC_TUNABLES",
+            "glibc.malloc.trim_threshold=67108864:glibc.malloc.mmap_threshold=33554432:glibc.malloc.top_pad=4194304",
+        );
         let mut process = Running::start(&mut command, PATIENCE).map_err(failed)?;
         let (requests, replies) = process.stdin().zip(process.stdout()).ok_or_else(|| failed("it has no pipes"))?;
         Ok(Self { requests, replies: BufReader::with_capacity(1 << 16, replies), process })

@@ -33,8 +33,19 @@ pub enum ObjectHasher {
 
 impl ObjectHasher {
     pub fn new(hash: HashKind, kind: &str, size: u64) -> Self {
+        Self::start(hash, kind, size, true)
+    }
+
+    /// Several times as fast, and blind to a crafted SHA-1 collision. Not for anything that will be run.
+    pub fn quick(hash: HashKind, kind: &str, size: u64) -> Self {
+        Self::start(hash, kind, size, false)
+    }
+
+    fn start(hash: HashKind, kind: &str, size: u64, detect_collision: bool) -> Self {
         let mut hasher = match hash {
-            HashKind::Sha1 => Self::Sha1(Box::default()),
+            HashKind::Sha1 => {
+                Self::Sha1(Box::new(sha1_checked::Sha1::builder().detect_collision(detect_collision).build()))
+            }
             HashKind::Sha256 => Self::Sha256(sha2::Sha256::new()),
         };
         hasher.update(format!("{kind} {size}\0").as_bytes());

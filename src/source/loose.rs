@@ -54,7 +54,7 @@ impl ObjectDatabase {
     /// The id that [`Self::write_tree`] would give.
     pub fn name_tree(&self, leaves: &[Leaf<'_>]) -> Result<ObjectId> {
         build_tree(leaves, &|tree| {
-            let mut hasher = ObjectHasher::new(self.hash, "tree", tree.len() as u64);
+            let mut hasher = ObjectHasher::quick(self.hash, "tree", tree.len() as u64);
             hasher.update(tree);
             hasher.finish().try_into()
         })

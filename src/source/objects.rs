@@ -168,11 +168,15 @@ impl ObjectReader {
         if size > most {
             return Ok(None);
         }
-        let mut bytes = Vec::with_capacity(size as usize);
-        self.body(id, "blob", size, |piece| {
-            bytes.extend_from_slice(piece);
-            Ok(())
-        })?;
+        let (mut bytes, mut hasher) = (vec![0; size as usize], ObjectHasher::quick(HashKind::of(id), "blob", size));
+        self.replies
+            .read_exact(&mut bytes)
+            .and_then(|()| self.replies.read_exact(&mut [0]))
+            .map_err(|_| damaged(id))?;
+        hasher.update(&bytes);
+        if hasher.finish() != id.as_ref() {
+            return Err(damaged(id));
+        }
         Ok(Some(bytes))
     }
 

@@ -22,6 +22,9 @@ const LANGUAGES: [&Language; 7] =
 
 const TEST_FOLDERS: [&str; 9] =
     ["test", "tests", "__tests__", "__mocks__", "spec", "testdata", "e2e", "androidTest", "testFixtures"];
+/// These bound the time that linking one file can take.
+const MAX_IMPORTS: usize = 20_000;
+const MAX_MENTIONS: usize = 50_000;
 /// Of imports that every name in a file must be looked for in.
 const MAX_SEARCHED_IMPORTS: usize = 500;
 /// The dialect of a file that is kept as text.
@@ -67,6 +70,9 @@ pub fn parse(dialect: &str, source: &[u8]) -> Facts {
     }
     facts.lines = text.lines().count() as u32;
     facts.settle();
+    if facts.imports.len() > MAX_IMPORTS || facts.mentions.len() > MAX_MENTIONS {
+        return Facts { lines: facts.lines, ..Facts::lacking(Gap::TooComplex) };
+    }
     facts
 }
 

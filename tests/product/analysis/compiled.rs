@@ -121,3 +121,14 @@ fn java_and_kotlin_use_each_others_names_with_and_without_imports() {
     assert_eq!(unresolved(&analysis), ["external org.slf4j.Logger"]);
     assert_eq!(tests_reaching(&world, "src/main/java/money/Tax.java"), ["src/test/java/shop/Paying.java"]);
 }
+
+#[test]
+fn a_common_kotlin_test_is_reached_from_a_platforms_actual_declaration() {
+    let world = World::new();
+    world.repository(&[
+        ("shared/Clock.kt", "package time\nexpect fun now(): Long\n"),
+        ("jvm/Clock.kt", "package time\nactual fun now() = 1L\n"),
+        ("shared/test/Ticks.kt", "package time\nclass Ticks {\n    @Test fun ticks() = now()\n}\n"),
+    ]);
+    assert_eq!(tests_reaching(&world, "jvm/Clock.kt"), ["shared/test/Ticks.kt"]);
+}

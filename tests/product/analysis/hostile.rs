@@ -19,6 +19,7 @@ fn a_file_that_a_parser_cannot_bear_costs_only_its_own_edges() {
         // Each `<` may open type arguments, and each `(` an arrow function.
         ("slow.ts", &"(a = f<".repeat(60)),
         ("huge.go", &"// filler\n".repeat(500_000)),
+        ("many.py", &format!("import fine{}", ",fine".repeat(20_000))),
         ("fine.py", ""),
         ("z.py", "import fine"),
     ]);
@@ -32,6 +33,7 @@ fn a_file_that_a_parser_cannot_bear_costs_only_its_own_edges() {
             "broken.py syntax_error",
             "deep.js too_complex",
             "huge.go too_large",
+            "many.py too_complex",
             "noise.java not_text",
             "slow.ts too_slow"
         ]

@@ -22,10 +22,13 @@ import 'left-pad'; import './gone'; import(name);
     files.extend(
         ["a.ts", "b.d.ts", "c.tsx", "d/index.ts", "e.json", "f.js", "g.ts", "comment.ts"].map(|path| (path, "")),
     );
+    files.push(("amd.js", "define(['./f'], f => f)"));
+    files.push(("bundle.js", "load({1: [function(require,module,exports){ require('./inside') }]})"));
     let analysis = analyse(&files);
     assert_eq!(
         edges(&analysis["edges"]),
         [
+            "amd.js:1 import f.js",
             "main.ts:1 import a.ts",
             "main.ts:2 type b.d.ts",
             "main.ts:3 type c.tsx",

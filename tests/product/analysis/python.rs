@@ -84,3 +84,19 @@ fn a_computed_import_may_load_anything_in_its_own_package() {
     assert_eq!(tests_reaching(&world, "app/plugins/toc.py"), ["tests/test_loader.py"]);
     assert_eq!(tests_reaching(&world, "other/__init__.py"), ["tests/test_other.py"]);
 }
+
+#[test]
+fn the_end_of_a_long_file_loses_no_import_and_no_name() {
+    let filler = "\ndef filler():\n    pass\n".repeat(200);
+    let world = World::new();
+    world.repository(&[
+        ("app/a.py", ""),
+        ("test_late.py", &format!("{filler}\ndef late():\n    from app import (\n\n        a)\n{filler}")),
+        ("test_quoted.py", &format!("import app.a\n'''{filler}'''")),
+        ("test_named.py", &format!("{filler}\nNAME = 'app.a.thing'")),
+    ]);
+    let analysis = world.json(&["analyze", "repo"]);
+    assert_eq!(edges(&analysis["edges"]), ["test_late.py:603 dynamic app/a.py", "test_quoted.py:1 import app/a.py"]);
+    assert_eq!(analysis["totals"]["skipped"], 0);
+    assert_eq!(tests_reaching(&world, "app/a.py"), ["test_late.py", "test_named.py", "test_quoted.py"]);
+}

@@ -104,6 +104,9 @@ impl Finder<'_> {
     }
 
     fn module(&self, path: &str) -> Option<FileId> {
+        // One search of the sorted paths spares most misses some thirty guesses.
+        let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+        self.project.starting_with(stem).next()?;
         self.file(path).or_else(|| self.folder(path))
     }
 

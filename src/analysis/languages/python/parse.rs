@@ -1,7 +1,8 @@
 //! A Python file's imports, and the strings in it that could name a module.
 
+use memchr::memmem;
 use ruff_python_ast::{
-    Expr, ExprCall, InterpolatedStringElement, PySourceType, Stmt, StringLiteral,
+    Expr, ExprCall, PySourceType, Stmt,
     visitor::{self, Visitor},
 };
 
@@ -11,6 +12,8 @@ use crate::analysis::{
 };
 
 const IMPORTERS: [&str; 3] = ["import_module", "__import__", "importorskip"];
+/// An ending that is shorter than this is parsed even if it has no import.
+const BYTES_WORTH_SKIPPING: usize = 2048;
 
 struct Reader {
     facts: Facts,
@@ -22,10 +25,33 @@ struct Reader {
 pub fn parse(text: &str, dialect: &str) -> Facts {
     let (source_type, kind) =
         if dialect == ".pyi" { (PySourceType::Stub, EdgeKind::Type) } else { (PySourceType::Python, EdgeKind::Import) };
-    let parsed = ruff_python_parser::parse_unchecked_source(text, source_type);
+    let parse = |text| ruff_python_parser::parse_unchecked_source(text, source_type);
+    // A cut inside a string does not parse.
+    let parsed =
+        with_imports(text).map(parse).filter(|parsed| parsed.has_valid_syntax()).unwrap_or_else(|| parse(text));
     let mut reader = Reader { facts: Facts::default(), lines: Lines::of(text), kind };
     reader.visit_body(parsed.suite());
-    Facts { gap: parsed.has_invalid_syntax().then_some(Gap::SyntaxError), ..reader.facts }
+    // Any quote may open a string. A mention too many only widens an impact.
+    for quote in memchr::memchr2_iter(b'"', b'\'', text.as_bytes()) {
+        reader.mention(&text[quote + 1..], quote);
+    }
+    reader
+        .facts
+        .mentions
+        .extend(memmem::find(text.as_bytes(), b" -m ").map(|at| ("-m".to_owned(), reader.lines.at(at))));
+    let defines_tests = memmem::find(text.as_bytes(), b"def test").is_some();
+    Facts { gap: parsed.has_invalid_syntax().then_some(Gap::SyntaxError), defines_tests, ..reader.facts }
+}
+
+/// The text up to the first blank line and definition after the last "import". Most of a long file lies past that.
+fn with_imports(text: &str) -> Option<&str> {
+    let last = memmem::rfind(text.as_bytes(), b"import").unwrap_or(0);
+    let mut gaps = memmem::find_iter(&text.as_bytes()[last..], b"\n\n").map(|at| last + at + 1);
+    let cut = gaps.find(|&at| {
+        let next = text[at..].trim_start_matches(['\n', ' ']);
+        ["def ", "async def ", "class ", "@"].iter().any(|start| next.starts_with(start))
+    })?;
+    (text.len() - cut >= BYTES_WORTH_SKIPPING).then(|| &text[..cut])
 }
 
 impl<'a> Visitor<'a> for Reader {
@@ -44,10 +70,7 @@ impl<'a> Visitor<'a> for Reader {
                 let line = self.lines.at(import.range.start().to_usize());
                 self.facts.imports.push(Import { target, line, kind: self.kind, names });
             }
-            Stmt::FunctionDef(function) => {
-                self.facts.defines_tests |= function.name.starts_with("test");
-                self.within(EdgeKind::Dynamic, |reader| visitor::walk_stmt(reader, statement));
-            }
+            Stmt::FunctionDef(_) => self.within(EdgeKind::Dynamic, |reader| visitor::walk_stmt(reader, statement)),
             Stmt::If(choice) if last_name(&choice.test) == "TYPE_CHECKING" => {
                 self.within(EdgeKind::Type, |reader| reader.visit_body(&choice.body));
                 choice.elif_else_clauses.iter().for_each(|clause| self.visit_elif_else_clause(clause));
@@ -63,17 +86,6 @@ impl<'a> Visitor<'a> for Reader {
             self.imported_by_call(call);
         }
         visitor::walk_expr(self, expression);
-    }
-
-    fn visit_string_literal(&mut self, string: &'a StringLiteral) {
-        self.mention(&string.value, string.range.start().to_usize());
-    }
-
-    fn visit_interpolated_string_element(&mut self, element: &'a InterpolatedStringElement) {
-        if let InterpolatedStringElement::Literal(literal) = element {
-            self.mention(&literal.value, literal.range.start().to_usize());
-        }
-        visitor::walk_interpolated_string_element(self, element);
     }
 }
 
@@ -96,9 +108,9 @@ impl Reader {
         let end = text.find(|c: char| !c.is_alphanumeric() && c != '_' && c != '.').unwrap_or(text.len());
         let (name, rest) = text.split_at(end);
         let dotted = name.contains('.') && name.starts_with(|c: char| c.is_alphabetic() || c == '_') && end <= 200;
-        if dotted && (rest.is_empty() || rest.starts_with([':', '%', '{'])) {
+        if dotted && rest.starts_with(['"', '\'', ':', '%', '{']) {
             self.facts.mentions.push((name.to_owned(), self.lines.at(offset)));
-        } else if text == "-m" || text.contains(" -m ") {
+        } else if text.starts_with("-m\"") || text.starts_with("-m'") {
             self.facts.mentions.push(("-m".to_owned(), self.lines.at(offset)));
         }
     }

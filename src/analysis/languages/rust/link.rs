@@ -15,6 +15,7 @@ use crate::analysis::{
 
 const STANDARD: [&str; 5] = ["std", "core", "alloc", "proc_macro", "test"];
 const MAX_DEPTH: usize = 32;
+const MAX_STEPS: usize = 1000;
 const MAX_MEANINGS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -58,7 +59,7 @@ pub fn link(project: &Project<'_>, units: &[Unit<'_>], links: &mut Links) {
                 let file = paths::follow(paths::folder(unit.path), &import.target).and_then(|path| project.find(&path));
                 (file.map(|file| vec![file]), Some(if first.is_empty() { Reason::Computed } else { Reason::Missing }))
             } else {
-                (resolver.files(module, &import.target, true), (!STANDARD.contains(&first)).then_some(Reason::External))
+                (resolver.files(module, &import.target, true), is_crate(first).then_some(Reason::External))
             };
             match (found, reason) {
                 (None, Some(reason)) => links.fail(unit, import, reason),
@@ -183,14 +184,16 @@ impl<'a> Resolver<'a> {
             ));
         }
         for &path in module.uses.get("*").into_iter().flatten().take(MAX_SEARCHED_IMPORTS) {
-            if meanings.is_empty() {
-                meanings = self.through(id, path, |resolver, found| {
-                    let inside = |meaning| {
-                        if let Meaning::Module(module) = meaning { resolver.look_up(module, name) } else { Vec::new() }
-                    };
-                    found.into_iter().flat_map(inside).collect()
-                });
+            if !meanings.is_empty() || self.steps > MAX_STEPS {
+                self.partial |= meanings.is_empty();
+                break;
             }
+            meanings = self.through(id, path, |resolver, found| {
+                let inside = |meaning| {
+                    if let Meaning::Module(module) = meaning { resolver.look_up(module, name) } else { Vec::new() }
+                };
+                found.into_iter().flat_map(inside).collect()
+            });
         }
         let meanings = tidy(meanings);
         if !self.partial && !module.uses.is_empty() {
@@ -208,7 +211,7 @@ impl<'a> Resolver<'a> {
         then: impl FnOnce(&mut Self, Vec<Meaning>) -> Vec<Meaning>,
     ) -> Vec<Meaning> {
         self.steps += 1;
-        if self.open.contains(&(from, path)) || self.open.len() > MAX_DEPTH || self.steps > 2 * MAX_SEARCHED_IMPORTS {
+        if self.open.contains(&(from, path)) || self.open.len() > MAX_DEPTH || self.steps > MAX_STEPS {
             self.partial = true;
             return Vec::new();
         }
@@ -233,6 +236,11 @@ impl<'a> Resolver<'a> {
     fn package(&self, file: FileId) -> Option<&'a Package> {
         paths::above(self.project.paths[file]).find_map(|folder| self.packages.get(folder))
     }
+}
+
+/// Not the standard library, and not an enum that a function defines for itself.
+fn is_crate(name: &str) -> bool {
+    !STANDARD.contains(&name) && !name.starts_with(char::is_uppercase)
 }
 
 fn tidy(mut meanings: Vec<Meaning>) -> Vec<Meaning> {
