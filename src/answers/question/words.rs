@@ -26,7 +26,7 @@ static PHRASES: LazyLock<Phrases> = LazyLock::new(|| {
         for phrase in list.split(',').map(str::trim) {
             phrases.exact.insert(phrase.to_owned(), *concept);
             // Later entries win, which are those that refuse. An inflected entry stands only for itself.
-            if !phrase.ends_with("ed") && phrase != "names" {
+            if (!phrase.ends_with("ed") || phrase.ends_with("eed")) && phrase != "names" {
                 phrases.stemmed.insert(stems(phrase.split(' ')), *concept);
             }
         }
@@ -97,7 +97,11 @@ fn stems<'a>(words: impl Iterator<Item = &'a str>) -> String {
     let stem = |word: &'a str| {
         let cut = |word: &'a str, ending: &str| word.strip_suffix(ending).filter(|stem| stem.len() >= 3);
         let word = cut(word, "s").filter(|stem| !stem.ends_with('s')).unwrap_or(word);
-        let word = ["ing", "ed", "e"].iter().find_map(|ending| cut(word, ending)).unwrap_or(word);
+        let word = ["ing", "ed", "e"]
+            .iter()
+            .find_map(|ending| cut(word, ending))
+            .filter(|_| !word.ends_with("eed"))
+            .unwrap_or(word);
         match word.as_bytes() {
             [_, _, .., before, last] if before == last && last.is_ascii() => &word[..word.len() - 1],
             _ => word,
@@ -112,4 +116,35 @@ pub fn is_amount(word: &str) -> bool {
     let measured = units.iter().find_map(|unit| word.strip_suffix(unit));
     let digits = |text: &str| text.chars().all(|c| c.is_ascii_digit());
     measured.map_or_else(|| digits(word) && word.len() < 6, |amount| digits(&amount.replacen('.', "", 1)))
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn the_forms_of_a_verb_have_one_meaning() {
+        for (forms, meaning) in [
+            ("succeed succeeds succeeded succeeding PASSES passing", Concept::Pass),
+            ("exceed exceeded stop stopping", Concept::Stopped),
+        ] {
+            for form in forms.split(' ') {
+                assert_eq!(phrase(&cut(form, |_| false)), Some((meaning, 1)), "{form}");
+            }
+        }
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn no_phrase_reaches_past_the_end_of_any_text(text in "([a-z'\"`“’İé?/ -]|\\PC|n't|test ){0,40}") {
+            let words = cut(&text, |_| false);
+            for start in 0..=words.len() {
+                prop_assert!(phrase(&words[start..]).is_none_or(|(_, length)| start + length <= words.len()));
+            }
+        }
+    }
 }
