@@ -41,6 +41,7 @@ pub fn inspect(visit: &Visit) -> Result<Response> {
             rev: given("rev"),
             profile: given("profile"),
             checks: checks.map(str::parse).collect::<Result<_>>()?,
+            only: visit.field("only").split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect(),
             fetch_deps: given("fetch_deps").is_some(),
             ..PlanRequest::default()
         };
@@ -80,6 +81,8 @@ fn form(visit: &Visit, terms: &Terms) -> Markup {
                 }
             }
         }
+        label for="only" { "Only these checks " span.kind { "optional; names, separated by commas" } }
+        input #only name="only" value=(visit.field("only")) autocapitalize="none" spellcheck="false";
         label for="checks" { "Your own checks " span.kind { "optional; otherwise they are detected" } }
         textarea #checks name="checks" rows="2" placeholder="test=python3 -m unittest" autocapitalize="none"
             spellcheck="false" aria-describedby="one-a-line" { (visit.field("checks")) }

@@ -93,7 +93,7 @@ await look("7-comparison", "What changed between two runs");
 assert.match(await page.locator(".changes").innerText(), /fixed\s+test_add/);
 
 // Each of these is stopped after 15 s, so there are enough for the slowest machine to find the run going on.
-const sleepers = Array.from({ length: 10 }, (_, number) => `\nlong${number}=sleep 600`).join("");
+const sleepers = Array.from({ length: 7 }, (_, number) => `\nlong${number}=sleep 600`).join("");
 await inspect("HEAD", `echo=echo '<img src=x onerror=alert(1)><script>alert(2)</script>'${sleepers}`);
 await approve();
 // Playwright cannot inspect a page whose reload is held, so it is first shown one that does not reload.

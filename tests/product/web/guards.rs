@@ -161,6 +161,18 @@ fn a_wrong_phrase_runs_nothing_and_a_larger_profile_goes_to_the_operator() {
 }
 
 #[test]
+fn a_plan_narrowed_to_its_lint_says_what_it_left_out_and_that_no_test_was_counted() {
+    let Some((_world, service, _)) = stage("") else { return };
+    let guest = Guest::arrive(&service);
+    let report = guest.approve(&guest.challenge(&guest.inspect(&[("only", " syntax, ")])));
+    assert!(
+        ["1 of 1 check passed", "Left out of the plan", "not that the project works"]
+            .iter()
+            .all(|it| report.contains(it))
+    );
+}
+
+#[test]
 fn a_quota_binds_the_page_too_and_says_when_to_come_back() {
     let Some(world) = World::sandboxed() else { return };
     world.repository(&PROJECT);
