@@ -6,6 +6,8 @@ name: countersign
 on:
   pull_request_target:
     types: [opened, synchronize, reopened, edited]
+    # A check belongs to its commit. A pull request into any other branch could earn one under that branch's policy.
+    branches: [main]
 
 permissions:
   contents: read

@@ -14,6 +14,8 @@ countersign:
   script:
     # In a fork's own pipeline, the policy would be the fork's.
     - test "$CI_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID"
+    # Any other branch could hold a weaker policy, and the request be turned to this one afterwards.
+    - test "$CI_MERGE_REQUEST_TARGET_BRANCH_NAME" = "$CI_DEFAULT_BRANCH"
     - git init --quiet --bare receipts.git && cd receipts.git
     - >-
       git fetch --quiet --no-tags "$CI_REPOSITORY_URL" "refs/merge-requests/$CI_MERGE_REQUEST_IID/head"

@@ -66,6 +66,7 @@ impl App {
             (link.sequence != last + 1, "the receipt before it is missing"),
             (receipt.previous_receipt_sha256.as_ref() != previous, "it names another receipt as the one before"),
             ((receipt.sequence, &receipt.run_id) != (link.sequence, &link.run_id), "it is filed in another's place"),
+            (evidence::signer_of(&signed).is_err(), "its approval's signature does not hold"),
             (signed.sha256 != link.sha256, "the store has another hash for it"),
             (receipt.blobs().any(|(sha256, _)| self.store.log(&link.run_id, sha256).is_err()), "its output is altered"),
         ];

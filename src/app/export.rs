@@ -57,11 +57,12 @@ impl App {
     }
 
     pub fn publish(&self, id: &RunId, request: &PublishRequest) -> Result<Published> {
-        let (receipt, bundle) = self.bundle(id, request.logs)?;
+        let (receipt, mut bundle) = self.bundle(id, request.logs)?;
         let history = self.repository_of(id, request.repository.as_deref())?;
         // A snapshot's commit is in no repository, but the one that it was taken on is.
         let known = receipt.worktree.as_ref().map_or(Some(&receipt.commit), |work| work.parent.as_ref());
         known.map(|commit| history.tree_id(commit).map_err(|_| lacks(commit))).transpose()?;
+        history.published_run(&receipt.tree, id).inspect(|earlier| bundle.keep_blobs_of(earlier, &receipt));
         let name = history.publish(&receipt.tree, id, receipt.finished_at, bundle.files())?;
         request.push_to.iter().try_for_each(|remote| history.push(&name, remote))?;
         Ok(Published {

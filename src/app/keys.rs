@@ -20,7 +20,13 @@ impl App {
         self.keyring()?.list()
     }
 
+    /// Not during a run: if that then crashed, its receipt would need the key that its approval names.
     pub fn rotate_key(&self, role: Role) -> Result<()> {
+        for (run, _) in self.store.jobs()? {
+            if self.store.run(&run)?.approval.is_some() {
+                return Err(Error::invalid(format!("run {run} is running"), "Rotate the key when it has ended."));
+            }
+        }
         self.keyring()?.rotate(role)
     }
 

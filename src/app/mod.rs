@@ -30,7 +30,10 @@ mod session;
 mod snapshot;
 mod verify;
 
-use std::sync::{Arc, OnceLock};
+use std::{
+    sync::{Arc, Mutex, OnceLock},
+    time::Instant,
+};
 
 pub use self::{
     analyze::{Analysis, OfState, Subject, Window},
@@ -68,6 +71,8 @@ pub struct App {
     guard: Option<crate::source::Guard>,
     /// Made on first need, so that reading and `gc` work on a full disk.
     worker: OnceLock<Worker>,
+    /// When the notify command was run, lately.
+    notified: Mutex<Vec<Instant>>,
 }
 
 struct Worker {
@@ -79,8 +84,16 @@ impl App {
     pub fn open() -> Result<Self> {
         let home = Home::locate()?;
         let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
-        let app =
-            Self { layers: Layers::open(&home)?, home, config, store, snapshots, guard: None, worker: OnceLock::new() };
+        let app = Self {
+            layers: Layers::open(&home)?,
+            home,
+            config,
+            store,
+            snapshots,
+            guard: None,
+            worker: OnceLock::new(),
+            notified: Mutex::default(),
+        };
         app.recover();
         Ok(app)
     }

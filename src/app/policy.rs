@@ -19,6 +19,8 @@ pub struct Draft {
     pub run_id: RunId,
     /// TOML.
     pub policy: String,
+    /// The checks for which no file is pinned and no test is counted.
+    pub unguarded: Vec<String>,
 }
 
 impl App {
@@ -49,6 +51,7 @@ impl App {
         let files = history.files(&commit).map_err(|_| lacks(&commit))?;
         let key = self.keys()?.into_iter().find(|listed| listed.key_id == signed.key_id);
         let key = key.ok_or_else(|| Error::storage("the run's key has gone"))?.key;
-        Ok(Draft { run_id: id.clone(), policy: evidence::draft(&signed, key, &files)? })
+        let policy = evidence::draft(&signed, key, &files)?;
+        Ok(Draft { run_id: id.clone(), policy: policy.as_a_draft()?, unguarded: policy.unguarded() })
     }
 }

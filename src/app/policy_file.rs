@@ -89,24 +89,27 @@ impl PolicyFile {
         if let Some(base) = &self.base {
             // From where it left the base, so that what the base has gained since is not laid at its door.
             let forks = history.merge_bases(base, commit)?;
-            let changed = changes(history, &forks, &files)?;
+            let (changed, hides_more) = changes(history, &forks, &files)?;
             let in_force = history.files(self.origin.revision.as_ref().unwrap_or(base))?;
             let rewritten = |path: &&String| {
                 files.id(path) != in_force.id(path) && (forks.is_empty() || changed.contains(Path::new(path)))
             };
             candidate.rewritten = self.paths.iter().filter(rewritten).cloned().collect();
             // A commit that the base already holds has no changes of its own to go by.
-            candidate.changed = (!forks.is_empty() && !forks.contains(commit)).then_some(changed);
+            candidate.changed = (!forks.is_empty() && !forks.contains(commit) && !hides_more).then_some(changed);
             candidate.forks = (!forks.contains(commit)).then_some(forks);
         }
         Ok(Candidate { files: Some(files), ..candidate })
     }
 }
 
-fn changes<'a>(history: &'a History, forks: &[CommitId], files: &Committed<'a>) -> Result<BTreeSet<PathBuf>> {
-    let mut changed = BTreeSet::new();
+/// And whether a link or a submodule is among them, behind which anything may have changed.
+fn changes<'a>(history: &'a History, forks: &[CommitId], files: &Committed<'a>) -> Result<(BTreeSet<PathBuf>, bool)> {
+    let (mut changed, mut hides_more) = (BTreeSet::new(), false);
     for fork in forks {
-        changed.extend(history.files(fork)?.differences(files));
+        let before = history.files(fork)?;
+        changed.extend(before.differences(files));
+        hides_more |= changed.iter().any(|path| before.hides_files(path) || files.hides_files(path));
     }
-    Ok(changed)
+    Ok((changed, hides_more))
 }

@@ -2,7 +2,8 @@
 
 use std::{
     process::{Command, Stdio},
-    time::Duration,
+    sync::PoisonError,
+    time::{Duration, Instant},
 };
 
 use jiff::Timestamp;
@@ -23,6 +24,8 @@ use crate::{
 };
 
 const MAX_REASON_CHARACTERS: usize = 500;
+/// An agent that asks and cancels without end must not ring without end.
+const MAX_NOTIFIED_A_MINUTE: usize = 10;
 const NOTIFY_PATIENCE: Duration = Duration::from_secs(10);
 
 #[derive(Serialize, serde::Deserialize, schemars::JsonSchema)]
@@ -51,6 +54,15 @@ impl App {
     /// Runs the operator's notify command, if there is one, for up to ten seconds. Its failure changes nothing.
     pub fn notify(&self, run: &RunView, access: &Access) -> Result<(), String> {
         let Some((name, arguments)) = self.config.notify_command.split_first() else { return Ok(()) };
+        let mut lately = self.notified.lock().unwrap_or_else(PoisonError::into_inner);
+        lately.retain(|when| when.elapsed() < Duration::from_secs(60));
+        if lately.len() >= MAX_NOTIFIED_A_MINUTE {
+            return Err(format!(
+                "the notify command has run {MAX_NOTIFIED_A_MINUTE} times this minute, and is not run again"
+            ));
+        }
+        lately.push(Instant::now());
+        drop(lately);
         let program = access.search_path(&[]).find(name).next();
         let mut command = Command::new(program.ok_or_else(|| format!("the notify command {name} is not installed"))?);
         // The message holds nothing that a repository or an agent chose, so it is safe in any command.

@@ -2,13 +2,12 @@
 
 use std::{
     cell::LazyCell,
-    fs,
     path::{Path, PathBuf},
 };
 
 use super::policy_file::{PolicyFile, PolicySource};
 use crate::{
-    evidence::{self, Carrier, ContractRule, Expectation, Given, RECEIPT, Report},
+    evidence::{self, Carrier, ContractRule, Expectation, Given, Report},
     model::{
         error::{Error, Result},
         ids::CommitId,
@@ -17,8 +16,6 @@ use crate::{
     signing::{AllowedSigners, PublicKey, SignerRule},
     source::{History, Published},
 };
-
-const MAX_FOLDERS: usize = 10_000;
 
 pub struct VerifyRequest {
     /// Receipt folders, or folders of them.
@@ -59,11 +56,11 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
         found => found.and_then(Result::ok).unzip(),
     };
     let candidate = file.as_ref().map(|file| file.candidate(history, &commit)).transpose()?;
-    let mut given = folders(&request.folders)?;
-    if let Some((history, tree)) = history.zip(tree.as_ref()) {
-        let carried = |Published { name, files }| Given { location: name, carrier: Carrier::Ref(files) };
-        given.extend(history.published(tree)?.into_iter().map(carried));
-    }
+    let published = history.zip(tree.as_ref()).map(|(history, tree)| history.published(tree)).transpose()?;
+    let in_a_ref = |Published { name, files }| Given { location: name, carrier: Carrier::Ref(files) };
+    let in_a_folder = |path: PathBuf| Given { location: path.to_string_lossy().into(), carrier: Carrier::Folder(path) };
+    let folders = evidence::receipt_folders(&request.folders)?.into_iter().map(in_a_folder);
+    let given = folders.chain(published.into_iter().flatten().map(in_a_ref));
 
     let expected = Expectation {
         trusted: [keys, policy.map(|policy| policy.keys(false)).unwrap_or_default()].concat(),
@@ -81,7 +78,7 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
             .filter(|_| policy.is_some_and(|it| it.require_contract))
             .map(ContractRule::for_commit),
     };
-    Ok(evidence::verify(&given, &expected, policy.zip(candidate.as_ref())))
+    Ok(evidence::verify(given, &expected, policy.zip(candidate.as_ref())))
 }
 
 fn unreadable(commit: &CommitId, cause: Error) -> Error {
@@ -101,27 +98,4 @@ impl VerifyRequest {
         };
         Ok(SignerRule { allowed: self.allowed_signers.as_ref().map(read).transpose()?, touch: self.require_touch })
     }
-}
-
-/// A folder that holds receipt folders stands for them all.
-fn folders(named: &[PathBuf]) -> Result<Vec<Given<'static>>> {
-    let is_a_receipt =
-        |folder: &Path| [RECEIPT, "plan.json"].iter().any(|name| folder.join(name).symlink_metadata().is_ok());
-    let mut folders = Vec::new();
-    for folder in named {
-        let inside = (!is_a_receipt(folder)).then(|| fs::read_dir(folder)).into_iter().flatten().flatten().flatten();
-        let mut inside: Vec<PathBuf> =
-            inside.map(|entry| entry.path()).filter(|path| is_a_receipt(path)).take(MAX_FOLDERS + 1).collect();
-        inside.sort_unstable();
-        folders.extend(if inside.is_empty() { vec![folder.clone()] } else { inside });
-        if folders.len() > MAX_FOLDERS {
-            return Err(Error::invalid(
-                format!("there are more than {MAX_FOLDERS} receipts"),
-                "Name only those of this commit.",
-            ));
-        }
-    }
-    let given =
-        |folder: PathBuf| Given { location: folder.to_string_lossy().into_owned(), carrier: Carrier::Folder(folder) };
-    Ok(folders.into_iter().map(given).collect())
 }

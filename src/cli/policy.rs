@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::output::{Exit, Output};
+use super::output::{self, Exit, Output};
 use crate::{
     app::App,
     model::{
@@ -30,6 +30,9 @@ pub struct Args {
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
     let app = App::open()?;
     let draft = app.draft_policy(&app.find_run(&args.run)?, args.repository.as_deref())?;
+    for check in &draft.unguarded {
+        output::warn(&format!("only the command of {check} is pinned; add the files that say what it does"));
+    }
     let Some(path) = &args.to else {
         let shown = io::stdout().is_terminal().then(|| SafeText::block(&draft.policy).to_string());
         return output.print(&draft, |draft| shown.unwrap_or_else(|| draft.policy.clone()));

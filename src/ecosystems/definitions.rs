@@ -20,17 +20,22 @@ const fn tool(programs: &'static [&'static str], files: &'static str, searched_u
     Tool { programs, files, searched_upwards }
 }
 
-const TOOLS: [Tool; 11] = [
-    tool(&["make", "gmake"], "GNUmakefile makefile Makefile", false),
+const TOOLS: [Tool; 12] = [
+    tool(&["make", "gmake", "MAKE"], "GNUmakefile makefile Makefile", false),
     tool(&["cmake", "ctest"], "CMakeLists.txt CMakePresets.json", false),
     tool(
         &["npm", "npx", "pnpm", "yarn"],
         "package.json .npmrc .yarnrc .yarnrc.yml .pnpmfile.cjs pnpm-workspace.yaml node_modules",
         true,
     ),
+    tool(&["jest", "vitest", "mocha", "ava"], "package.json", true),
     tool(&["jest"], "jest.config.js jest.config.ts jest.config.mjs jest.config.cjs jest.config.json", false),
-    tool(&["vitest"], "vitest.config.js vitest.config.ts vitest.config.mjs vitest.config.mts", false),
-    tool(&["mocha"], ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.yml .mocharc.yaml", false),
+    tool(
+        &["vitest"],
+        "vitest.config.js vitest.config.ts vitest.config.mjs vitest.config.mts vite.config.js vite.config.ts vite.config.mjs",
+        false,
+    ),
+    tool(&["mocha"], ".mocharc.js .mocharc.cjs .mocharc.json .mocharc.jsonc .mocharc.yml .mocharc.yaml", false),
     tool(&["pytest"], "pytest.toml pytest.ini .pytest.ini pyproject.toml tox.ini setup.cfg conftest.py", true),
     // `python -m` looks in the working folder first.
     tool(&["pytest"], "pytest.py pytest", false),
@@ -49,13 +54,42 @@ pub fn defining_files(program: &str) -> impl Iterator<Item = Defining> {
 
 /// Whether `word`, after `before` in a command, names a file of commands.
 pub fn is_a_script(before: &str, word: &str) -> bool {
-    INTERPRETERS.contains(&file_name(before)) || before == "include" || holds_commands(word, "")
+    INTERPRETERS.contains(&file_name(before)) || holds_commands(word, "")
+}
+
+/// Whether the next word is read if it is there, be it there yet or not.
+pub fn includes(word: &str) -> bool {
+    matches!(word, "include" | "-include" | "sinclude")
+}
+
+pub fn changes_folder(word: &str) -> bool {
+    matches!(word, "cd" | "pushd" | "-C" | "--directory" | "--prefix" | "--cwd" | "--dir")
+}
+
+pub fn is_a_makefile(path: &str) -> bool {
+    [".mk", "akefile"].iter().any(|ending| path.ends_with(ending))
+}
+
+/// The plainly named targets of a makefile, but for those that it declares phony.
+pub fn make_targets(text: &str) -> impl Iterator<Item = &str> {
+    let rules = || {
+        text.lines()
+            .filter(|line| !line.starts_with('\t') && !line.contains('='))
+            .filter_map(|line| line.split_once(':'))
+    };
+    let phony: Vec<&str> =
+        rules().filter(|(head, _)| head.trim() == ".PHONY").flat_map(|(_, names)| names.split_whitespace()).collect();
+    let is_plain =
+        |name: &&str| name.chars().all(|c| c.is_alphanumeric() || "._-/".contains(c)) && !name.starts_with('.');
+    let heads = rules().filter(|(head, _)| !head.contains('#')).flat_map(|(head, _)| head.split_whitespace());
+    heads.filter(is_plain).filter(move |name| !phony.contains(name))
 }
 
 /// Whether a file is shell text, or a makefile.
 pub fn holds_commands(path: &str, text: &str) -> bool {
     let interpreter = text.lines().next().filter(|first| first.starts_with("#!"));
-    [".sh", ".bash", ".mk", "akefile"].iter().any(|ending| path.ends_with(ending))
+    is_a_makefile(path)
+        || [".sh", ".bash"].iter().any(|ending| path.ends_with(ending))
         || interpreter.is_some_and(|line| line.split_whitespace().any(|word| word.ends_with("sh")))
 }
 

@@ -23,7 +23,9 @@ use serde::Deserialize;
 
 pub use self::{
     declared::wished_profile,
-    definitions::{Defining, defining_files, holds_commands, is_a_script},
+    definitions::{
+        Defining, changes_folder, defining_files, holds_commands, includes, is_a_makefile, is_a_script, make_targets,
+    },
     needs::*,
     project::Project,
     validity::validate,

@@ -7,14 +7,7 @@ use super::{
     report::{Fault, Reason},
 };
 use crate::{
-    model::{
-        approval::{Approval, ApprovalSignature},
-        ids::Sha256,
-        json,
-        outcome::word,
-        receipt::Receipt,
-        units::KIB,
-    },
+    model::{ids::Sha256, json, outcome::word, receipt::Receipt, units::KIB},
     signing::{Shortfall, Signer},
 };
 
@@ -24,8 +17,8 @@ const MAX_FILE_BYTES: u64 = 64 * KIB;
 pub fn judge(files: &Carrier<'_>, signed: &Authentic, expected: &Expectation) -> Result<Option<String>, Reason> {
     let (approval, rule) = (&signed.receipt.approval, &expected.signers);
     record(files, &signed.receipt)?;
-    let signer = approval.signature.as_ref().map(|signature| signer(files, approval, signature, &signed.key_id));
-    let signer = signer.transpose()?;
+    let signer = signer_of(signed)?;
+    copies(files, signed)?;
     if expected.channels.as_ref().is_some_and(|channels| !channels.contains(&approval.channel)) {
         let message = format!("it was approved by {}, which the policy does not count", word(&approval.channel));
         return Err(Fault::ChannelNotAllowed.because(message));
@@ -61,24 +54,32 @@ fn record(files: &Carrier<'_>, receipt: &Receipt) -> Result<(), Reason> {
 
 /// The statement is written afresh from this receipt and the key that signed it, so a signature
 /// that was given for any other run, plan or runner cannot hold.
-fn signer(
-    files: &Carrier<'_>,
-    approval: &Approval,
-    signature: &ApprovalSignature,
-    runner_key_id: &str,
-) -> Result<Signer, Reason> {
-    let bad = |fault: &str| Fault::BadApprovalSignature.because(format!("the approval's signature {fault}"));
-    let statement = approval.consent(runner_key_id).bytes().map_err(|why| Fault::Malformed.because(why.message))?;
-    let signer = Signer::of(&statement, &signature.sshsig).map_err(bad)?;
+pub fn signer_of(signed: &Authentic) -> Result<Option<Signer>, Reason> {
+    let Some(signature) = &signed.receipt.approval.signature else { return Ok(None) };
+    let signer = Signer::of(&statement(signed)?, &signature.sshsig).map_err(bad)?;
     if signer.fingerprint() != signature.key_id || signer.touched() != signature.touched {
         return Err(bad("is not as the receipt describes it"));
     }
-    // These copies are for ssh-keygen. A checkout on Windows may have given the second other line ends.
+    Ok(Some(signer))
+}
+
+/// These are for ssh-keygen. A checkout on Windows may have given the signature other line ends.
+fn copies(files: &Carrier<'_>, signed: &Authentic) -> Result<(), Reason> {
+    let Some(signature) = &signed.receipt.approval.signature else { return Ok(()) };
     let copy = read(files, SIGNATURE)?.into_iter().filter(|&byte| byte != b'\r');
-    if read(files, STATEMENT)? != statement || !copy.eq(signature.sshsig.bytes().filter(|&byte| byte != b'\r')) {
+    if read(files, STATEMENT)? != statement(signed)? || !copy.eq(signature.sshsig.bytes().filter(|&byte| byte != b'\r'))
+    {
         return Err(bad("differs from its copy in approvals/"));
     }
-    Ok(signer)
+    Ok(())
+}
+
+fn statement(Authentic { receipt, key_id, .. }: &Authentic) -> Result<Vec<u8>, Reason> {
+    receipt.approval.consent(key_id).bytes().map_err(|why| Fault::Malformed.because(why.message))
+}
+
+fn bad(fault: &str) -> Reason {
+    Fault::BadApprovalSignature.because(format!("the approval's signature {fault}"))
 }
 
 fn read(files: &Carrier<'_>, name: &str) -> Result<Vec<u8>, Reason> {

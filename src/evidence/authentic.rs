@@ -58,9 +58,14 @@ fn open(
     if revoked.iter().any(|key| key.id() == key_id) {
         return Err(Fault::RevokedKey.because(format!("its key {key_id} is revoked")));
     }
-    let key = trusted.iter().find(|key| key.id() == key_id).ok_or_else(|| {
-        Fault::UntrustedKey.because(format!("it names \"{key_id:.80}\" as its signer, which is not a trusted key"))
-    })?;
+    let Some(key) = trusted.iter().find(|key| key.id() == key_id) else {
+        // The name is not signed, so changing it must not make a trusted runner's receipt a stranger's.
+        if trusted.iter().any(|key| envelope.is_signed_by(key)) {
+            return Err(bad("it misnames the key that signed it".to_owned()));
+        }
+        let message = format!("it names \"{key_id:.80}\" as its signer, which is not a trusted key");
+        return Err(Fault::UntrustedKey.because(message));
+    };
     let Opened { payload, sha256 } = envelope.open(key).map_err(bad)?;
 
     let Statement { subject, predicate: receipt, .. } = statement(&payload)?;

@@ -68,6 +68,14 @@ impl Bundle {
         &self.0
     }
 
+    /// Takes over the output that was published before, which the store may have dropped since.
+    pub fn keep_blobs_of(&mut self, earlier: &Committed<'_>, receipt: &Receipt) {
+        for (sha256, size) in receipt.blobs() {
+            let bytes = earlier.read(&blob_path(sha256), size).ok().filter(|bytes| Sha256::of(bytes) == *sha256);
+            self.0.extend(bytes.map(|bytes| (blob_path(sha256), bytes)));
+        }
+    }
+
     pub fn has_every_blob_of(&self, receipt: &Receipt) -> bool {
         receipt.blobs().all(|(sha256, _)| self.0.contains_key(&blob_path(sha256)))
     }

@@ -4,6 +4,7 @@ mod approved;
 mod authentic;
 mod bundle;
 mod examine;
+mod folders;
 mod issue;
 mod policy;
 mod report;
@@ -11,9 +12,11 @@ mod standing;
 mod verify;
 
 pub use self::{
+    approved::signer_of,
     authentic::{Authentic, authenticate_stored},
-    bundle::{Bundle, Carrier, RECEIPT},
+    bundle::{Bundle, Carrier},
     examine::{Expectation, passed},
+    folders::receipt_folders,
     issue::{issue, read_stored},
     policy::{Candidate, ContractRule, Policy, draft},
     report::{Logs, PolicyOrigin, ReceiptReport, Report},

@@ -13,8 +13,14 @@ pub struct Given<'a> {
     pub carrier: Carrier<'a>,
 }
 
-pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy, &Candidate<'_>)>) -> Report {
-    let receipts: Vec<Examined> = given.iter().map(|one| examine(&one.location, &one.carrier, expected)).collect();
+pub fn verify<'a>(
+    given: impl Iterator<Item = Given<'a>>,
+    expected: &Expectation,
+    gate: Option<(&Policy, &Candidate<'_>)>,
+) -> Report {
+    let mut has_folders = false;
+    let given = given.inspect(|one| has_folders |= matches!(one.carrier, Carrier::Folder(_)));
+    let receipts: Vec<Examined> = given.map(|one| examine(&one.location, &one.carrier, expected)).collect();
     let attempts = standing::attempts(&receipts);
 
     let (mut faults, mut required, mut required_checks) = (Vec::new(), Vec::<&RequiredCheck>::new(), Vec::new());
@@ -34,7 +40,7 @@ pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy
         }
     }
     // Without a policy, a folder that was named is itself the claim, and must hold whole.
-    let named = gate.is_none() && given.iter().any(|one| matches!(one.carrier, Carrier::Folder(_)));
+    let named = gate.is_none() && has_folders;
     if !named {
         faults.extend(standing::failures(&attempts, &required));
     }
@@ -72,8 +78,8 @@ fn of_all(receipts: &[ReceiptReport]) -> Judgement {
 /// A receipt of another runner or commit, or one that falls short, is set aside: a good one may stand
 /// beside it. A damaged one is not, for it may have been the failure.
 fn of_the_best(receipts: &[ReceiptReport], required: &[RequiredReport]) -> Judgement {
-    let is_foreign = |why: &Reason| matches!(why.code, Fault::UntrustedKey | Fault::RevokedKey);
-    let is_damaged = |one: &Judgement| !one.authentic && !one.reasons.iter().all(is_foreign);
+    let is_foreign = |why: &Reason| matches!(why.code, Fault::UntrustedKey | Fault::RevokedKey | Fault::WrongCommit);
+    let is_damaged = |one: &Judgement| !one.authentic && !one.reasons.iter().any(is_foreign);
     let all = || receipts.iter().map(|receipt| &receipt.judgement);
     let ours = || all().filter(|one| one.commit_matches);
     Judgement {

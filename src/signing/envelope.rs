@@ -70,13 +70,15 @@ impl Envelope {
         &self.signature.keyid
     }
 
-    pub fn open(self, key: &PublicKey) -> Result<Opened, String> {
+    pub fn is_signed_by(&self, key: &PublicKey) -> bool {
         let signature =
             BASE64_STANDARD.decode(&self.signature.sig).ok().and_then(|bytes| Signature::from_slice(&bytes).ok());
-        if signature.is_some_and(|signature| key.made(&signature, &signed_bytes(&self.content.payload))) {
-            return Ok(self.content);
-        }
-        Err(format!("its signature does not hold under the key {}", key.id()))
+        signature.is_some_and(|signature| key.made(&signature, &signed_bytes(&self.content.payload)))
+    }
+
+    pub fn open(self, key: &PublicKey) -> Result<Opened, String> {
+        let holds = self.is_signed_by(key);
+        holds.then_some(self.content).ok_or_else(|| format!("its signature does not hold under the key {}", key.id()))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The keys of one home: a private key for each role, and the public half of each that it replaced.
+//! The keys of one home: a private key for each role, and the public half of each that there has been.
 
 use std::{
     fs::{self, File},
@@ -61,16 +61,15 @@ impl Keyring {
                 _ => self.sync(),
             }?;
         }
-        RunnerKey::read(&path)
+        // So that its receipts can still be checked if it is ever lost. A full disk must not stop it signing.
+        RunnerKey::read(&path).inspect(|key| _ = self.keep_public_half(role, &key.public()))
     }
 
     /// The old private key is destroyed, but only once its public half is safe on disk.
     pub fn rotate(&self, role: Role) -> Result<()> {
         let turn = File::open(&self.0).at(&self.0)?;
         turn.lock().at(&self.0)?;
-        let old = self.current(role)?.public().pem()?;
-        let retired = self.0.join(format!("{}{:.16}.pub", retired_prefix(role), Sha256::of(old.as_bytes())));
-        self.replace(&retired, old.as_bytes())?;
+        self.keep_public_half(role, &self.current(role)?.public())?;
         self.replace(&self.private(role), RunnerKey::generate_pem()?.as_ref())
     }
 
@@ -83,7 +82,7 @@ impl Keyring {
             let in_use = paths.iter().filter(|path| **path == self.private(role));
             let in_use = in_use.map(|path| RunnerKey::read(path).map(|key| (key.public(), false)));
             let named = |path: &&PathBuf| {
-                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&retired_prefix(role)))
+                path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(&public_prefix(role)))
             };
             let retired = paths.iter().filter(named).map(|path| PublicKey::read(path).map(|key| (key, true)));
             for found in in_use.chain(retired) {
@@ -94,6 +93,12 @@ impl Keyring {
             }
         }
         Ok(listed)
+    }
+
+    fn keep_public_half(&self, role: Role, key: &PublicKey) -> Result<()> {
+        let pem = key.pem()?;
+        let path = self.0.join(format!("{}{:.16}.pub", public_prefix(role), Sha256::of(pem.as_bytes())));
+        if path.exists() { Ok(()) } else { self.replace(&path, pem.as_bytes()) }
     }
 
     fn private(&self, role: Role) -> PathBuf {
@@ -116,6 +121,6 @@ impl Keyring {
     }
 }
 
-fn retired_prefix(role: Role) -> String {
-    format!("{}-retired-", word(&role))
+fn public_prefix(role: Role) -> String {
+    format!("{}-", word(&role))
 }

@@ -84,15 +84,21 @@ impl<'a> Committed<'a> {
     }
 
     pub fn link_or_submodule_above(&self, path: &str) -> Option<String> {
-        let mut above = Path::new(path).ancestors().skip(1).filter_map(Path::to_str);
-        above.find(|folder| matches!(self.kind(folder), Some(Kind::Link | Kind::Submodule))).map(str::to_owned)
+        Path::new(path).ancestors().skip(1).find(|folder| self.hides_files(folder))?.to_str().map(str::to_owned)
     }
 
-    /// Where a link points, if that is within the tree.
     pub fn link_target(&self, path: &str) -> Option<String> {
-        let id = self.id(path).filter(|_| self.kind(path) == Some(Kind::Link))?;
-        let target = String::from_utf8(self.blob(id, MAX_LINK_BYTES).ok()?).ok()?;
-        path_within(&format!("{path}/.."), &target)
+        let id = self.id(path).filter(|_| self.is_a_link(path))?;
+        String::from_utf8(self.blob(id, MAX_LINK_BYTES).ok()?).ok()
+    }
+
+    pub fn is_a_link(&self, path: &str) -> bool {
+        self.kind(path) == Some(Kind::Link)
+    }
+
+    /// Whether files that this tree does not list can lie behind it.
+    pub fn hides_files(&self, path: &Path) -> bool {
+        matches!(self.entries.get(path), Some((Kind::Link | Kind::Submodule, _)))
     }
 
     fn kind(&self, path: &str) -> Option<Kind> {

@@ -10,9 +10,12 @@ use super::{
     objects::ObjectReader,
     utf8,
 };
-use crate::model::{
-    error::{AtPath, Result},
-    ids::{CommitId, ObjectId},
+use crate::{
+    model::{
+        error::{AtPath, Code, Error, Result},
+        ids::{CommitId, ObjectId},
+    },
+    programs::Running,
 };
 
 /// The most that a profile can allow.
@@ -32,8 +35,19 @@ impl History {
         Ok(Self { reader: RefCell::default(), folder: utf8(repository.layout.relative(&folder))?, repository })
     }
 
+    /// Git would take a tag named `origin/main` over that branch, and whoever can push can make one.
     pub fn resolve(&self, revision: &str) -> Result<CommitId> {
-        self.repository.resolve(revision)
+        let commit = self.repository.resolve(revision)?;
+        let mut again = self.repository.with_refs();
+        let again = Running::start(again.args(["rev-parse", "--verify", "--end-of-options", revision]), git::PATIENCE);
+        if again.and_then(Running::finish).map_err(git::not_started)?.1.stderr.contains("is ambiguous") {
+            return Err(Error::new(
+                Code::UnknownRevision,
+                format!("\"{revision}\" names more than one ref"),
+                "Give its full name, such as refs/remotes/origin/main.",
+            ));
+        }
+        Ok(commit)
     }
 
     /// The path from the root of a file that was named on the command line.

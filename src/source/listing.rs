@@ -22,6 +22,8 @@ use crate::{
 const MAX_DEPTH: usize = 100;
 /// Leaves room under PATH_MAX for the folder that the tree is put in.
 const MAX_PATH_BYTES: usize = 2048;
+/// Of all paths together: a few small trees can stand for gigabytes of them.
+const MAX_LISTED_BYTES: usize = 64 << 20;
 const MAX_NAME_BYTES: usize = 255;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -73,6 +75,7 @@ pub struct Listing {
     pub entries: Vec<Entry>,
     files: u64,
     folders: u64,
+    path_bytes: usize,
     limits: SourceLimits,
 }
 
@@ -88,7 +91,7 @@ pub fn tree_of(reader: &mut ObjectReader, commit: &ObjectId) -> Result<(ObjectId
 
 impl Listing {
     pub fn of(reader: &mut ObjectReader, tree: &ObjectId, limits: SourceLimits) -> Result<Self> {
-        let mut listing = Self { entries: Vec::new(), files: 0, folders: 0, limits };
+        let mut listing = Self { entries: Vec::new(), files: 0, folders: 0, path_bytes: 0, limits };
         listing.add(reader, Path::new(""), tree).map(|()| listing)
     }
 
@@ -100,6 +103,11 @@ impl Listing {
                 // A few small trees that name each other can stand for billions of entries.
                 if self.files.max(self.folders) > self.limits.files {
                     return Err(too_large(&format!("more than {} files or folders", self.limits.files)));
+                }
+                self.path_bytes += entry.path.as_os_str().len();
+                if self.path_bytes > MAX_LISTED_BYTES {
+                    let hint = "Use fewer or shorter paths.";
+                    return Err(Error::new(Code::SourceTooLarge, "the commit's paths come to more than 64 MiB", hint));
                 }
                 if entry.kind == Kind::Folder {
                     unread.push((entry.path.clone(), entry.id.clone()));

@@ -30,7 +30,8 @@ pub struct Published<'a> {
 }
 
 impl History {
-    pub fn published(&self, tree: &ObjectId) -> Result<Vec<Published<'_>>> {
+    /// Each is read only when its turn comes.
+    pub fn published<'a>(&'a self, tree: &ObjectId) -> Result<impl Iterator<Item = Published<'a>> + use<'a>> {
         let mut list = self.repository.with_refs();
         list.args(["for-each-ref", "--format=%(objectname) %(refname)", &format!("refs/countersign/{tree}/")]);
         let listed = git::output(&mut list)?.map_err(|ended| git::failure("listing refs/countersign", &ended))?;
@@ -41,11 +42,18 @@ impl History {
                 "Delete those that `countersign publish` did not write.",
             ));
         }
-        let read = |(id, name): (&str, &str)| Published {
-            name: name.to_owned(),
+        let refs: Vec<(String, String)> =
+            listed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (id.into(), name.into())).collect();
+        Ok(refs.into_iter().map(|(id, name)| Published {
+            name,
             files: id.parse().and_then(|id| Committed::of_commit(self.objects(), &id, MAX_FILES_OF_A_RECEIPT)),
-        };
-        Ok(listed.lines().filter_map(|line| line.split_once(' ')).map(read).collect())
+        }))
+    }
+
+    /// What an earlier `publish` of that run holds.
+    pub fn published_run(&self, tree: &ObjectId, run: &RunId) -> Option<Committed<'_>> {
+        let commit = self.repository.resolve(&name_for(tree, run)).ok()?;
+        Committed::of_commit(self.objects(), &commit.object(), MAX_FILES_OF_A_RECEIPT).ok()
     }
 
     /// Adds objects and one ref, and touches no branch, index or file. The same files give the same commit.
@@ -56,7 +64,7 @@ impl History {
         at: Timestamp,
         files: &BTreeMap<String, Vec<u8>>,
     ) -> Result<String> {
-        let name = format!("refs/countersign/{tree}/{run}");
+        let name = name_for(tree, run);
         let data = |bytes: &[u8]| [format!("data {}\n", bytes.len()).as_bytes(), bytes, b"\n"].concat();
         let mut stream = format!("commit {name}\ncommitter countersign <> {} +0000\n", at.as_second()).into_bytes();
         stream.extend(data(format!("Receipt of run {run}\n").as_bytes()));
@@ -95,4 +103,8 @@ impl History {
     fn git(&self) -> Result<Git> {
         Git::find(&self.repository.search_path)
     }
+}
+
+fn name_for(tree: &ObjectId, run: &RunId) -> String {
+    format!("refs/countersign/{tree}/{run}")
 }

@@ -22,7 +22,13 @@ pub fn render(report: &Report) -> String {
         format!("- {}: **{}**{by}", code(&check.name), word(&check.status).replace('_', " "))
     }));
     lines.extend((!report.verified).then(|| "\n### Why not\n".to_owned()));
-    lines.extend(list(&report.judgement.reasons, |reason| {
+    // One of each kind first, so that many of one kind cannot push out the one that decided.
+    let mut kinds = Vec::new();
+    let (first, repeated): (Vec<_>, Vec<_>) = report.judgement.reasons.iter().partition(|reason| {
+        kinds.push(reason.code);
+        kinds.iter().position(|&kind| kind == reason.code) == Some(kinds.len() - 1)
+    });
+    lines.extend(list(&[first, repeated].concat(), |reason| {
         let place = reason.location.as_ref().map(|location| format!(" in {}", code(location))).unwrap_or_default();
         format!("- **{}**{place}: {}", word(&reason.code), code(&reason.message))
     }));

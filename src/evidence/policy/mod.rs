@@ -2,6 +2,7 @@
 
 mod candidate;
 mod contract;
+mod definitions;
 mod draft;
 mod patterns;
 mod pins;

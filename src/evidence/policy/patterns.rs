@@ -17,6 +17,13 @@ impl Patterns {
         self.written.is_empty()
     }
 
+    /// Whether a pattern names something below `folder`.
+    pub fn reaches_into(&self, folder: &Path) -> bool {
+        self.written
+            .iter()
+            .any(|pattern| Path::new(pattern.trim_start_matches("./").trim_start_matches('/')).starts_with(folder))
+    }
+
     pub fn matches(&self, path: &Path) -> bool {
         self.set.is_match(path)
     }

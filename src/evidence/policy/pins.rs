@@ -15,10 +15,16 @@ use crate::{
 const MAX_MANIFEST_BYTES: u64 = 4 * MIB;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(untagged, deny_unknown_fields, expecting = "a full git object id, or { sha256 = \"...\", except = [...] }")]
+#[serde(
+    untagged,
+    deny_unknown_fields,
+    expecting = "a full git object id, { link = \"...\" }, or { sha256 = \"...\", except = [...] }"
+)]
 pub enum Pin {
-    /// A file, folder, link or submodule, as `git rev-parse COMMIT:PATH` names it.
+    /// A file, folder or submodule, as `git rev-parse COMMIT:PATH` names it.
     Object(ObjectId),
+    /// A link has the same id as a file that holds its target's name, so the two are never pinned alike.
+    Link { link: String },
     /// A JSON or TOML file without the parts that these JSON pointers name, so that a new version
     /// or dependency needs no new policy.
     Manifest { sha256: Sha256, except: Vec<String> },
@@ -26,7 +32,11 @@ pub enum Pin {
 
 impl Pin {
     pub fn whole(tree: &Committed<'_>, path: &str) -> Option<Self> {
-        tree.id(path).cloned().map(Self::Object)
+        if tree.is_a_link(path) {
+            tree.link_target(path).map(|link| Self::Link { link })
+        } else {
+            tree.id(path).cloned().map(Self::Object)
+        }
     }
 
     /// None unless it is a file that can be parsed.
@@ -47,13 +57,14 @@ impl Pin {
     /// How the tree departs from this pin, if it does.
     pub fn broken_in(&self, tree: &Committed<'_>, path: &str) -> Option<String> {
         let found = match self {
-            Self::Object(_) => Self::whole(tree, path),
+            Self::Object(_) | Self::Link { .. } => Self::whole(tree, path),
             Self::Manifest { except, .. } => Self::manifest(tree, path, except.clone()),
         };
         match &found {
             None => Some(format!("{path} is gone, or cannot be read")),
             Some(found) if found == self => None,
             Some(Self::Object(id)) => Some(format!("{path} has changed, to {id}")),
+            Some(Self::Link { link }) => Some(format!("{path} has changed, to a link to {link:.200}")),
             Some(Self::Manifest { sha256, .. }) => Some(format!("{path} has changed, to sha256 {sha256}")),
         }
     }

@@ -61,3 +61,41 @@ fn a_draft_comes_only_from_a_pass_whose_files_are_committed_and_replaces_no_file
     draft(&["--to", "mine.toml"]).refused(2, "invalid_argument");
     assert_eq!(std::fs::read_to_string(mine).unwrap(), "mine");
 }
+
+#[test]
+fn a_draft_guards_against_the_ways_to_gut_a_makefile_without_editing_it() {
+    let Some((world, _)) = stage().filter(|_| has(&["make"])) else { return };
+    let repository = Repository { path: world.root.join("repo") };
+    let script = ". \"$(dirname \"$0\")/lib.sh\"\n";
+    let start = repository.commit(&[
+        ("Makefile", "-include local.mk\ntest: unit\nunit:\n\t$(MAKE) -C sub check\n"),
+        ("Makefile.in", ""),
+        ("sub/Makefile", ".PHONY: check\ncheck:\n\tsh ../ci/run.sh\n"),
+        ("ci/run.sh", script),
+        ("ci/lib.sh", "true"),
+    ]);
+    world.run_check(&["make", "test"], &[]);
+    assert_eq!(world.json(&["policy", "last", "--to", "policy.toml"])["unguarded"], serde_json::json!([]));
+    for (path, pinned) in [
+        ("sub/code.c", false),
+        ("sub/check", false),
+        ("sub/Makefile", true),
+        ("sub/GNUmakefile", true),
+        ("Makefile.sh", true),
+        ("local.mk", true),
+        ("local.mk.sh", true),
+        ("unit", true),
+        ("ci/lib.sh", true),
+    ] {
+        repository.git(&["reset", "-q", "--hard", &start]);
+        repository.commit(&[(path, "# new\n")]);
+        assert_eq!(breaks_a_pin(&world, &repository), pinned, "{path}");
+    }
+    // This link has the id of the file that it replaces.
+    repository.git(&["reset", "-q", "--hard", &start]);
+    repository.git(&["rm", "-q", "ci/lib.sh"]);
+    symlink("true", repository.path.join("ci/lib.sh")).unwrap();
+    repository.commit(&[("ci/true", "exit 0\n")]);
+    assert_eq!(repository.git(&["rev-parse", "HEAD:ci/lib.sh"]), repository.git(&["rev-parse", "HEAD~:ci/lib.sh"]));
+    assert!(breaks_a_pin(&world, &repository));
+}

@@ -35,7 +35,8 @@ fn the_example_jobs_pass_a_head_only_once_its_receipt_is_published() {
             .env("GITHUB_STEP_SUMMARY", &summary);
         bash.envs([("CI_PROJECT_ID", "1"), ("CI_MERGE_REQUEST_PROJECT_ID", "1"), ("CI_MERGE_REQUEST_IID", "7")]);
         bash.envs([("CI_COMMIT_SHA", head.as_str()), ("CI_MERGE_REQUEST_TARGET_BRANCH_NAME", "main")]);
-        bash.env("TMPDIR", &world.root)
+        bash.env("CI_DEFAULT_BRANCH", "main")
+            .env("TMPDIR", &world.root)
             .env("CI_REPOSITORY_URL", &project.remote.path)
             .envs(more.iter().copied())
             .output()
@@ -51,6 +52,7 @@ fn the_example_jobs_pass_a_head_only_once_its_receipt_is_published() {
     job(&gitlab, &[]).expect(0);
     job(&gitlab, &[("CI_COMMIT_SHA", "a merge commit"), ("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA", &head)]).expect(0);
     job(&gitlab, &[("CI_PROJECT_ID", "2")]).expect(1);
+    job(&gitlab, &[("CI_DEFAULT_BRANCH", "another")]).expect(1);
 }
 
 #[test]

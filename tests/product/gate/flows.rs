@@ -46,6 +46,7 @@ fn an_agent_asks_a_human_signs_and_a_fresh_clone_verifies() {
     assert!(flags.iter().all(|flag| report[flag] == true), "{report}");
     assert_eq!((&report["logs"], &report["receipts"][0]["location"]), (&json!("absent"), &json!(name)));
     project.alice.publish(&run, &["--logs"]);
+    project.alice.publish(&run, &[]);
     assert_eq!(project.verify(&project.head(), &[]).expect(0).json()["logs"], "verified");
 }
 

@@ -44,7 +44,7 @@ fn a_check_that_was_redeclared_in_the_commit_is_another_check() {
 }
 
 #[test]
-fn a_gutted_test_script_is_refused_however_it_is_gutted() {
+fn a_gutted_test_script_or_makefile_is_refused() {
     let Some(project) = Project::new() else { return };
     let (start, boast) = (project.head(), "printf '1..3\\nok 1\\nok 2\\nok 3\\n'\n");
     let boastful = format!("test:\n\t@{boast}");
@@ -137,6 +137,9 @@ fn a_policy_or_its_signers_changed_in_the_pull_request_is_not_obeyed_and_is_refu
     assert_eq!(project.refusal(&[]), ["policy_changed", "check_differs"]);
     alice.attest();
     assert_eq!(project.refusal(&[]), ["policy_changed"]);
+    project.remote.git(&["tag", "origin/main", &project.head()]);
+    assert!(project.verify(&project.head(), &[]).refused(2, "unknown_revision").contains("more than one ref"));
+    project.remote.git(&["tag", "-d", "origin/main"]);
 
     project.amend_policy(|policy| {
         alice.clone.write(".countersign/signers", "");
@@ -158,6 +161,10 @@ fn a_later_failure_beats_a_pass_until_that_check_passes_again() {
     let failed = alice.world.run(&["repo", "--check", TEST]).expect(1).json();
     // SECURITY.md owns up to this: a failure that is withheld cannot be seen.
     project.verify(&project.head(), &[]).expect(0);
+    alice.world.export(&passed, "downloads/mine");
+    alice.world.export(&failed, "downloads/mine/theirs/receipt");
+    let downloads = alice.world.root.join("downloads");
+    assert_eq!(project.refusal(&[downloads.to_str().unwrap()]).last().unwrap(), "later_failure");
     alice.publish(&failed, &[]);
     assert_eq!(project.refusal(&[]).last().unwrap(), "later_failure");
     let other = alice.run(&["--check", "test=true"]);

@@ -35,6 +35,11 @@ fn a_check_is_required_when_its_paths_change_or_when_that_cannot_be_told() {
         project.alice.attest();
         assert_eq!(project.refusal(&[]), ["check_missing"], "{path}");
     }
+    clone.git(&["reset", "-q", "--hard", &start]);
+    std::os::unix::fs::symlink("src", clone.path.join("could-be-anything")).unwrap();
+    project.alice.propose(&[]);
+    project.alice.attest();
+    assert_eq!(project.refusal(&[]), ["check_missing"]);
     project.alice.publish(&project.alice.run(&["--check", "docs=true"]), &[]);
     project.verify(&project.head(), &[]).expect(0);
 }

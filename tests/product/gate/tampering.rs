@@ -55,7 +55,8 @@ fn a_damaged_receipt_is_refused_in_a_folder_or_a_ref_and_a_good_one_beside_it_do
     };
     let twice = |signed: Value| signed.to_string().replacen("\"verdict\":", "\"verdict\":\"failed\",\"verdict\":", 1);
     type Damage<'a> = &'a dyn Fn(&Path);
-    let cases: [(&str, Damage); 7] = [
+    let cases: [(&str, Damage); 8] = [
+        ("bad_signature", &|folder| edit(folder, &|whole| whole.replace("SHA256:", "SHA257:"))),
         ("logs_altered", &|folder| fs::write(folder.join(&log), "1..3\nok 1\nok 2\nok 4\n").unwrap()),
         ("bad_signature", &|folder| edit(folder, &|whole| whole[..whole.len() / 2].to_owned())),
         ("bad_signature", &|folder| edit(folder, &|whole| whole.replacen('{', "{\"payloadType\":\"\",", 1))),
@@ -75,4 +76,9 @@ fn a_damaged_receipt_is_refused_in_a_folder_or_a_ref_and_a_good_one_beside_it_do
         project.remote.git(&["update-ref", "-d", &format!("{good}-damaged")]);
     }
     project.verify(&project.head(), &[]).expect(0);
+
+    project.alice.propose(&[("src/later", "")]);
+    project.alice.attest();
+    let altered_log_of_another_commit = world.root.join("damaged-1");
+    project.verify(&project.head(), &[altered_log_of_another_commit.to_str().unwrap()]).expect(0);
 }

@@ -34,18 +34,23 @@ fn rotating_the_key_loses_no_receipt_and_reaches_a_running_server() {
 fn a_run_is_signed_by_the_key_that_its_approval_names() {
     let Some((world, mut canary)) = stage().filter(|_| has(&["ssh-keygen"])) else { return };
     let key = SshKey::generate(&world, "alice", &[]);
-    let start = || Terminal::start(&world, &["run", "--json", "repo", "--check", "it=canary 3", "--sign", &key.path]);
+    let start = || Terminal::start(&world, &["run", "--json", "repo", "--check", "it=canary 600", "--sign", &key.path]);
     let mut terminal = start();
     let phrase = terminal.phrase();
-    world.write("during.pem", world.cli(&["key", "--rotate"]).stdout);
+    world.json(&["key", "--rotate"]);
     terminal.type_in(&format!("{phrase}\n"));
     terminal.finish().refused(3, "approval_mismatch");
 
     let mut terminal = start();
     terminal.approve();
     crate::rig::eventually("the check", || (canary.starts() == 1).then_some(()));
+    assert!(world.cli(&["key", "--rotate", "--json"]).refused(2, "invalid_argument").contains("is running"));
+    drop(terminal);
     world.json(&["key", "--rotate"]);
-    world.verify(&terminal.finish().expect(0).json(), &["--key", "during.pem"]).expect(0);
+    // Nor does a key that is lost take its receipts with it.
+    world.run_check(&["true"], &[]);
+    std::fs::remove_file(world.home().join("keys/runner.pem")).unwrap();
+    assert_eq!(world.json(&["audit"])["receipts"], 2);
 }
 
 #[test]

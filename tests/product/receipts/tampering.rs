@@ -65,7 +65,7 @@ fn only_white_space_and_a_byte_order_mark_are_forgiven_in_the_envelope() {
         original.replacen('{', &format!("{{\"payload\":{payload},"), 1),
     ];
     let unnamed = original.replace(text(&signature["keyid"]), "");
-    assert_eq!(verify(&unnamed).expect(1).json()["reasons"][0]["code"], "untrusted_key");
+    assert_eq!(verify(&unnamed).expect(1).json()["reasons"][0]["code"], "bad_signature");
     // One signature in fifteen reads the same in both alphabets.
     for respelt in respellings.iter().filter(|respelt| **respelt != original) {
         assert_eq!(verify(respelt).expect(1).json()["reasons"][0]["code"], "bad_signature", "{respelt}");

@@ -1,0 +1,113 @@
+//! A guess at the files that define a check, made by following its commands through the commit.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{patterns::Patterns, pins::Pin};
+use crate::{
+    ecosystems::{self, Defining},
+    model::{plan::Check, text::decode_saved, units::KIB},
+    source::{Committed, path_within},
+};
+
+const MAX_SCRIPT_BYTES: u64 = 256 * KIB;
+
+pub struct Definitions<'a> {
+    tree: &'a Committed<'a>,
+    cwd: &'a str,
+    pub files: BTreeMap<String, Pin>,
+    pub absent: BTreeSet<String>,
+}
+
+impl<'a> Definitions<'a> {
+    pub fn of(check: &'a Check, tree: &'a Committed<'a>) -> Self {
+        let mut found = Self { tree, cwd: &check.cwd, files: BTreeMap::new(), absent: BTreeSet::new() };
+        for argv in check.declaration().commands() {
+            // Whatever the command itself names: a script, a configuration file.
+            argv.iter().flat_map(|word| word.rsplit('=').next()).for_each(|word| found.pin_file(&check.cwd, word));
+            found.scan(&argv.join(" "), &check.cwd);
+        }
+        check.scripts.iter().filter_map(|script| script.text.as_ref()).for_each(|text| found.scan(text, &check.cwd));
+        found
+    }
+
+    /// Shell text that lies in `home`. Which folder a word is meant in is not worked out: it is tried in each that may be.
+    fn scan(&mut self, text: &str, home: &str) {
+        let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c));
+        let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+        let pairs = || [""].into_iter().chain(words.iter().copied()).zip(words.iter().copied());
+        let starts = [self.cwd, home].map(str::to_owned);
+        let entered = pairs().filter(|(before, _)| ecosystems::changes_folder(before));
+        let entered = entered.flat_map(|(_, word)| starts.iter().filter_map(move |start| path_within(start, word)));
+        let folders: BTreeSet<String> =
+            entered.filter(|folder| self.tree.id(folder).is_some()).chain(starts.clone()).collect();
+        for folder in &folders {
+            pairs().for_each(|(before, word)| self.follow(folder, before, word));
+        }
+    }
+
+    fn follow(&mut self, folder: &str, before: &str, word: &str) {
+        // `$HERE/lib.sh`, or what is left of `$(dirname "$0")/lib.sh`.
+        let word = word.split_once('/').filter(|_| word.starts_with(['$', '/'])).map_or(word, |(_, rest)| rest);
+        match path_within(folder, word) {
+            Some(path) if ecosystems::includes(before) => self.pin(path, &[]),
+            Some(path) if self.tree.may_be_a_program(&path) || ecosystems::is_a_script(before, word) => {
+                self.pin_file(folder, word);
+            }
+            _ => {}
+        }
+        for Defining { name, except, searched_upwards } in ecosystems::defining_files(word) {
+            let levels = if searched_upwards { folder.split('/').count() } else { 0 };
+            for path in (0..=levels).filter_map(|up| path_within(folder, &("../".repeat(up) + name))) {
+                self.pin(path, except);
+            }
+        }
+    }
+
+    fn pin_file(&mut self, folder: &str, word: &str) {
+        if let Some(path) = path_within(folder, word).filter(|path| self.tree.leads_to_a_file(path)) {
+            self.pin(path, &[]);
+        }
+    }
+
+    /// What is not there must stay away.
+    fn pin(&mut self, path: String, except: &[&str]) {
+        let path = self.tree.link_or_submodule_above(&path).unwrap_or(path);
+        if self.files.contains_key(&path) {
+            return;
+        }
+        let except: Vec<String> = except.iter().map(|&pointer| pointer.to_owned()).collect();
+        let part = (!except.is_empty()).then(|| Pin::manifest(self.tree, &path, except)).flatten();
+        match part.or_else(|| Pin::whole(self.tree, &path)) {
+            Some(pin) => _ = self.files.insert(path.clone(), pin),
+            None => _ = self.absent.insert(pattern_for(&path)),
+        }
+        if let Some(target) =
+            self.tree.link_target(&path).and_then(|target| path_within(&format!("{path}/.."), &target))
+        {
+            return self.pin(target, &[]);
+        }
+        let text = self.tree.read(&path, MAX_SCRIPT_BYTES).map(|bytes| decode_saved(&bytes)).unwrap_or_default();
+        let home = path.rsplit_once('/').map_or(".", |(folder, _)| folder);
+        if ecosystems::is_a_makefile(&path) {
+            self.guard_makefile(&path, home, &text);
+        }
+        if ecosystems::holds_commands(&path, &text) {
+            self.scan(&text, home);
+        }
+    }
+
+    /// Make would rebuild a makefile from `Makefile.sh`, and would skip a target for which there is a file.
+    fn guard_makefile(&mut self, path: &str, home: &str, text: &str) {
+        let sources = format!("{}.*", pattern_for(path));
+        let matching = Patterns::try_from(vec![sources.clone()]).unwrap_or_default();
+        let there = self.tree.paths().filter(|path| matching.matches(path)).filter_map(|path| path.to_str());
+        self.files.extend(there.filter_map(|path| Some((path.to_owned(), Pin::whole(self.tree, path)?))));
+        let targets = ecosystems::make_targets(text).filter_map(|target| path_within(home, target));
+        self.absent.extend(targets.filter(|path| self.tree.id(path).is_none()).map(|path| pattern_for(&path)));
+        self.absent.insert(sources);
+    }
+}
+
+fn pattern_for(path: &str) -> String {
+    format!("/{}", globset::escape(path))
+}
