@@ -4,6 +4,7 @@ use serde::Serialize;
 
 use super::{App, run::account};
 use crate::{
+    change::Sealed,
     evidence::Authentic,
     files,
     memory::{self, Facts, Held, Moment, Query, RecallOutcome, Recalled, Record},
@@ -64,6 +65,10 @@ impl App {
                 signed.receipt.checks.iter().try_for_each(|result| take(&facts.check(&signed, source, result)))?;
             }
             last = end.sequence;
+        }
+        for row in self.store.contracts("")?.iter().rev() {
+            let sealed = Sealed::open(self.store.contract_bytes(row)?, &row.fingerprint)?;
+            take(&facts.contract(&sealed, row.state, row.passed_tree.as_ref()))?;
         }
         Ok(())
     }

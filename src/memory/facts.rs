@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use super::{recall::LATEST_WINS, record::Record};
 use crate::{
+    change::{Contract, Sealed},
     evidence::Authentic,
     model::{
         ids::{CommitId, ObjectId, PlanDigest, RunId},
         outcome::{CheckResult, Evidence, Outcome},
         test_results::TestCounts,
     },
+    store::ContractState,
 };
 
 const KINDS: [&str; 3] = ["check", "approval", "contract"];
@@ -38,6 +40,15 @@ struct Ran<'a> {
     uncommitted: bool,
     run_id: &'a RunId,
     plan_digest: &'a PlanDigest,
+}
+
+#[derive(Serialize)]
+struct Promised<'a> {
+    summary: &'a str,
+    base: &'a CommitId,
+    paths: &'a [String],
+    state: ContractState,
+    passed_tree: Option<&'a ObjectId>,
 }
 
 pub fn check_concept(repository: &str, check: &str) -> String {
@@ -94,6 +105,21 @@ impl Facts {
             applies_to: [receipt.commit.as_ref()].into(),
             does_not_apply_to: ["any other commit"].into(),
             ..self.record(id, &value, receipt.finished_at, &source(signed))
+        }
+    }
+
+    /// A contract is never edited, so its state is that of the moment of export.
+    pub fn contract(&mut self, sealed: &Sealed, state: ContractState, passed_tree: Option<&ObjectId>) -> Record {
+        let Sealed { contract, fingerprint, .. } = sealed;
+        let Contract { summary, base, paths, .. } = contract;
+        let (id, concept) = (format!("contract:{fingerprint}"), contract.repository.first().unwrap_or(base));
+        let (concept, source) =
+            (format!("contract:{concept}"), format!("urn:countersign:contract:sha256:{fingerprint}"));
+        let value = Promised { summary, base, paths, state, passed_tree };
+        Record {
+            supersedes: self.latest.insert(concept.clone(), id.clone()).into(),
+            concept: concept.into(),
+            ..self.record(id, &value, contract.prepared_at, &source)
         }
     }
 

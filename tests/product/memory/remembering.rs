@@ -115,3 +115,14 @@ fn neither_an_agents_note_nor_a_damaged_receipt_brings_an_old_pass_back() {
     assert_eq!(recall("it")["error"], "receipt_altered");
     world.cli(&["memory", "export"]).expect(1);
 }
+
+#[test]
+fn an_export_holds_the_open_contract() {
+    let Some((world, _)) = stage() else { return };
+    let promise = ["change", "prepare", "repo", "--summary", "Reword it", "--path", "file", "--check", "it=true"];
+    let fingerprint = world.json(&promise)["fingerprint"].clone();
+    let record = exported(&world).pop().unwrap();
+    assert_eq!(record["source"], format!("urn:countersign:contract:sha256:{}", text(&fingerprint)));
+    assert_eq!([&record["value"]["summary"], &record["value"]["state"]], ["Reword it", "open"]);
+    world.json(&["memory", "check", "memory.jsonl", "--strict", "--min-level", "3"]);
+}
