@@ -9,6 +9,7 @@ mod change;
 mod doctor;
 mod export;
 mod gc;
+mod help;
 mod html;
 mod impact;
 mod key;
@@ -32,7 +33,7 @@ mod watch;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand, error::ErrorKind};
+use clap::{FromArgMatches, Parser, Subcommand, error::ErrorKind};
 
 use self::output::{Exit, Output};
 use crate::{
@@ -40,19 +41,9 @@ use crate::{
     model::error::{Error, Result},
 };
 
-const AFTER_HELP: &str = "\
-Examples:
-  countersign run                                   detect the checks of HEAD, ask, run
-  countersign run --check 'test=make -j2 test'      run a command of your own
-  countersign export last --to receipt && countersign key > runner.pem
-  countersign verify receipt --key runner.pem       in CI, in a checkout of that commit
-
-Exit status:
-  0 passed   1 did not pass or verify   2 bad input   3 not approved   4 cannot sandbox";
-
 /// Runs a repository's checks in a sandbox after a human approves the exact plan, and signs a receipt.
 #[derive(Parser)]
-#[command(name = "countersign", version, after_help = AFTER_HELP)]
+#[command(name = "countersign", version)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -128,10 +119,15 @@ enum Command {
     Doctor(doctor::Args),
     /// Give disk space back. Never removes a receipt
     Gc(gc::Args),
+    /// Print a script that completes these commands in a shell
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder, for a package
+    #[command(hide = true)]
+    ManualPages { folder: std::path::PathBuf },
 }
 
 pub fn main() -> ExitCode {
-    let cli = match Cli::try_parse() {
+    let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(usage) => return refuse_usage(&usage).into(),
     };
@@ -169,6 +165,8 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Serve(args) => serve::run(&args, output),
         Command::Doctor(args) => doctor::run(&args, output),
         Command::Gc(args) => gc::run(&args, output),
+        Command::Completions { shell } => help::completions(shell),
+        Command::ManualPages { folder } => help::manual_pages(&folder),
     }
 }
 

@@ -17,6 +17,7 @@ mod dependencies;
 mod detection;
 
 mod gate;
+mod installed;
 mod layers;
 
 mod limits;

@@ -2,6 +2,8 @@
 
 use std::{fs, path::Path, process::Command};
 
+use crate::rig::{Ended, World};
+
 const PROJECT: &str = env!("CARGO_MANIFEST_DIR");
 
 #[test]
@@ -30,4 +32,37 @@ fn every_link_between_pages_leads_to_a_file() {
             assert!(page.parent().unwrap().join(link).exists(), "{} links to {link}", page.display());
         }
     }
+}
+
+/// The help of a command, and of each command under it.
+fn reference(world: &World, path: &[&str]) -> String {
+    let mut command = world.command(&[], &[path, &["--help"]].concat());
+    let help = Ended::from(command.env("COLUMNS", "120").output().unwrap()).expect(0).stdout;
+    let lists = help.split("\n\n").filter(|part| !part.starts_with("Options:") && !part.starts_with("Ex"));
+    let lists = lists.filter(|part| path.is_empty() || part.starts_with("Commands:"));
+    let names = lists.flat_map(str::lines).filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let below =
+        names.filter(|name| !["", "help"].contains(name)).map(|name| reference(world, &[path, &[name]].concat()));
+    let help: Vec<&str> = help.lines().map(str::trim_end).collect();
+    format!(
+        "\n## {}\n\n```\n{}\n```\n{}",
+        [&["countersign"], path].concat().join(" "),
+        help.join("\n"),
+        below.collect::<String>()
+    )
+}
+
+#[test]
+fn the_command_reference_is_what_help_prints() {
+    let made = "# Commands\n\nThis is what `--help` prints. To write it anew: `UPDATE_GOLDEN=1 cargo test --test product reference`.\n";
+    let (made, path) =
+        (made.to_owned() + &reference(&World::new(), &[]), concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cli.md"));
+    if std::env::var_os("UPDATE_GOLDEN").is_some() {
+        std::fs::write(path, &made).unwrap();
+    }
+    assert!(made.contains("## countersign memory recall"));
+    assert!(
+        std::fs::read_to_string(path).unwrap() == made,
+        "docs/cli.md is stale; its first lines say how to write it"
+    );
 }

@@ -1,0 +1,21 @@
+#!/usr/bin/env bash
+# Builds a statically linked countersign, packs it with its notices, and prints the archive's path.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+target=$(rustc --print host-tuple)
+# With --target, the flag does not reach build scripts and macros, which cannot be static.
+RUSTFLAGS="-C target-feature=+crt-static" cargo build --locked --release --target "$target"
+binary=target/$target/release/countersign
+if readelf --dynamic "$binary" | grep -q NEEDED; then
+  echo "$binary needs a shared library" >&2
+  exit 1
+fi
+
+name=countersign-$("$binary" --version | cut -d' ' -f2)-${target%%-*}-linux-static
+install -D "$binary" "target/dist/$name/countersign"
+python3 packaging/notices.py "target/dist/$name"
+# The C library is part of this binary, so its terms go with it.
+printf 'glibc %s\tLGPL-2.1-or-later\n' "$(getconf GNU_LIBC_VERSION | cut -d' ' -f2)" >> "target/dist/$name/dependencies.txt"
+cat /usr/share/doc/libc6/copyright /usr/share/common-licenses/LGPL-2.1 >> "target/dist/$name/third-party-notices.txt"
+tar -C target/dist --owner=0 --group=0 -czf "target/dist/$name.tar.gz" "$name"
+echo "$PWD/target/dist/$name.tar.gz"

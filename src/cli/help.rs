@@ -1,0 +1,126 @@
+//! How the commands are introduced: in groups, and with examples. The manual pages and docs/cli.md come from this too.
+
+use std::{fmt::Write, fs, io, path::Path};
+
+use clap::{Command, CommandFactory};
+use clap_complete::Shell;
+
+use super::{Cli, output::Exit};
+use crate::model::error::{Error, Result};
+
+const GROUPS: [(&str, &str); 6] = [
+    ("Plan, approve and run", "plan run approve"),
+    ("Read the evidence", "runs show logs ask claim compare"),
+    ("Prove it to CI", "publish export policy verify key audit"),
+    ("Hold a change to its promise", "analyze impact architecture review change"),
+    ("Serve agents and visitors", "mcp serve memory"),
+    ("Look after this host", "doctor gc completions"),
+];
+
+/// Each is shown under the command that it begins with.
+const EXAMPLES: &str = "\
+plan --rev main --profile large
+plan --worktree --affected
+run
+run --worktree --fetch-deps --profile large
+run --check 'test=make -j2 test' --sign ~/.ssh/id_ed25519
+approve --watch
+approve 3f2a9c --refuse 'use the large profile'
+runs --limit 5
+show last --diff
+show last --html report.html
+logs last test
+ask last which tests failed
+claim last 'the parser is fixed' --expect 'test passed' --expect 'test passed>=10'
+compare 3f2a9c last
+publish last --push
+export last --to receipt
+policy last --to .countersign/policy.toml
+verify --policy .countersign/policy.toml --policy-rev refs/remotes/origin/main
+verify receipt --key runner.pem
+key --all
+audit
+analyze --summary
+analyze --format mermaid --components
+impact src/parser.py
+architecture --base main
+review --base main --head HEAD
+change prepare --summary 'Fix the parser' --path src/parser.py --path tests
+change verify
+mcp --root ~/projects --toolsets run,evidence,change
+serve --listen 127.0.0.1:8642
+memory recall test --at 2026-03-01
+memory check store.jsonl --min-level 3 --strict
+doctor
+gc --all
+completions bash";
+
+const OVERVIEW: &str = "\
+Examples:
+  countersign run                    detect the checks of HEAD, ask, and run them
+  countersign ask last what failed   question the evidence
+  countersign publish last --push    send the receipt to CI
+  countersign help COMMAND           options, and more examples
+
+Exit status:
+  0 passed   1 did not pass or verify   2 bad input   3 a human must act   4 cannot sandbox";
+
+pub fn command() -> Command {
+    let command = Cli::command().after_help(OVERVIEW).mut_subcommands(with_examples);
+    let mut groups = String::new();
+    for (heading, names) in GROUPS {
+        let _ = writeln!(groups, "{heading}:");
+        for sub in names.split(' ').filter_map(|name| command.find_subcommand(name)) {
+            let _ = writeln!(groups, "  {:13} {}", sub.get_name(), sub.get_about().unwrap_or_default());
+        }
+        groups.push('\n');
+    }
+    command.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n{groups}Options:\n{{options}}{{after-help}}"
+    ))
+}
+
+fn with_examples(command: Command) -> Command {
+    let ours = EXAMPLES.lines().filter(|example| example.split(' ').next() == Some(command.get_name()));
+    let examples: String = ours.map(|example| format!("\n  countersign {example}")).collect();
+    let notes = command.get_after_help().map(|notes| format!("{notes}\n\n")).unwrap_or_default();
+    command.after_help(format!("{notes}Examples:{examples}"))
+}
+
+pub fn completions(shell: Shell) -> Result<Exit> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut command(), "countersign", &mut script);
+    // A reader that left early changes nothing.
+    let _ = io::Write::write_all(&mut io::stdout(), &script);
+    Ok(Exit::Passed)
+}
+
+pub fn manual_pages(folder: &Path) -> Result<Exit> {
+    let written = fs::create_dir_all(folder).and_then(|()| clap_mangen::generate_to(command(), folder));
+    written.map_err(|cause| {
+        Error::invalid(format!("{}: {cause}", folder.display()), "Name a folder that you can write to.")
+    })?;
+    Ok(Exit::Passed)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_command_is_in_one_group_and_has_an_example_that_parses() {
+        let whole = command();
+        let mut shown: Vec<&str> =
+            whole.get_subcommands().filter(|sub| !sub.is_hide_set()).map(Command::get_name).collect();
+        let mut grouped: Vec<&str> = GROUPS.iter().flat_map(|(_, names)| names.split(' ')).collect();
+        let mut with_examples: Vec<&str> = EXAMPLES.lines().filter_map(|example| example.split(' ').next()).collect();
+        with_examples.dedup();
+        assert_eq!(with_examples, grouped);
+        shown.sort_unstable();
+        grouped.sort_unstable();
+        assert_eq!(shown, grouped);
+        for example in EXAMPLES.lines() {
+            command().try_get_matches_from(shlex::split(&format!("countersign {example}")).unwrap()).unwrap();
+        }
+    }
+}
