@@ -9,6 +9,7 @@ use crate::{
         error::Result,
         plan::{Blocked, CheckOrigin, Step, WORK_FOLDER},
     },
+    programs::SYSTEM_PATH,
     source::{Access, utf8},
     toolchains::{Family, Finder, Program},
 };
@@ -35,7 +36,7 @@ impl Resolver<'_> {
     pub fn step(&mut self, argv: &[String]) -> Result<Step> {
         let mut step = Step { program: argv.first().cloned().unwrap_or_default(), argv: argv.to_vec() };
         match self.target(&step.program)? {
-            Target::Inside => {}
+            Target::Inside => self.found.extend(self.fallback(&step.program)),
             Target::Missing(reason, fix) => _ = self.blocked.get_or_insert(Blocked { reason, fix }),
             Target::Host(program) => {
                 if let Some((first, name)) = step.argv.first_mut().zip(self.python_name(&step.program, &program)?) {
@@ -96,6 +97,14 @@ impl Resolver<'_> {
         } else {
             Target::Missing(format!("{word:.200} is not in the commit"), "Commit it, or correct the path.".to_owned())
         })
+    }
+
+    /// The system's file that a bare name comes to if no layer has one. It is hashed, as it may be what runs.
+    fn fallback(&self, word: &str) -> Option<Program> {
+        let path = self.proposal.env.get("PATH").cloned().unwrap_or_else(|| SYSTEM_PATH.join(":"));
+        let files = path.split(':').filter(|folder| folder.starts_with('/') && !word.contains('/'));
+        let files = files.map(|folder| format!("{folder}/{word}")).filter(|file| mounts::is_system(file.as_ref()));
+        files.filter_map(|file| self.finder.at(&file)).find(|program| mounts::is_system(&program.path))
     }
 
     /// Python finds its library, and its virtualenv, by `argv[0]`. So that must be a name that it has in the sandbox.

@@ -220,3 +220,12 @@ fn a_fifo_in_place_of_a_managers_file_does_not_hang_planning() {
     world.launcher.extend(["timeout".into(), crate::rig::PATIENCE.as_secs().to_string().into()]);
     assert_uses(&plan(&world, "repo", "node"), &newest, "91.0.0");
 }
+
+#[test]
+fn a_system_program_that_a_checks_own_path_leads_to_is_hashed() {
+    let world = World::new();
+    world.repository(&[]);
+    let plan = world.json(&["plan", "repo", "--check", "it=PATH=/work/bin:/usr/bin cksum"]);
+    assert_eq!([&plan["checks"][0]["program"], &plan["toolchains"][0]["path"]], ["cksum", "/usr/bin/cksum"]);
+    assert_eq!(plan["toolchains"][0]["sha256"], crate::receipts::sha256(fs::read("/usr/bin/cksum").unwrap()));
+}
