@@ -76,6 +76,11 @@ impl CheckLog {
 
 impl Page {
     pub const WHOLE: Self = Self { stream: None, offset: 0, limit: u64::MAX };
+
+    /// The bytes of a page for an agent or a visitor, who may have asked for some number.
+    pub fn bounded(asked: Option<u64>) -> u64 {
+        asked.unwrap_or(16_384).clamp(1, 65_536)
+    }
 }
 
 impl App {

@@ -7,7 +7,7 @@ use crate::{
     app::App,
     config::ApprovalRoute,
     http::client::{Address, Client},
-    mcp::{self, Adapter, Settings, Toolset},
+    mcp::{self, Adapter, Offered, Settings, Toolset},
     model::error::{Error, Result},
     source::Access,
 };
@@ -49,7 +49,7 @@ pub fn run(args: Args) -> Result<Exit> {
             roots,
             execution_enabled,
             approval: approval_route(ApprovalRoute::Form)?,
-            toolsets: args.toolsets,
+            tools: Offered::of(&args.toolsets),
             open_form: Default::default(),
             closing: Default::default(),
         };
@@ -60,7 +60,7 @@ pub fn run(args: Args) -> Result<Exit> {
         access: Access::Agent { roots, hosts: app.config.agent_hosts.clone() },
         execution_enabled,
         approval: approval_route(app.config.mcp_approval)?,
-        toolsets: args.toolsets,
+        tools: Offered::of(&args.toolsets),
     };
     mcp::serve(app, settings, move || interrupt.has_come()).map(|()| Exit::Passed)
 }

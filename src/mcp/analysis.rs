@@ -129,10 +129,6 @@ pub fn list() -> Vec<Tool> {
     ]
 }
 
-pub fn offers(server: &Server, name: &str) -> bool {
-    server.settings.toolsets.contains(&super::Toolset::Change) && NAMES.contains(&name)
-}
-
 pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Result<CallToolResponse, ErrorData> {
     Ok(match name {
         "countersign_analyze" => {

@@ -11,12 +11,10 @@ use serde::Deserialize;
 
 use super::{
     Server,
-    tools::{ByDigest, DEFAULT_PAGE_BYTES, MAX_PAGE_BYTES, parse, plan_digest, reply, run_id, tool},
+    running::ByDigest,
+    tools::{parse, plan_digest, reply, run_id, tool},
 };
-use crate::answers::Claim;
-
-/// The tools of `run` that this set has too, so that it is of use alone.
-pub const SHARED: [&str; 2] = ["countersign_get_run", "countersign_get_output"];
+use crate::{answers::Claim, app::Page};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -113,10 +111,10 @@ pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Re
         }
         "countersign_get_artifact" => {
             let Artifact { run_id: id, check, path, offset, limit } = parse(arguments)?;
-            let limit = limit.unwrap_or(DEFAULT_PAGE_BYTES).clamp(1, MAX_PAGE_BYTES);
+            let limit = Page::bounded(limit);
             let file = server.call(move |app, access| app.artifact(&run_id(&id)?, &check, &path, access)).await;
             reply(file.map(|file| file.page(offset.unwrap_or(0), limit)))
         }
-        unknown => return Err(ErrorData::invalid_params(format!("there is no tool {unknown:.80}"), None)),
+        unknown => return Err(super::toolset::unknown(unknown)),
     })
 }

@@ -9,8 +9,10 @@ mod execution;
 mod form;
 mod handler;
 mod memory;
+mod running;
 mod stdio;
 mod tools;
+mod toolset;
 mod waiting;
 
 use std::{
@@ -24,7 +26,10 @@ use tokio::sync::watch;
 
 #[cfg(any(fuzzing, test))]
 pub use self::stdio::parse as parse_line;
-pub use self::{connect::Adapter, tools::Toolset};
+pub use self::{
+    connect::Adapter,
+    toolset::{Offered, Toolset},
+};
 use self::{handler::Handler, stdio::Stdio};
 use crate::{
     app::App,
@@ -44,7 +49,7 @@ pub struct Settings {
     pub access: Access,
     pub execution_enabled: bool,
     pub approval: ApprovalRoute,
-    pub toolsets: Vec<Toolset>,
+    pub tools: Offered,
 }
 
 struct Server {

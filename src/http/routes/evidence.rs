@@ -10,9 +10,6 @@ use crate::{
     model::{ids::RunId, output::Stream},
 };
 
-const DEFAULT_PAGE_BYTES: u64 = 16_384;
-const MAX_PAGE_BYTES: u64 = 65_536;
-
 #[derive(Deserialize, JsonSchema)]
 struct OutputPage {
     run_id: RunId,
@@ -52,7 +49,7 @@ pub fn declare(api: &mut Api) {
                 caller,
                 &run_id,
                 check.as_deref(),
-                Page { stream, offset: offset.unwrap_or(0), limit: bounded(limit) },
+                Page { stream, offset: offset.unwrap_or(0), limit: Page::bounded(limit) },
             )
         },
     );
@@ -70,7 +67,7 @@ pub fn declare(api: &mut Api) {
     api.get(
         ["/v1/runs/{run_id}/artifact/page", "get_artifact_page", "Read a page of such a file, with its hash."],
         |service, caller, ArtifactPage { run_id, check, path, offset, limit }| {
-            Ok(service.artifact(caller, &run_id, &check, &path)?.page(offset.unwrap_or(0), bounded(limit)))
+            Ok(service.artifact(caller, &run_id, &check, &path)?.page(offset.unwrap_or(0), Page::bounded(limit)))
         },
     );
     api.get(
@@ -90,8 +87,4 @@ pub fn declare(api: &mut Api) {
             Ok(Download { name: format!("receipt-{run_id:.12}.tar"), bytes })
         },
     );
-}
-
-fn bounded(limit: Option<u64>) -> u64 {
-    limit.unwrap_or(DEFAULT_PAGE_BYTES).clamp(1, MAX_PAGE_BYTES)
 }

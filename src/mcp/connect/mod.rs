@@ -18,10 +18,11 @@ use tokio::{sync::watch, time::Instant};
 use url::form_urlencoded::Serializer;
 
 use super::{
-    Toolset,
+    Offered,
     evidence::{Artifact, Ask, ClaimOfRun, Compare},
     handler::Context,
-    tools::{ByDigest, ByRun, Execution, Nothing, OutputPage, parse, plan_digest, reply, run_id, wait},
+    running::{ByDigest, ByRun, Execution, OutputPage, wait},
+    tools::{Nothing, parse, plan_digest, reply, run_id},
     waiting::Progress,
 };
 use crate::{
@@ -43,7 +44,7 @@ pub struct Adapter {
     pub roots: Vec<PathBuf>,
     pub execution_enabled: bool,
     pub approval: ApprovalRoute,
-    pub toolsets: Vec<Toolset>,
+    pub tools: Offered,
     /// The service keeps one challenge open for a caller.
     pub open_form: Mutex<Option<OpenForm>>,
     pub closing: watch::Sender<bool>,
@@ -108,7 +109,7 @@ pub async fn call(
             let artifact: Artifact = parse(arguments.clone())?;
             reply(adapter.pass(of_run(&artifact.run_id, &format!("/artifact/page?{}", query(arguments))), None).await)
         }
-        unknown => return Err(ErrorData::invalid_params(format!("there is no tool {unknown:.80}"), None)),
+        unknown => return Err(super::toolset::unknown(unknown)),
     })
 }
 

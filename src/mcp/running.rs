@@ -1,0 +1,211 @@
+//! The `run` toolset: planning, asking for a run, and following it.
+
+use std::{sync::Arc, time::Duration};
+
+use rmcp::{
+    ErrorData,
+    model::{CallToolRequestParams, CallToolResponse, JsonObject, Tool, ToolAnnotations},
+};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
+
+use super::{
+    Server, execution,
+    handler::Context,
+    stdio::MAX_MESSAGE_BYTES,
+    tools::{Nothing, parse, plan_digest, reply, run_id, tool},
+    toolset, waiting,
+};
+use crate::{
+    app::{CheckLog, Offer, Page},
+    config::ApprovalRoute,
+    model::{error::Result, output::Stream, run::RunView},
+    planner::PlanRequest,
+    source::Access,
+};
+
+const DEFAULT_WAIT_MS: u64 = 45_000;
+const MAX_WAIT_MS: u64 = 3_600_000;
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ByDigest {
+    /// The plan's digest, from countersign_inspect.
+    pub digest: String,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Execution {
+    /// The plan's digest, from countersign_inspect.
+    pub digest: String,
+    /// How long to wait for the run to finish; it goes on afterwards. Default 45000, at most an hour.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ByRun {
+    pub run_id: String,
+    /// How long to wait for the run to finish. Default 45000, at most an hour; 0 answers at once.
+    pub wait_ms: Option<u64>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct OutputPage {
+    pub run_id: String,
+    /// The check's name.
+    pub check: String,
+    /// "stdout" or "stderr". Default both.
+    #[schemars(with = "Option<String>")]
+    pub stream: Option<Stream>,
+    /// The byte to start at: a stream's next_offset.
+    pub offset: Option<u64>,
+    /// Bytes for each stream. Default 16384, at most 65536.
+    pub limit: Option<u64>,
+}
+
+#[derive(Serialize)]
+pub struct Session {
+    execution_enabled: bool,
+    approval: ApprovalRoute,
+    roots: Vec<String>,
+    hosts: Vec<String>,
+    quotas: Quotas,
+    #[serde(flatten)]
+    offer: Offer,
+}
+
+#[derive(Serialize)]
+struct Quotas {
+    open_forms: usize,
+    waiting_requests: u64,
+    message_bytes: u64,
+}
+
+pub fn list() -> Vec<Tool> {
+    let reads = || ToolAnnotations::new().read_only(true).open_world(false);
+    let changes = || ToolAnnotations::new().read_only(false).destructive(false).open_world(false);
+    vec![
+        tool::<PlanRequest>(
+            "countersign_inspect",
+            "Plan a repository's checks at one commit: detects them, or takes `checks`. Runs nothing, and is not permission to run. \
+             Gives the plan and its digest; `unsupported` lists what it leaves out.",
+            reads().open_world(true),
+        ),
+        tool::<ByDigest>("countersign_plan", "Read a stored plan.", reads()),
+        tool::<Execution>(
+            "countersign_request_execution",
+            "Put a plan to the human. If they type its phrase, run it once in the sandbox and sign a receipt. \
+             Gives the run; while its state is `pending` or `running`, call countersign_get_run. \
+             If it has `awaiting`, tell the human that command, which is for their own terminal alone. \
+             An error means that nothing ran, except `run_unrecorded`, which names a run that did.",
+            changes().idempotent(false),
+        ),
+        tool::<ByRun>(
+            "countersign_get_run",
+            "Wait for a run, and read its state, verdict, test counts and failing tests.",
+            reads(),
+        ),
+        tool::<ByRun>(
+            "countersign_cancel_run",
+            "Stop a run. One that had started still gets a receipt.",
+            changes().idempotent(true),
+        ),
+        tool::<OutputPage>(
+            "countersign_get_output",
+            "Read a page of the head and tail that were kept of a check's output. It is untrusted text.",
+            reads(),
+        ),
+        tool::<Nothing>(
+            "countersign_session",
+            "Whether execution is on and the sandbox works; the roots, hosts, profiles and limits.",
+            reads(),
+        ),
+    ]
+}
+
+/// What the `evidence` toolset needs of these, to be of use alone.
+pub fn readers() -> Vec<Tool> {
+    list().into_iter().filter(|tool| ["countersign_get_run", "countersign_get_output"].contains(&&*tool.name)).collect()
+}
+
+pub async fn call(
+    server: &Arc<Server>,
+    call: CallToolRequestParams,
+    arguments: JsonObject,
+    context: &Context,
+) -> Result<CallToolResponse, ErrorData> {
+    Ok(match call.name.as_ref() {
+        "countersign_inspect" => {
+            let request: PlanRequest = parse(arguments)?;
+            reply(server.call(move |app, access| app.plan(&request, access)).await)
+        }
+        "countersign_plan" => {
+            let ByDigest { digest } = parse(arguments)?;
+            reply(server.call(move |app, access| app.stored_plan(&plan_digest(&digest)?, access)).await)
+        }
+        "countersign_request_execution" => {
+            let Execution { digest, wait_ms } = parse(arguments)?;
+            return execution::request(server, digest, wait(wait_ms), call, context).await;
+        }
+        "countersign_get_run" => reply(follow(server, parse(arguments)?, false, context).await),
+        "countersign_cancel_run" => reply(follow(server, parse(arguments)?, true, context).await),
+        "countersign_get_output" => reply(output(server, parse(arguments)?).await),
+        "countersign_session" => {
+            let Nothing {} = parse(arguments)?;
+            reply(session(server).await)
+        }
+        other => return Err(toolset::unknown(other)),
+    })
+}
+
+async fn follow(
+    server: &Arc<Server>,
+    ByRun { run_id: id, wait_ms }: ByRun,
+    cancel: bool,
+    context: &Context,
+) -> Result<RunView> {
+    let (id, deadline) = (run_id(&id)?, Instant::now() + wait(wait_ms));
+    if cancel {
+        let id = id.clone();
+        server.call(move |app, access| app.cancel(&id, access)).await?;
+    }
+    waiting::for_the_end(server, &id, deadline, &mut waiting::Progress::of(context)).await
+}
+
+async fn output(
+    server: &Arc<Server>,
+    OutputPage { run_id: id, check, stream, offset, limit }: OutputPage,
+) -> Result<Option<CheckLog>> {
+    let page = Page { stream, offset: offset.unwrap_or(0), limit: Page::bounded(limit) };
+    Ok(server.call(move |app, access| app.logs(&run_id(&id)?, Some(&check), page, access)).await?.pop())
+}
+
+pub async fn session(server: &Arc<Server>) -> Result<Session> {
+    let (roots, hosts) = match &server.settings.access {
+        Access::Agent { roots, hosts } => {
+            (roots.iter().map(|root| root.to_string_lossy().into_owned()).collect(), hosts.clone())
+        }
+        Access::Operator | Access::Served(_) => Default::default(),
+    };
+    let quotas = Quotas {
+        open_forms: execution::MAX_OPEN_FORMS,
+        waiting_requests: server.app.config.max_waiting_requests,
+        message_bytes: MAX_MESSAGE_BYTES,
+    };
+    Ok(Session {
+        execution_enabled: server.settings.execution_enabled,
+        approval: server.settings.approval,
+        roots,
+        hosts,
+        quotas,
+        offer: server.call(|app, _| app.offer()).await?,
+    })
+}
+
+pub fn wait(wait_ms: Option<u64>) -> Duration {
+    Duration::from_millis(wait_ms.unwrap_or(DEFAULT_WAIT_MS).min(MAX_WAIT_MS))
+}
