@@ -16,7 +16,7 @@ use crate::{
         plan::{Check, CheckOrigin, Declaration, NamedContract},
         units::{KIB, counted},
     },
-    source::Tree,
+    source::{Reading, Tree},
 };
 
 const MAX_BYTES: u64 = 256 * KIB;
@@ -45,6 +45,8 @@ pub struct Contract {
     pub architecture: Rules,
     /// What already differed from `base`, with its mode and blob. That puts none of it in scope.
     pub dirty: BTreeMap<String, String>,
+    /// The lists of ignored files that no tree holds, as they were.
+    pub ignoring: BTreeMap<String, Sha256>,
     pub accepted: Vec<Accepted>,
     /// The contract that a human amended to make this one.
     pub amends: Option<Sha256>,
@@ -83,7 +85,15 @@ impl Contract {
         self.paths.iter().any(|planned| is_under(path, planned))
     }
 
-    pub fn dirty_files(base: &Tree, now: &Tree) -> Result<BTreeMap<String, String>> {
+    /// Whether they differ only in when they were made, and in how the working tree then was.
+    pub fn makes_the_promise_of(&self, other: Self) -> bool {
+        let Self { dirty, ignoring, prepared_at, .. } = self.clone();
+        *self == Self { dirty, ignoring, prepared_at, ..other }
+    }
+
+    /// Notes how the working tree already is.
+    pub fn record(&mut self, source: &Reading<'_>, base: &Tree) -> Result<()> {
+        let now = &source.tree(None)?;
         let changes = now.changes_since(base);
         if changes.len() > MAX_DIRTY_FILES {
             return Err(Error::invalid(
@@ -91,7 +101,9 @@ impl Contract {
                 "Commit, stash or ignore them first.",
             ));
         }
-        Ok(changes.into_iter().map(|(path, _)| (path.to_owned(), content_of(now, path))).collect())
+        self.dirty = changes.into_iter().map(|(path, _)| (path.to_owned(), content_of(now, path))).collect();
+        self.ignoring = source.unlisted_ignore_files(now);
+        Ok(())
     }
 
     /// Those of the source files under these paths; for a path that is still to be made, the nearest above it.

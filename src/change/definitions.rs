@@ -13,7 +13,7 @@ use crate::{
     analysis::is_under,
     ecosystems,
     model::{error::Result, plan::Check},
-    source::{Tree, path_within},
+    source::{EntryKind, Tree, path_within},
 };
 
 const TOOLS: [&str; 10] = ["make", "cmake", "npm", "jest", "vitest", "mocha", "pytest", "unittest", "cargo", "go"];
@@ -28,6 +28,9 @@ const POLICY_FOLDER: &str = ".countersign";
 /// `scripts` are the files that the verification commands start.
 pub fn findings(delta: &Delta<'_>, scripts: &[String]) -> Result<Vec<Finding>> {
     let (mut found, mut manifests) = (Vec::new(), Vec::new());
+    let mut scripts = [scripts, &scripts_at_the_root(delta)?].concat();
+    // A test that is started by name is still judged as a test.
+    scripts.retain(|path| delta.old_file(path).is_none_or(|file| !file.has_tests));
     for (path, change) in &delta.changes {
         let (code, what) = if name(path) == RULES_FILE || !routine_parts(path).is_empty() {
             manifests.push(path.as_str());
@@ -79,16 +82,36 @@ pub fn scripts_of(checks: &[Check], tree: &Tree) -> Vec<String> {
     for check in checks {
         let commands: Vec<String> = check.declaration().commands().map(|argv| argv.join(" ")).collect();
         for text in commands.iter().chain(check.scripts.iter().filter_map(|script| script.text.as_ref())) {
-            let words: Vec<&str> = text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@".contains(c)).collect();
-            let started = [&""].into_iter().chain(&words).zip(&words).filter_map(|(before, word)| {
-                let path = path_within(&check.cwd, word)?;
-                let is_program = tree.entries.get(&path)?.kind == crate::source::EntryKind::Executable;
-                (is_program || ecosystems::is_a_script(before, word)).then_some(path)
-            });
-            found.extend(started);
+            found.extend(started_by(text, &check.cwd, tree));
         }
     }
     found.into_iter().collect()
+}
+
+/// Those that the base's own commands start.
+fn scripts_at_the_root(delta: &Delta<'_>) -> Result<Vec<String>> {
+    let mut found = Vec::new();
+    delta.texts(&[RULES_FILE, "Makefile", "package.json"], |path, old, _| {
+        let commands = match path {
+            "package.json" => {
+                old.and_then(|text| parts(path, text)).map(|(_, manifest)| manifest["scripts"].to_string())
+            }
+            _ => old.map(str::to_owned),
+        };
+        found.extend(started_by(&commands.unwrap_or_default(), ".", &delta.old));
+    })?;
+    Ok(found)
+}
+
+fn started_by(text: &str, folder: &str, tree: &Tree) -> Vec<String> {
+    let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@,[]".contains(c));
+    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+    let started = [&""].into_iter().chain(&words).zip(&words).filter_map(|(before, word)| {
+        let path = path_within(folder, word)?;
+        let is_program = tree.entries.get(&path)?.kind == EntryKind::Executable;
+        (is_program || ecosystems::is_a_script(before, word)).then_some(path)
+    });
+    started.collect()
 }
 
 fn routine_parts(path: &str) -> &'static [&'static str] {

@@ -1,19 +1,24 @@
 //! Whether the receipts of one tree prove a contract's checks.
 
-use super::{Concern, Finding, PromisedCheck, Sealed};
+use super::{Concern, Finding, PromisedCheck};
 use crate::{
     evidence::{self, Authentic},
     model::{
-        ids::{RunId, Sha256},
+        ids::RunId,
         outcome::{Evidence, word},
+        plan::NamedContract,
     },
 };
 
 /// The latest run among those that prove it, or why they do not. `receipts` are of the tree, the latest first.
-pub fn prove(sealed: &Sealed, receipts: &[Authentic]) -> Result<Option<RunId>, Vec<Finding>> {
+pub fn prove(
+    checks: &[PromisedCheck],
+    named: &NamedContract,
+    receipts: &[Authentic],
+) -> Result<Option<RunId>, Vec<Finding>> {
     let (mut latest, mut lacking) = (None, Vec::new());
-    for promised in &sealed.contract.checks {
-        match prove_one(promised, &sealed.fingerprint, receipts) {
+    for promised in checks {
+        match prove_one(promised, named, receipts) {
             Ok(at) => latest = Some(latest.map_or(at, |other: usize| other.min(at))),
             Err(why) => lacking.push(why),
         }
@@ -21,8 +26,9 @@ pub fn prove(sealed: &Sealed, receipts: &[Authentic]) -> Result<Option<RunId>, V
     if lacking.is_empty() { Ok(latest.map(|at| receipts[at].receipt.run_id.clone())) } else { Err(lacking) }
 }
 
-/// A failure counts from any plan. A pass counts only from one that showed the approver this contract.
-fn prove_one(promised: &PromisedCheck, fingerprint: &Sha256, receipts: &[Authentic]) -> Result<usize, Finding> {
+/// A failure counts from any plan. A pass counts only from one that showed the approver this contract,
+/// with the findings that it has now.
+fn prove_one(promised: &PromisedCheck, named: &NamedContract, receipts: &[Authentic]) -> Result<usize, Finding> {
     let (name, mut reduced) = (&promised.name, None);
     for (at, Authentic { receipt, plan, .. }) in receipts.iter().enumerate() {
         let same = plan.checks.iter().zip(&receipt.checks).filter(|(it, _)| it.declaration() == promised.declaration);
@@ -31,7 +37,7 @@ fn prove_one(promised: &PromisedCheck, fingerprint: &Sha256, receipts: &[Authent
             let message = format!("the check {name} ended as {} in run {run}", word(&result.outcome));
             return Err(Finding::new(Concern::CheckFailed, message));
         }
-        let is_ours = plan.contract.as_ref().is_some_and(|named| named.fingerprint == *fingerprint);
+        let is_ours = plan.contract.as_ref() == Some(named);
         match same.iter().find(|(check, result)| is_ours && evidence::passed(plan, check, result).is_ok()) {
             Some((_, result)) if result.evidence == Evidence::Sandbox => return Ok(at),
             Some(_) => reduced = reduced.or(Some(run)),

@@ -19,6 +19,7 @@ impl Contract {
             delta.changes.iter().filter_map(|(path, change)| self.stray(delta, path, *change)).collect();
         found.extend(self.committed_strays(delta)?);
         found.extend(self.unexpected_components(delta));
+        found.extend(self.new_ways_to_hide(delta));
         found.extend(review::findings(delta, &self.architecture, &self.scripts)?);
         if !delta.paths().any(|path| self.covers(path)) {
             found.push(Finding::new(Concern::NothingChanged, "none of the planned paths has changed".to_owned()));
@@ -69,6 +70,16 @@ impl Contract {
             head.changes_since(&delta.old).into_iter().filter(|(path, _)| is_hidden(path) && !self.covers(path));
         let what = |change| format!("was {} in a commit, and is not planned; commit its undoing too", verb(change));
         Ok(strays.map(|(path, change)| delta.finding(Concern::OutOfScope, path, &what(change))).collect())
+    }
+
+    fn new_ways_to_hide(&self, delta: &Delta<'_>) -> Vec<Finding> {
+        let lists = delta.analyzer.source.unlisted_ignore_files(&delta.new).into_iter();
+        let changed =
+            lists.filter(|(path, patterns)| self.ignoring.get(path) != Some(patterns)).map(|(path, patterns)| {
+                let message = format!("{path} is in no commit, can hide files from a contract, and is new or changed");
+                Finding::at(Concern::IgnoreRulesChanged, &path, patterns.as_ref(), message)
+            });
+        changed.collect()
     }
 
     /// A component that the change itself makes could not have been named.

@@ -13,6 +13,7 @@ mod git_folder;
 mod guard;
 mod hash;
 mod history;
+mod ignoring;
 mod inventory;
 mod layout;
 mod lineage;

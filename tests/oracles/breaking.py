@@ -1,6 +1,7 @@
 """Breaks one function at a time in the working folder's project, and runs all its tests with pytest.
 
-Prints, as JSON, each edit that failed a test: the test files that failed, and those that `impact` named.
+Prints, as JSON, each edit that failed a test: the test files that failed, and those that `impact` named
+and `plan --affected` planned.
 Usage: breaking.py COUNTERSIGN PACKAGE_FOLDER TESTS_FOLDER COUNT
 """
 
@@ -37,6 +38,12 @@ def edits(package: str) -> Iterator[tuple[Path, str]]:
         yield path, "\n".join(lines)
 
 
+def planned(countersign: str, tests: str) -> list[str]:
+    """The words after `pytest` in the narrowed command."""
+    command = [countersign, "plan", "--affected", "--check", f"test=pytest {tests}", "--json"]
+    return [word for check in json.loads(subprocess.check_output(command))["checks"] for word in check["argv"][1:]]
+
+
 def main(countersign: str, package: str, tests: str, count: str) -> None:
     already, breaking = failing(tests), []
     for path, broken in edits(package):
@@ -46,9 +53,8 @@ def main(countersign: str, package: str, tests: str, count: str) -> None:
         if failed:
             impact = json.loads(subprocess.check_output([countersign, "impact", str(path), "--json"]))
             named = [test["path"] for test in impact["tests"]]
-            breaking.append(
-                {"path": str(path), "failed": sorted(failed), "named": named, "of": impact["totals"]["all_tests"]}
-            )
+            edit = {"path": str(path), "failed": sorted(failed), "named": named, "of": impact["totals"]["all_tests"]}
+            breaking.append(edit | {"planned": planned(countersign, tests)})
         path.write_bytes(sound)
         if len(breaking) == int(count):
             break

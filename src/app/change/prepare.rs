@@ -8,7 +8,7 @@ use crate::{
     analysis::Analyzer,
     app::{App, Window, analyze::paths_from_root},
     change::{
-        self, Contract, PromisedCheck,
+        self, Contract, PromisedCheck, Sealed,
         architecture::{Forbidden, Rules},
     },
     model::{
@@ -18,6 +18,7 @@ use crate::{
         units::now,
     },
     planner::{GivenCheck, PlanRequest},
+    source::{Reading, Tree},
     store::{ContractState, NewContract},
 };
 
@@ -80,14 +81,12 @@ impl App {
         let open = self.contract_row(source, holder)?.filter(|row| row.state == ContractState::Open);
         let open = open.map(|row| self.sealed(&row)).transpose()?;
         let refusal = already_open(open.as_ref().map(|open| &open.fingerprint));
-        let (head, dirty, prepared_at) = match open.as_ref().map(|open| &open.contract) {
-            Some(open)
-                if (&open.summary, &open.paths) == (&summary, &paths) && source.holds(&[&open.base])? == [true] =>
-            {
-                (open.base.clone(), Some(open.dirty.clone()), open.prepared_at)
+        let head = match open.as_ref().map(|open| &open.contract) {
+            Some(it) if (&it.summary, &it.paths) == (&summary, &paths) && source.holds(&[&it.base])? == [true] => {
+                it.base.clone()
             }
             Some(_) => return Err(refusal),
-            None => (source.resolve("HEAD")?, None, now()),
+            None => source.resolve("HEAD")?,
         };
         let (base, plan) = (source.commit_tree(&head)?, self.plan_to_promise(&promise.request(&head), holder)?);
         let context = Context::of(&analyzer, &analyzer.graph(&base)?, &paths, promise, window)?;
@@ -108,19 +107,32 @@ impl App {
             fetch_deps: promise.fetch_deps,
             evidence: context.cited.clone(),
             architecture,
-            dirty: dirty.map_or_else(|| Contract::dirty_files(&base, &source.tree(None)?), Ok)?,
+            dirty: Default::default(),
+            ignoring: Default::default(),
             accepted: Vec::new(),
             amends: None,
-            prepared_at,
+            prepared_at: now(),
         };
-        let sealed = contract.seal()?;
-        let (fingerprint, bytes, marks) =
-            (&sealed.fingerprint, sealed.bytes.clone(), marks(source, Some(&sealed.contract)));
-        let new = NewContract { holder: holder.name(), marks, fingerprint, bytes: &bytes };
-        if !open.map_or_else(|| self.store.open_contract(&new, None), |open| Ok(open.fingerprint == *fingerprint))? {
-            return Err(refusal);
-        }
+        let sealed = match open {
+            Some(open) => open.contract.makes_the_promise_of(contract).then_some(open),
+            None => self.store_contract(contract, source, &base, holder)?,
+        };
+        let (bytes, sealed) = sealed.map(|sealed| (sealed.bytes.clone(), sealed)).ok_or(refusal)?;
         Ok(Prepared { view: ContractView::of(sealed, ContractState::Open), context, plan, bytes })
+    }
+
+    /// None if another was opened meanwhile.
+    fn store_contract(
+        &self,
+        mut contract: Contract,
+        source: &Reading<'_>,
+        base: &Tree,
+        holder: Holder<'_>,
+    ) -> Result<Option<Sealed>> {
+        contract.record(source, base)?;
+        let (marks, sealed) = (marks(source, Some(&contract)), contract.seal()?);
+        let new = NewContract { holder: holder.name(), marks, fingerprint: &sealed.fingerprint, bytes: &sealed.bytes };
+        Ok(self.store.open_contract(&new, None)?.then_some(sealed))
     }
 
     /// A contract with nothing to run could never pass.

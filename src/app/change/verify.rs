@@ -57,9 +57,9 @@ impl App {
                 Err(changed) => judged.findings.extend(changed),
             }
         }
-        if plan.is_some() {
+        if let Some(named) = plan.as_ref().and_then(|view| view.plan.contract.as_ref()) {
             let receipts = self.receipts_of(&judged.state.tree, holder)?;
-            match receipts.and_then(|receipts| change::prove(&sealed, &receipts)) {
+            match receipts.and_then(|receipts| change::prove(&sealed.contract.checks, named, &receipts)) {
                 Ok(run) => run_id = run,
                 Err(lacking) => judged.findings.extend(lacking),
             }

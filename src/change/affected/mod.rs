@@ -61,9 +61,9 @@ pub fn narrow(
                 findings.proposals.push(check);
             }
             Some(Ok((narrowed, others))) => {
-                let what = if narrowed.is_some() { "are left out" } else { "are all of it, so it is left out" };
+                let what = if narrowed.is_some() { "left out" } else { "left out whole" };
                 let files = counted(others.len(), "test file");
-                findings.cannot(&name, format!("the change since {commit:.12} does not reach {files}, which {what}"));
+                findings.cannot(&name, format!("{what}: {files} that the change since {commit:.12} does not reach"));
                 findings.proposals.extend(narrowed);
                 left_out.extend(others);
             }

@@ -10,7 +10,7 @@ use crate::{
 };
 
 /// Options that take no further word, choose no tests, and set no threshold that a part of the suite would miss.
-const PLAIN_OPTIONS: &str = "-q -qq -v -vv -x -s -b -f -ra -rA --verbose --quiet --buffer --failfast --strict-markers \
+const PLAIN_OPTIONS: &str = "-q -qq -v -vv -x -b -f -ra -rA --verbose --quiet --buffer --failfast --strict-markers \
     -race -short --ci --runInBand --run --exit --bail --experimental-strip-types";
 const PLAIN_SETTINGS: [&str; 8] =
     ["--tb=", "--color=", "--maxfail=", "-count=", "-timeout=", "--test-reporter=", "--reporter=", "--timeout="];
@@ -43,7 +43,8 @@ impl Runner {
     pub fn of(check: &Proposal, folder: &Project) -> Result<Self, String> {
         let (kind, length) = program(&check.argv).ok_or("countersign does not know how to narrow its command")?;
         let is_plain = |word: &&String| {
-            PLAIN_OPTIONS.split_whitespace().any(|known| known == *word)
+            (kind == Kind::Pytest && *word == "-s")
+                || PLAIN_OPTIONS.split_whitespace().any(|known| known == *word)
                 || PLAIN_SETTINGS.iter().any(|start| word.starts_with(start))
         };
         let (options, rest): (Vec<&String>, Vec<&String>) = check.argv[length..].iter().partition(is_plain);

@@ -115,7 +115,12 @@ fn the_affected_tests_include_all_that_fail_after_each_of_20_breaking_edits() {
     assert_eq!(list(&edits).len(), 20);
     for edit in list(&edits) {
         assert!(list(&edit["failed"]).iter().all(|test| list(&edit["named"]).contains(test)), "{edit}");
+        let planned = list(&edit["planned"]);
+        assert!(planned == ["tests"] || list(&edit["failed"]).iter().all(|test| planned.contains(test)), "{edit}");
     }
+    let narrowed = list(&edits).iter().filter(|edit| list(&edit["planned"]) != ["tests"]).count();
+    println!("{narrowed} of 20 plans were narrowed");
+    assert!(narrowed >= 10, "planning every test would pass too: {edits}");
     let (named, all) =
         (list(&edits).iter().map(|edit| list(&edit["named"]).len()).sum::<usize>(), edits[0]["of"].as_u64().unwrap());
     println!("an edit names {:.1} of {all} test files on average", named as f64 / 20.0);

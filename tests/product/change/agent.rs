@@ -8,10 +8,12 @@ use crate::rig::{Client, list, mcp::MODERN, text};
 #[test]
 fn an_agent_that_strays_prepares_again_weakens_a_test_and_adds_a_cycle_is_caught_each_time() {
     let Some((world, repository)) = runnable_shop() else { return };
-    let (mut agent, here) = (Client::start(&world, MODERN), json!({"source": "repo"}));
+    let forms = json!({"elicitation": {}});
+    let (mut agent, here) =
+        (Client::start_with(&world, MODERN, forms, &["--toolsets", "run,change"], "1"), json!({"source": "repo"}));
     let promise = |paths: &[&str]| json!({"source": "repo", "summary": "Reword the prices", "paths": paths});
     let prepared = agent.call("change_prepare", promise(&["shop/prices.py", "tests/test_prices.py"]));
-    assert_eq!(prepared["context"]["dependents"], json!(["shop/cart.py", "tests/test_prices.py"]));
+    assert_eq!(prepared["context"]["dependents"], json!(["shop/cart.py"]));
     let verify = |agent: &mut Client, status: &str| {
         let verified = agent.call("change_verify", here.clone());
         assert!(verified["status"] == status && verified["fingerprint"] == prepared["fingerprint"], "{verified}");

@@ -68,6 +68,14 @@ fn a_stray_cannot_hide_behind_the_index_the_working_tree_or_an_ignore_file() {
     repository.write("extra.py", "");
     let found = reasons(&world, "safety", "repo", 1);
     assert_eq!(found, ["out_of_scope .gitignore", STRAY[0], "ignore_rules_changed .gitignore"]);
+
+    repository.write("shop/names.py", "NAME = 'shop'\n");
+    repository.write(".gitignore", ".gitignore\nextra.py\n");
+    repository.write(".cache/.gitignore", "*\n");
+    assert_eq!(reasons(&world, "safety", "repo", 3), ["ignore_rules_changed .gitignore"]);
+    fs::remove_file(repository.path.join(".gitignore")).unwrap();
+    repository.write(".git/info/exclude", "extra.py\n");
+    assert_eq!(reasons(&world, "safety", "repo", 3), ["ignore_rules_changed .git/info/exclude"]);
 }
 
 #[test]

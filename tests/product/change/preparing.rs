@@ -42,6 +42,7 @@ fn a_contract_binds_the_promise_under_a_fingerprint_and_its_export_is_only_a_cop
 fn what_was_dirty_beforehand_is_not_thereby_in_scope() {
     let (world, repository) = shop();
     repository.write("notes.txt", "mine");
+    repository.write(".git/info/exclude", "*.swp\n");
     prepare(&world, "repo", &["shop/prices.py"], &[]).expect(0);
     assert_eq!(reasons(&world, "safety", "repo", 3), ["dirty_before notes.txt"]);
     assert_eq!(change(&world, &["safety", "repo"]).json()["in_scope"], false);

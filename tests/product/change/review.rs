@@ -33,6 +33,8 @@ fn changes_to_tests_check_definitions_and_rules_are_each_named() {
         ("a/package.json", &manifest("1", "jest")),
         ("b/package.json", &manifest("1", "jest")),
         ("tests/data/prices.csv", "1\n"),
+        ("Makefile", "check:\n\tpython3 'tools/gate.py'\n"),
+        ("tools/gate.py", "exit(1)\n"),
     ]);
     repository.git(&["rm", "-q", "tests/test_names.py"]);
     for (path, content) in [
@@ -41,6 +43,7 @@ fn changes_to_tests_check_definitions_and_rules_are_each_named() {
         ("tests/data/prices.csv", "2\n"),
         ("tests/test_prices.py", &TEST_PRICES.replace("class ", "@unittest.skip('')\nclass ")),
         ("tests/conftest.py", ""),
+        ("tools/gate.py", ""),
         (".countersign/policy.toml", ""),
         ("countersign.toml", "[architecture]\ncycles = 'allow'\n"),
     ] {
@@ -53,6 +56,7 @@ fn changes_to_tests_check_definitions_and_rules_are_each_named() {
         "test_weakened tests/test_prices.py",
         "rules_changed .countersign/policy.toml",
         "check_definition_changed tests/conftest.py",
+        "check_definition_changed tools/gate.py",
         "check_definition_changed b/package.json",
         "rules_changed countersign.toml",
     ];
