@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use super::{Violation, rules::Cycles};
 use crate::{
     analysis::{Edge, EdgeKind, File, Graph},
-    change::{Concern, Delta},
+    change::{Concern, Delta, delta::name},
 };
 
 /// These load file by file. In the others, the files of one package use each other as a matter of course.
@@ -57,7 +57,10 @@ impl<'g> Units<'g> {
         let mut units = Self { names: Vec::new(), ids: HashMap::new(), edges: BTreeMap::new(), tangles: Vec::new() };
         let counts = |edge: &&&Edge| edge.kind != EdgeKind::Type && !graph.files[edge.from].is_test;
         for &edge in edges.iter().filter(counts).filter(|_| rule != Cycles::Allow) {
-            let [from, to] = [edge.from, edge.to].map(|file| units.id_of(unit_of(&graph.files[file], rule)));
+            let [Some(from), Some(to)] = [edge.from, edge.to].map(|file| unit_of(&graph.files[file], rule)) else {
+                continue;
+            };
+            let (from, to) = (units.id_of(from), units.id_of(to));
             if from != to {
                 units.edges.entry((from, to)).or_insert(edge);
             }
@@ -122,7 +125,16 @@ impl<'g> Units<'g> {
     }
 }
 
-fn unit_of(file: &File, rule: Cycles) -> &str {
-    let by_file = file.language.is_none_or(|language| LOADED_BY_FILE.contains(&language));
-    if rule == Cycles::Files || (rule == Cycles::Modules && by_file) { &file.path } else { &file.component }
+/// None for the root of a crate, which its modules use as freely as it uses them.
+fn unit_of(file: &File, rule: Cycles) -> Option<&str> {
+    let in_component = file.path.strip_prefix(&file.component).and_then(|rest| rest.strip_prefix('/'));
+    match (rule, file.language) {
+        (Cycles::Files, _) | (Cycles::Modules, None) => Some(&file.path),
+        (Cycles::Modules, Some(language)) if LOADED_BY_FILE.contains(&language) => Some(&file.path),
+        // `src/a.rs` is one module with `src/a/`, and not with the files beside it.
+        (Cycles::Modules, Some("rust")) if name(&file.component) == "src" => {
+            file.path.strip_suffix(".rs").filter(|_| !matches!(in_component, Some("lib.rs" | "main.rs")))
+        }
+        _ => Some(&file.component),
+    }
 }

@@ -68,6 +68,23 @@ fn a_cycle_is_new_only_if_it_ties_what_was_not_tied() {
 }
 
 #[test]
+fn in_rust_only_a_cycle_between_top_level_modules_counts() {
+    let world = World::new();
+    let repository = world.repository(&[
+        ("Cargo.toml", "[package]\nname = 'a'\n"),
+        ("src/lib.rs", "mod config;\nmod app;\npub struct Error;\n"),
+        ("src/config.rs", "pub struct Config;\n"),
+    ]);
+    repository.write("src/lib.rs", "mod config;\nmod app;\npub struct Error;\nuse app::App;\n");
+    repository.write("src/app.rs", "mod run;\nuse run::Run;\npub struct App;\n");
+    repository.write("src/app/run.rs", "use crate::{Error, app::App, config::Config};\npub struct Run;\n");
+    judge(&world, &[], 0);
+    repository.commit(&[]);
+    repository.write("src/config.rs", "use crate::app::App;\npub struct Config;\n");
+    assert_eq!(judge(&world, &[], 1)["violations"][0]["cycle"], json!(["src/config", "src/app"]));
+}
+
+#[test]
 fn coupling_is_ranked_within_the_project() {
     let world = World::new();
     let imports =
