@@ -4,7 +4,8 @@ use crate::ecosystems::Project;
 
 const PYTEST_FILES: [&str; 6] = ["pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 const PYTEST_DOUBTS: [&str; 6] = ["python_files", "norecursedirs", "--doctest", "--ignore", "--pyargs", "--cov"];
-const CONFTEST_DOUBTS: [&str; 3] = ["collect_ignore", "pytest_ignore_collect", "pytest_collect_file"];
+/// Not the hook `pytest_ignore_collect`: passing it by can only run one file too many.
+const CONFTEST_DOUBTS: [&str; 2] = ["collect_ignore", "pytest_collect_file"];
 const JAVASCRIPT_FILES: [&str; 5] = ["jest.config.", "vitest.config.", "vite.config.", ".mocharc", "package.json"];
 const JAVASCRIPT_DOUBTS: [&str; 11] = [
     "testMatch",
