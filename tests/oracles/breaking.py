@@ -15,14 +15,18 @@ from collections.abc import Iterator
 from pathlib import Path
 
 
+def every_test_file(tests: str) -> set[str]:
+    return {str(path) for path in Path(tests).rglob("test_*.py")}
+
+
 def failing(tests: str) -> set[str]:
     options = ["-q", "-rfE", "--tb=no", "--assert=plain", "--continue-on-collection-errors", "-p", "no:cacheprovider"]
     run = subprocess.run(
         [sys.executable, "-B", "-m", "pytest", *options, tests], capture_output=True, text=True, check=False
     )
     # A broken conftest.py stops pytest before any test.
-    if run.returncode > 1:
-        return {str(path) for path in Path(tests).rglob("test_*.py")}
+    if run.returncode > 1 or not run.stdout:
+        return every_test_file(tests)
     return set(re.findall(r"^(?:FAILED|ERROR) (\S+)", run.stdout, re.MULTILINE))
 
 
@@ -46,6 +50,8 @@ def planned(countersign: str, tests: str) -> list[str]:
 
 def main(countersign: str, package: str, tests: str, count: str) -> None:
     already, breaking = failing(tests), []
+    if already == every_test_file(tests):
+        sys.exit("pytest cannot run the tests even before an edit")
     for path, broken in edits(package):
         sound = path.read_bytes()
         path.write_text(broken)

@@ -48,7 +48,7 @@ def by_go() -> Found:
     """From package to package, by their folders. The working folder is a copy of GOROOT/src."""
     template = '{{.ImportPath}}|{{join .GoFiles " "}}|{{join .Imports " "}}'
     files, pairs = set(), set()
-    for line in output("go", "list", "-f", template, "std", CGO_ENABLED="0").splitlines():
+    for line in output("go", "-C", "/", "list", "-f", template, "std", CGO_ENABLED="0").splitlines():
         package, sources, imports = line.split("|")
         files |= {f"{package}/{name}" for name in sources.split()}
         pairs |= {(package, imported) for imported in imports.split()}

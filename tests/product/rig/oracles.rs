@@ -9,7 +9,7 @@ use std::{
 use super::Ended;
 
 pub const SCRIPTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/oracles");
-const INSTALL: &str = "python3 -m venv . && bin/pip install -q grimp==3.21 pytest==9.2.0 && \
+const INSTALL: &str = "python3 -m venv . && bin/pip install -q grimp==3.21 pytest==8.3.5 && \
     npm install --silent --ignore-scripts --prefix . dependency-cruiser@17.4.3 typescript@5.9.3";
 
 pub const DJANGO: [&str; 4] =
