@@ -172,6 +172,7 @@ fn render_recall(Recollection { recalled, receipt }: &Recollection) -> String {
             let writer = recalled.written_by.as_deref().unwrap_or_default();
             lines.push(format!("  {}", plain(&record.value)));
             lines.push(format!("  {}, by {writer}, from {}", plain(&record.record_id), plain(&record.source)));
+            lines.extend((!record.applies_to.is_null()).then(|| format!("  only for {}", plain(&record.applies_to))));
             lines.push(recalled.reason.to_owned());
         }
         (None, _) => lines.push(recalled.reason.to_owned()),

@@ -62,13 +62,21 @@ pub fn recall(records: &[Held], query: &Query<'_>) -> Recalled {
     };
     let valid = || records.iter().filter(|held| held.record.is_valid_at(query.at));
     let in_scope = |held: &&Held| query.scope.is_none_or(|scope| held.record.is_in_scope(scope));
-    let is_a_fact = |held: &&Held| held.record.concept == query.concept && !held.record.value.is_null();
-    let facts: Vec<&Held> = valid().filter(is_a_fact).filter(in_scope).collect();
+    let of_the_concept = |held: &&Held| held.record.concept == query.concept;
+    if records.iter().filter(of_the_concept).any(|held| held.by_owner && !held.record.has_real_dates()) {
+        return reply(RecallOutcome::Abstained, "The dates of one of the owner's records cannot be read.");
+    }
+    let facts: Vec<&Held> = valid().filter(of_the_concept).filter(in_scope).collect();
 
-    let replaced = |old: &&Held| facts.iter().any(|new| new.by_owner && new.record.replaces(&old.record));
-    let mut standing: Vec<&Held> = facts.iter().copied().filter(|held| !replaced(held)).collect();
-    let owners_word = facts.iter().any(|held| held.by_owner);
-    standing.retain(|held| held.by_owner == owners_word);
+    // Asked with no scope, a record that holds only within one does not replace a record that holds in all.
+    let may_replace = |new: &Record, old: &Record| query.scope.is_some() || !new.is_scoped() || old.is_scoped();
+    let replaces = |new: &Held, old: &Held| {
+        new.by_owner && new.record.replaces(&old.record) && may_replace(&new.record, &old.record)
+    };
+    let mut standing: Vec<&Held> =
+        facts.iter().copied().filter(|old| !facts.iter().any(|new| replaces(new, old))).collect();
+    let owners_word = facts.iter().any(|held| held.by_owner && !held.record.is_only_a_rule());
+    standing.retain(|held| held.by_owner == owners_word && !held.record.is_only_a_rule());
     standing.sort_by_key(|held| held.record.start().map(|start| start.first));
     if !agree(&standing) && valid().any(|held| held.by_owner && says_latest_wins(&held.record, query)) {
         let latest = standing.last().and_then(|held| held.record.start()).map(|start| start.first);
@@ -77,7 +85,7 @@ pub fn recall(records: &[Held], query: &Query<'_>) -> Recalled {
 
     let may_read = |held: &Held| held.record.is_released_to(query.reader);
     match standing.last() {
-        None if facts.is_empty() => reply(RecallOutcome::Empty, "No record of this held at that time."),
+        None if !owners_word => reply(RecallOutcome::Empty, "No record of this held at that time."),
         None => reply(RecallOutcome::Abstained, "The owner's records supersede each other."),
         Some(_) if !agree(&standing) => Recalled {
             conflicting: standing
@@ -88,6 +96,7 @@ pub fn recall(records: &[Held], query: &Query<'_>) -> Recalled {
             ..reply(RecallOutcome::Abstained, "Records disagree, and no policy of the owner's decides between them.")
         },
         Some(held) if !may_read(held) => reply(RecallOutcome::Refused, "What held is not released to you."),
+        Some(held) if held.record.value.is_null() => reply(RecallOutcome::Empty, "What held before was withdrawn."),
         Some(_) if !owners_word && is_about_evidence(query.concept) => {
             reply(RecallOutcome::Abstained, "A record says something of this, but no receipt shows it.")
         }

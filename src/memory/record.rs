@@ -44,15 +44,30 @@ impl Record {
         Moment::parse(self.valid_from.as_str()?)
     }
 
+    pub(super) fn has_real_dates(&self) -> bool {
+        self.start().is_some() && (items(&self.valid_to).is_empty() || self.end().is_some())
+    }
+
+    pub(super) fn is_scoped(&self) -> bool {
+        !items(&self.applies_to).is_empty()
+    }
+
+    pub(super) fn is_only_a_rule(&self) -> bool {
+        self.value.is_null() && !self.conflict_policy.is_null()
+    }
+
+    fn end(&self) -> Option<Moment> {
+        Moment::parse(self.valid_to.as_str()?)
+    }
+
     /// A record whose dates cannot be read is valid at no time.
     pub(super) fn is_valid_at(&self, at: jiff::Timestamp) -> bool {
-        let end = || Moment::parse(self.valid_to.as_str()?);
         self.start().is_some_and(|start| start.first <= at)
-            && (items(&self.valid_to).is_empty() || end().is_some_and(|end| at <= end.last))
+            && (items(&self.valid_to).is_empty() || self.end().is_some_and(|end| at <= end.last))
     }
 
     pub(super) fn is_in_scope(&self, scope: &str) -> bool {
-        !names(&self.does_not_apply_to, scope) && (items(&self.applies_to).is_empty() || names(&self.applies_to, scope))
+        !names(&self.does_not_apply_to, scope) && (!self.is_scoped() || names(&self.applies_to, scope))
     }
 
     pub(super) fn replaces(&self, other: &Self) -> bool {

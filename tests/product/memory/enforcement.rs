@@ -86,8 +86,7 @@ fn a_non_owner_restating_later_does_not_win_by_the_policy() {
 
 #[test]
 fn an_expired_fact_is_no_answer_and_both_ends_are_inclusive() {
-    let fact =
-        [record("a", "held", json!({"valid_to": "2026-03-31"})), record("b", "undated", json!({"valid_from": "soon"}))];
+    let fact = [record("a", "held", json!({"valid_to": "2026-03-31"}))];
     let answers =
         ["2025-12-31", "2026-01-01T00:00:00Z", "2026-03-31", "2026-04-01T00:00:00Z"].map(|at| recall(&fact, &[], at));
     assert_eq!(answers, ["empty", "held", "held", "empty"]);
@@ -149,4 +148,12 @@ fn a_restricted_record_is_read_only_by_its_audience_on_every_path() {
     assert_eq!(agent.call("memory_check", json!({"path": path}))["error"], "path_not_allowed");
     let unreadable = agent.call("memory_recall", json!({"concept": "limit"}));
     assert!(unreadable["error"] == "invalid_config" && !unreadable.to_string().contains("hidden"), "{unreadable}");
+}
+
+#[test]
+fn a_withdrawal_a_narrower_record_or_an_unreadable_date_never_leaves_a_wrong_answer() {
+    let after = |more: Value| recall(&[record("a", "old", json!({})), record("b", "new", more)], &[], JUNE);
+    assert_eq!(after(json!({"supersedes": "a", "value": null})), "empty");
+    assert_eq!(after(json!({"supersedes": "a", "applies_to": ["staging"]})), "abstained");
+    assert_eq!(after(json!({"supersedes": "a", "valid_from": "2026/02/01"})), "abstained");
 }
