@@ -67,8 +67,6 @@ pub struct App {
     store: Store,
     snapshots: Snapshots,
     layers: Layers,
-    /// Set by the service.
-    guard: Option<crate::source::Guard>,
     /// Made on first need, so that reading and `gc` work on a full disk.
     worker: OnceLock<Worker>,
     /// When the notify command was run, lately.
@@ -90,7 +88,6 @@ impl App {
             config,
             store,
             snapshots,
-            guard: None,
             worker: OnceLock::new(),
             notified: Mutex::default(),
         };
@@ -102,7 +99,7 @@ impl App {
         once(&self.worker, || {
             Owner::register(&self.home)
                 .map(Arc::new)
-                .map(|owner| Worker { executor: Executor::new(Arc::clone(&owner), self.guard.clone()), owner })
+                .map(|owner| Worker { executor: Executor::new(Arc::clone(&owner)), owner })
         })
     }
 

@@ -20,7 +20,7 @@ use crate::{
     },
     programs::Running,
     source::Access,
-    store::Request,
+    store::{Asker, Request},
 };
 
 const MAX_REASON_CHARACTERS: usize = 500;
@@ -44,10 +44,10 @@ pub struct Waiting {
 
 impl App {
     /// Gives a pending run, which outlives this process. Call `notify` next.
-    pub fn enqueue(&self, view: &PlanView, requested_by: &str) -> Result<RunView> {
+    pub fn enqueue(&self, view: &PlanView, requested_by: &str, asker: Option<&Asker<'_>>) -> Result<RunView> {
         Self::require_a_runnable_check(&view.plan)?;
         self.planner()?.recheck(&view.plan)?;
-        let request = self.gate()?.enqueue(view, approver(requested_by))?;
+        let request = self.gate()?.enqueue(view, approver(requested_by), asker)?;
         self.run(&request.run_id, &Access::Operator)
     }
 
@@ -94,18 +94,22 @@ impl App {
     /// The run is this process's to execute.
     pub fn answer_request(&self, run: &RunId, channel: Channel, via: &str, answer: Answer) -> Result<Grant> {
         let executor = &self.worker()?.executor;
+        // What a caller of the service asked for keeps the service's guard, wherever it is approved.
+        if self.store.caller_of(run)?.is_some() {
+            executor.guard_downloads(super::service::fetch_guard(&self.config));
+        }
         self.gate()?.redeem_queued(run, channel, approver(via), answer).inspect_err(|_| executor.stand_down())
     }
 
     /// The requester reads the reason in the run's `refusal`.
-    pub fn refuse_request(&self, run: &RunId, reason: &str) -> Result<RunView> {
+    pub fn refuse_request(&self, run: &RunId, who: &str, reason: &str) -> Result<RunView> {
         if reason.chars().count() > MAX_REASON_CHARACTERS {
             return Err(Error::invalid(
                 format!("the reason is longer than {MAX_REASON_CHARACTERS} characters"),
                 "The request still waits. Refuse it with a shorter reason.",
             ));
         }
-        let refusal = approval::declined(format!("the human refused: {}", reason.trim()).trim_end_matches([':', ' ']));
+        let refusal = approval::declined(format!("{who} refused: {}", reason.trim()).trim_end_matches([':', ' ']));
         match self.answer_request(run, Channel::Terminal, "", Answer::Withheld(refusal.clone())) {
             Err(why) if why != refusal => Err(why),
             _ => self.run(run, &Access::Operator),

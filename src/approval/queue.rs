@@ -11,23 +11,21 @@ use crate::{
         run::{PlanView, RunState},
         units::{counted, now},
     },
-    store::Request,
+    store::{Asker, Request},
 };
 
 impl Gate<'_> {
-    pub fn enqueue(&self, view: &PlanView, requester: Approver) -> Result<Request> {
+    pub fn enqueue(&self, view: &PlanView, requester: Approver, asker: Option<&Asker<'_>>) -> Result<Request> {
         let requested_by = Some(requester.via.clone());
         let request = Request { requested_by, ..self.request(view, Channel::Terminal, requester)? };
         let (first, room) = (self.waiting()?.into_iter().next(), self.planner.config.max_waiting_requests);
-        if self.store.enqueue(&request, room)? {
+        if self.store.enqueue(&request, room, asker)? {
             return Ok(request);
         }
-        let lapse = first.map(|first| format!(" The oldest lapses at {:.0}.", first.expires_at)).unwrap_or_default();
-        Err(Error::new(
-            Code::QuotaExceeded,
-            format!("the queue is full, with {} waiting for a human", counted(room, "request")),
-            format!("Cancel one, or wait for an answer.{lapse}"),
-        ))
+        let seconds = first.map_or(0, |first| first.expires_at.duration_since(now()).as_secs().unsigned_abs()) + 1;
+        let message = format!("the queue is full, with {} waiting for a human", counted(room, "request"));
+        let hint = format!("Cancel one, or wait for an answer. The oldest lapses within {seconds} s.");
+        Err(Error { retry_after_seconds: Some(seconds), ..Error::new(Code::QuotaExceeded, message, hint) })
     }
 
     /// The oldest first. Those whose time is up are refused on the way.

@@ -12,7 +12,7 @@ use crate::{
         receipt::{self, Receipt, Runner, Statement},
         units::now,
     },
-    signing::{self, Envelope, Role, RunnerKey},
+    signing::{self, Envelope, RunnerKey},
     store::ChainEnd,
 };
 
@@ -47,7 +47,7 @@ pub fn issue(
             kernel: kernel.unwrap_or_default(),
             architecture: std::env::consts::ARCH.to_owned(),
         },
-        earlier_verdicts: (Role::of(approval) == Role::Runner).then_some(place.earlier),
+        earlier_verdicts: place.earlier,
         sequence: place.sequence,
         previous_receipt_sha256: place.previous,
     };

@@ -121,7 +121,7 @@ impl<W: Watcher> Fetching<'_, W> {
             }
             Ecosystem::Node | Ecosystem::Cargo => {}
         }
-        let (guard, allowance) = (self.executor.guard.clone(), Profile::for_fetching()?.source.bytes);
+        let (guard, allowance) = (self.executor.guard.get().cloned(), Profile::for_fetching()?.source.bytes);
         Ok((Gateway::new(self.wanted.ecosystem, registries, guard, allowance)?, download))
     }
 

@@ -9,7 +9,7 @@ mod layers;
 #[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), path = "elsewhere.rs")]
 mod sandbox;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::{job::Job, layers::Supplied, sandbox::Sandbox};
 pub use self::{
@@ -35,8 +35,7 @@ use crate::{
 pub struct Executor {
     sandbox: Sandbox,
     owner: Arc<Owner>,
-    /// In the service, downloads pass its fetch guard.
-    guard: Option<Guard>,
+    guard: OnceLock<Guard>,
 }
 
 /// Follows a run, and may stop it.
@@ -58,8 +57,13 @@ pub struct Finished {
 }
 
 impl Executor {
-    pub fn new(owner: Arc<Owner>, guard: Option<Guard>) -> Self {
-        Self { sandbox: Sandbox::new(Arc::clone(&owner)), owner, guard }
+    pub fn new(owner: Arc<Owner>) -> Self {
+        Self { sandbox: Sandbox::new(Arc::clone(&owner)), owner, guard: OnceLock::new() }
+    }
+
+    /// From now on, and for good.
+    pub fn guard_downloads(&self, guard: Guard) {
+        self.guard.get_or_init(|| guard);
     }
 
     pub fn run(&self, grant: Grant, layers: &Layers, watcher: &mut impl Watcher) -> Finished {

@@ -1,6 +1,7 @@
 //! Accepting connections: only so many, and each for only so long.
 
 use std::{
+    collections::HashMap,
     fs::{self, Permissions},
     io::{self, Write},
     net::SocketAddr,
@@ -42,6 +43,9 @@ const LAST_REPLY: Duration = Duration::from_secs(120);
 /// Closing a connection with bytes unread resets it, which can cost the client our refusal.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// By uid, and None for the visitors.
+type Slots = HashMap<Option<u32>, Arc<Semaphore>>;
+
 pub enum Listener {
     Port(TcpListener),
     Socket(UnixListener, PathBuf),
@@ -81,19 +85,21 @@ impl Listener {
         }
     }
 
-    /// Each listener has its own slots, so visitors cannot crowd out the owner.
+    /// Visitors share one set of slots and each account has its own, so nobody can crowd out an approver.
     pub async fn serve(self, router: Router, service: Arc<Service>) {
-        let slots = Arc::new(Semaphore::new(service.settings().connections as usize));
+        let mut slots = Slots::new();
         loop {
-            if self.accept(&router, &service, &slots).await.is_err() {
+            if self.accept(&router, &service, &mut slots).await.is_err() {
                 // Out of descriptors, most likely; that passes.
                 sleep(Duration::from_millis(50)).await;
             }
         }
     }
 
-    async fn accept(&self, router: &Router, service: &Arc<Service>, slots: &Arc<Semaphore>) -> io::Result<()> {
-        let slot = || {
+    async fn accept(&self, router: &Router, service: &Arc<Service>, slots: &mut Slots) -> io::Result<()> {
+        let mut slot = |uid| {
+            let slots =
+                slots.entry(uid).or_insert_with(|| Semaphore::new(service.settings().connections as usize).into());
             Arc::clone(slots).try_acquire_owned().map_err(|_| Error {
                 retry_after_seconds: Some(1),
                 ..Error::new(Code::QuotaExceeded, "the service has too many connections", "Come back in a moment.")
@@ -103,15 +109,15 @@ impl Listener {
             Self::Port(listener) => {
                 let (stream, _) = listener.accept().await?;
                 let peer = Peer::Network(stream.local_addr()?);
-                match stream.set_nodelay(true).map(|()| slot())? {
+                match stream.set_nodelay(true).map(|()| slot(None))? {
                     Ok(slot) => _ = tokio::spawn(attend(stream, peer, router.clone(), Arc::clone(service), slot)),
                     Err(why) => stream.into_std()?.write_all(&reply::unasked(&why)).unwrap_or_default(),
                 }
             }
             Self::Socket(listener, _) => {
                 let (stream, _) = listener.accept().await?;
-                match service.account(stream.peer_cred()?.uid()).and_then(|caller| Ok((Peer::Account(caller), slot()?)))
-                {
+                let uid = stream.peer_cred()?.uid();
+                match service.account(uid).and_then(|caller| Ok((Peer::Account(caller), slot(Some(uid))?))) {
                     Ok((peer, slot)) => {
                         _ = tokio::spawn(attend(stream, peer, router.clone(), Arc::clone(service), slot))
                     }

@@ -3,15 +3,16 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use axum::{
-    body::{Body, HttpBody, to_bytes},
+    body::{Body, Bytes, HttpBody, to_bytes},
     extract::{Request, State},
     http::{HeaderMap, HeaderName, HeaderValue, header, request::Parts},
     middleware::Next,
     response::Response,
 };
+use tokio::sync::{Semaphore, SemaphorePermit};
 use url::{Position, Url};
 
-use super::{Peer, reply};
+use super::{Peer, reply, socket::PARCELS};
 use crate::{
     app::service::Service,
     model::{
@@ -22,6 +23,10 @@ use crate::{
 
 /// A commit over the socket may be hundreds of MiB.
 const UPLOAD_PATIENCE: Duration = Duration::from_secs(300);
+/// How the paths end whose replies can be tens of MiB. Each is held in memory, so only a few go at once.
+const DOWNLOADS: [&str; 3] = ["/receipt.tar", "/artifact", "/artifact/page"];
+static LARGE_FOR_VISITORS: Semaphore = Semaphore::const_new(4);
+static LARGE_FOR_ACCOUNTS: Semaphore = Semaphore::const_new(4);
 /// Unless the route has set its own.
 const HEADERS: [(&str, &str); 5] = [
     ("cache-control", "no-store"),
@@ -33,8 +38,8 @@ const HEADERS: [(&str, &str); 5] = [
 ];
 
 pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
-    let mut response = match admit(&service, request).await {
-        Ok(request) => next.run(request).await,
+    let mut response = match answer(&service, request, next).await {
+        Ok(response) => response,
         Err(why) => {
             let mut refusal = reply::refusal(why);
             // The body may be unread.
@@ -48,14 +53,48 @@ pub async fn guard(State(service): State<Arc<Service>>, request: Request, next: 
     response
 }
 
-async fn admit(service: &Service, request: Request) -> Result<Request> {
+/// What is large waits its turn, and a download keeps that until its last byte is sent.
+async fn answer(service: &Service, request: Request, next: Next) -> Result<Response> {
+    let is_an_account = matches!(request.extensions().get(), Some(Peer::Account(_)));
+    let path = request.uri().path();
+    let (uploads, downloads) = (is_an_account && path == PARCELS, DOWNLOADS.iter().any(|end| path.ends_with(end)));
+    let turns = if is_an_account { &LARGE_FOR_ACCOUNTS } else { &LARGE_FOR_VISITORS };
+    let turn = if uploads || downloads { Some(large(turns).await?) } else { None };
+    let response = next.run(admit(service, request, uploads).await?).await;
+    let Some(turn) = turn.filter(|_| downloads) else { return Ok(response) };
+    let (head, body) = response.into_parts();
+    let bytes = to_bytes(body, usize::MAX).await.map_err(Error::storage)?;
+    Ok(Response::from_parts(head, Bytes::from_owner(InTurn { bytes, _turn: turn }).into()))
+}
+
+async fn large(turns: &'static Semaphore) -> Result<SemaphorePermit<'static>> {
+    let turn = tokio::time::timeout(Duration::from_secs(5), turns.acquire()).await;
+    turn.ok().and_then(Result::ok).ok_or_else(|| Error {
+        retry_after_seconds: Some(5),
+        ..Error::new(Code::QuotaExceeded, "other large transfers are under way", "Come back in a moment.")
+    })
+}
+
+struct InTurn {
+    bytes: Bytes,
+    _turn: SemaphorePermit<'static>,
+}
+
+impl AsRef<[u8]> for InTurn {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes
+    }
+}
+
+async fn admit(service: &Service, request: Request, uploads: bool) -> Result<Request> {
     let (head, body) = request.into_parts();
     let (limit, patience) = match head.extensions.get() {
         Some(Peer::Network(ours)) => {
             require_our_site(&head, *ours, service.settings().public_url().as_ref())?;
             (service.max_request_bytes(true), Duration::from_secs(service.settings().request_seconds))
         }
-        Some(Peer::Account(_)) => (service.max_request_bytes(false), UPLOAD_PATIENCE),
+        Some(Peer::Account(_)) if uploads => (service.max_request_bytes(false), UPLOAD_PATIENCE),
+        Some(Peer::Account(_)) => (units::MIB, Duration::from_secs(service.settings().request_seconds)),
         None => return Err(Error::storage("a request came by no connection")),
     };
     Ok(Request::from_parts(head, read_whole(body, limit, patience).await?))

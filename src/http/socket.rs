@@ -18,6 +18,8 @@ use crate::{
     source::{Label, Parcel},
 };
 
+pub const PARCELS: &str = "/v1/parcels";
+
 /// The first line of a parcel's body. The pack follows it.
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -49,7 +51,7 @@ pub fn router() -> Router<Arc<Service>> {
         ["/v1/approvals/{run_id}/refusal", "refuse", "Why not."],
         |service, caller, ByRun { run_id }, Refusal { reason }| service.refuse(caller, &run_id, &reason),
     );
-    api.into_router().route("/v1/parcels", post(inspect_parcel))
+    api.into_router().route(PARCELS, post(inspect_parcel))
 }
 
 async fn inspect_parcel(State(service): State<Arc<Service>>, head: Parts, body: Bytes) -> Response {

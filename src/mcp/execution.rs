@@ -78,7 +78,8 @@ pub fn disabled() -> Error {
 /// The human's own `countersign approve` takes the answer and runs the plan. No answer is heard here.
 async fn enqueue(server: &Arc<Server>, digest: String, context: &Context) -> Result<RunView> {
     let client = client_name(context);
-    let run = server.call(move |app, access| app.enqueue(&app.stored_plan(&plan_digest(&digest)?, access)?, &client));
+    let run =
+        server.call(move |app, access| app.enqueue(&app.stored_plan(&plan_digest(&digest)?, access)?, &client, None));
     let run = run.await?;
     let (server, queued) = (Arc::clone(server), run.clone());
     tokio::task::spawn_blocking(move || server.app.notify(&queued, &server.settings.access).map_err(|why| warn(&why)));

@@ -85,7 +85,8 @@ impl Resolver<'_> {
                     "Name a program on PATH, or one in the commit as ./PATH.".to_owned(),
                 )
             };
-            return Ok(self.finder.at(word).filter(permitted).map_or_else(missing, Target::Host));
+            let found = (by_the_operator || !word.contains("/../")).then(|| self.finder.at(word)).flatten();
+            return Ok(found.filter(permitted).map_or_else(missing, Target::Host));
         }
         Ok(if word.starts_with('/') || built_first || word.contains("node_modules/") || self.folder.has_program(word) {
             Target::Inside
@@ -103,7 +104,9 @@ impl Resolver<'_> {
     fn fallback(&self, word: &str) -> Option<Program> {
         let path = self.proposal.env.get("PATH").cloned().unwrap_or_else(|| SYSTEM_PATH.join(":"));
         let files = path.split(':').filter(|folder| folder.starts_with('/') && !word.contains('/'));
-        let files = files.map(|folder| format!("{folder}/{word}")).filter(|file| mounts::is_system(file.as_ref()));
+        let files = files
+            .map(|folder| format!("{folder}/{word}"))
+            .filter(|file| !file.contains("/../") && mounts::is_system(file.as_ref()));
         files.filter_map(|file| self.finder.at(&file)).find(|program| mounts::is_system(&program.path))
     }
 

@@ -74,8 +74,14 @@ impl Access {
         source.split('/').next().is_some_and(|start| start.contains(':')) && !self.path_of(source).exists()
     }
 
+    /// Under roots, `..` is taken by the letter. On the disk it would tell whether the folder before it exists.
     fn path_of(&self, source: &str) -> PathBuf {
-        self.roots().and_then(<[_]>::first).map_or_else(|| source.into(), |root| root.join(source))
+        let Some(roots) = self.roots() else { return source.into() };
+        let mut path = PathBuf::new();
+        for part in roots.first().map_or_else(|| source.into(), |root| root.join(source)).components() {
+            if part == Component::ParentDir { _ = path.pop() } else { path.push(part) }
+        }
+        path
     }
 
     /// Whether the caller could have planned `source`, which may since have been removed.

@@ -1,6 +1,6 @@
 //! Whose plans, runs and requests are whose, among the service's callers.
 
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{Store, Survives, from_json, to_json};
 use crate::model::{
@@ -11,9 +11,27 @@ use crate::model::{
 
 pub struct Submitted {
     pub content: Sha256,
-    /// None if the service ended before it had made one.
-    pub run: Option<RunId>,
+    pub run: RunId,
 }
+
+/// A caller's request for a place in the queue, which is stored in one step with its run.
+pub struct Asker<'a> {
+    pub caller: &'a str,
+    pub is_visitor: bool,
+    pub request: &'a str,
+    pub content: &'a Sha256,
+}
+
+impl Asker<'_> {
+    pub(super) fn record(&self, db: &Connection, run: &RunId) -> Result<()> {
+        db.execute(GIVE_RUN, params![run.as_ref(), self.caller, self.is_visitor])?;
+        db.execute(SUBMIT, [self.caller, self.request, self.content.as_ref(), run.as_ref()])?;
+        Ok(())
+    }
+}
+
+const GIVE_RUN: &str = "INSERT INTO caller_runs (run_id, caller, is_visitor) VALUES (?, ?, ?)";
+const SUBMIT: &str = "INSERT OR REPLACE INTO submissions VALUES (?, ?, ?, ?)";
 
 impl Store {
     pub fn give_plan(&self, caller: &str, view: &PlanView) -> Result<()> {
@@ -32,8 +50,7 @@ impl Store {
 
     pub fn give_run(&self, caller: &str, is_visitor: bool, run: &RunId) -> Result<()> {
         self.write(Survives::Crash, |db| {
-            let give = "INSERT INTO caller_runs (run_id, caller, is_visitor) VALUES (?, ?, ?)";
-            Ok(db.execute(give, params![run.as_ref(), caller, is_visitor]).map(drop)?)
+            Ok(db.execute(GIVE_RUN, params![run.as_ref(), caller, is_visitor]).map(drop)?)
         })
     }
 
@@ -65,25 +82,16 @@ impl Store {
         let db = self.read();
         let mut query =
             db.prepare_cached("SELECT content_sha256, run_id FROM submissions WHERE caller = ? AND request_id = ?")?;
-        let row: Option<(String, Option<String>)> =
+        let row: Option<(String, String)> =
             query.query_row([caller, request], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
         let Some((content, run)) = row else { return Ok(None) };
-        Ok(Some(Submitted { content: content.try_into()?, run: run.map(TryInto::try_into).transpose()? }))
+        Ok(Some(Submitted { content: content.try_into()?, run: run.try_into()? }))
     }
 
     pub fn record_submission(&self, caller: &str, request: &str, submitted: &Submitted) -> Result<()> {
         self.write(Survives::PowerLoss, |db| {
-            let row =
-                params![caller, request, submitted.content.as_ref(), submitted.run.as_ref().map(AsRef::<str>::as_ref)];
-            Ok(db.execute("INSERT OR REPLACE INTO submissions VALUES (?, ?, ?, ?)", row).map(drop)?)
-        })
-    }
-
-    /// Only one that led to no run.
-    pub fn forget_submission(&self, caller: &str, request: &str) -> Result<()> {
-        self.write(Survives::Crash, |db| {
-            let forget = "DELETE FROM submissions WHERE caller = ? AND request_id = ? AND run_id IS NULL";
-            Ok(db.execute(forget, [caller, request]).map(drop)?)
+            let row = params![caller, request, submitted.content.as_ref(), submitted.run.as_ref()];
+            Ok(db.execute(SUBMIT, row).map(drop)?)
         })
     }
 

@@ -20,8 +20,8 @@ const LINKS_AT_A_TIME: u32 = 256;
 pub struct ChainEnd {
     pub sequence: u64,
     pub previous: Option<Sha256>,
-    /// For the next receipt's tree.
-    pub earlier: Earlier,
+    /// For the next receipt's tree. None for a visitor's run, whose receipt must tell nothing of others.
+    pub earlier: Option<Earlier>,
 }
 
 /// A receipt, with what the store says of it.
@@ -97,7 +97,7 @@ fn receipted(row: &Row<'_>) -> Result<Receipted> {
     Ok(Receipted { sequence: sequence.unsigned_abs(), run_id: run_id.try_into()?, source: row.get(2)? })
 }
 
-pub(super) fn end(db: &Transaction<'_>, tree: &ObjectId) -> Result<ChainEnd> {
+pub(super) fn end(db: &Transaction<'_>, run: &RunId, tree: &ObjectId) -> Result<ChainEnd> {
     index_verdicts(db)?;
     let mut query = db.prepare_cached("SELECT sequence, sha256 FROM receipts ORDER BY sequence DESC LIMIT 1")?;
     let last: Option<(i64, String)> = query.query_row([], |row| Ok((row.get(0)?, row.get(1)?))).optional()?;
@@ -105,10 +105,13 @@ pub(super) fn end(db: &Transaction<'_>, tree: &ObjectId) -> Result<ChainEnd> {
     let latest = latest.query_and_then((tree.as_ref(), VERDICTS_LISTED), |row| from_json(row, "entry"))?;
     let mut failures = db.prepare_cached("SELECT count(*) FROM verdicts WHERE tree = ? AND failed")?;
     let failures: i64 = failures.query_row([tree.as_ref()], |row| row.get(0))?;
+    let earlier = Earlier { failures: failures.unsigned_abs(), latest: latest.collect::<Result<_>>()? };
+    let is_a_visitors =
+        db.prepare_cached("SELECT 1 FROM caller_runs WHERE run_id = ? AND is_visitor")?.exists([run.as_ref()])?;
     Ok(ChainEnd {
         sequence: last.as_ref().map_or(0, |(sequence, _)| sequence.unsigned_abs()) + 1,
         previous: last.map(|(_, sha256)| sha256.try_into()).transpose()?,
-        earlier: Earlier { failures: failures.unsigned_abs(), latest: latest.collect::<Result<_>>()? },
+        earlier: (!is_a_visitors).then_some(earlier),
     })
 }
 

@@ -98,7 +98,7 @@ impl Store {
                         "`countersign show` gives its state.",
                     ));
                 }
-                let envelope = sign(chain::end(db, tree)?)?;
+                let envelope = sign(chain::end(db, run, tree)?)?;
                 db.prepare_cached("INSERT INTO receipts (run_id, sha256, envelope) VALUES (?, ?, ?)")?
                     .execute(params![run.as_ref(), Sha256::of(&envelope).as_ref(), envelope])?;
                 logs::insert(db, run, blobs)?;

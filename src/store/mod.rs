@@ -25,7 +25,7 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use self::reserve::Reserve;
 pub use self::{
-    callers::Submitted,
+    callers::{Asker, Submitted},
     chain::{ChainEnd, Link, Receipted},
     contracts::{ContractRow, ContractState, Marks, NewContract},
     jobs::Completion,

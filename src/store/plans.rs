@@ -11,6 +11,8 @@ use crate::model::{
 };
 
 pub const UNUSED_KEPT: u32 = 1000;
+/// A refused run that a request id names is kept for this many later runs, so that sending it again queues nothing.
+const REQUEST_IDS_KEPT: u32 = 100_000;
 
 impl Store {
     pub fn save_plan(&self, PlanView { plan, origin }: &PlanView) -> Result<()> {
@@ -71,8 +73,10 @@ pub(super) fn forget_now_and_then(db: &Transaction<'_>) -> Result<()> {
 /// Forgets all but the latest `keep` of the refused runs, and of the plans that no run names.
 fn forget_unused(db: &Transaction<'_>, keep: u32) -> Result<usize> {
     let runs = db.execute(
-        "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE state = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?)",
-        [keep],
+        "DELETE FROM runs WHERE id IN (SELECT id FROM runs WHERE state = 'refused' ORDER BY id DESC LIMIT -1 OFFSET ?1)
+         AND (run_id NOT IN (SELECT run_id FROM submissions WHERE run_id IS NOT NULL)
+              OR id < (SELECT max(id) FROM runs) - ?2)",
+        [keep, REQUEST_IDS_KEPT],
     )?;
     let plans = db.execute(
         "DELETE FROM plans WHERE digest IN (

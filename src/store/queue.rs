@@ -2,7 +2,7 @@
 
 use rusqlite::{Connection, params};
 
-use super::{Request, Store, Survives, from_json, jobs};
+use super::{Asker, Request, Store, Survives, from_json, jobs};
 use crate::model::{
     error::Result,
     ids::{OwnerId, RunId},
@@ -10,11 +10,12 @@ use crate::model::{
 
 impl Store {
     /// False, and nothing is stored, if `room` requests wait already.
-    pub fn enqueue(&self, request: &Request, room: u64) -> Result<bool> {
-        self.write(Survives::Crash, |db| {
+    pub fn enqueue(&self, request: &Request, room: u64, asker: Option<&Asker<'_>>) -> Result<bool> {
+        self.write(Survives::PowerLoss, |db| {
             let fits = (queued(db)?.len() as u64) < room;
             if fits {
                 jobs::insert_pending(db, request)?;
+                asker.map(|asker| asker.record(db, &request.run_id)).transpose()?;
             }
             Ok(fits)
         })

@@ -37,7 +37,15 @@ impl Service {
     pub fn open_request(&self, caller: &Caller, run: &RunId) -> Result<Prompt> {
         self.may_answer(caller, run)?;
         self.require_execution()?;
-        let (_, view, question) = self.app.open_request(run)?;
+        let (_, view, mut question) = self.app.open_request(run)?;
+        if !matches!(caller.role, Role::Approver) {
+            // They tell of the last plan approved for that source, whoever's it was.
+            question.differences.clear();
+        } else if question.differences.contains("--diff") {
+            question
+                .differences
+                .push_str("That command reads the service's store: run it as the service's account.\n\n");
+        }
         let account_is_enough = matches!(caller.role, Role::Approver) && self.app.allow_unsigned().is_ok();
         Ok(Prompt::new(&view, &question, !account_is_enough))
     }
@@ -66,7 +74,11 @@ impl Service {
 
     pub fn refuse(&self, caller: &Caller, run: &RunId, reason: &str) -> Result<RunView> {
         self.may_answer(caller, run)?;
-        self.app.refuse_request(run, reason)
+        self.app.refuse_request(
+            run,
+            if matches!(caller.role, Role::Approver) { "the human" } else { &caller.id },
+            reason,
+        )
     }
 
     fn may_answer(&self, caller: &Caller, run: &RunId) -> Result<()> {

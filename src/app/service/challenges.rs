@@ -10,6 +10,7 @@ use super::{Caller, Service, lock, quotas::Quota};
 use crate::{
     approval::{self, Answer, Challenge, Phrase, Question},
     model::{
+        approval::Consent,
         dependencies::Supply,
         error::Result,
         ids::{CommitId, PlanDigest, RunId, Ticket},
@@ -92,6 +93,15 @@ impl Prompt {
         }
     }
 
+    /// A client signs only for the run, commit and digest that its human is shown.
+    pub fn statement_agrees(&self) -> bool {
+        let statement: serde_json::Value = serde_json::from_str(&self.statement).unwrap_or_default();
+        let runner_key_id = statement["runner_key_id"].as_str().unwrap_or_default();
+        let Self { run_id, commit, digest: plan_digest, expires_at, .. } = self;
+        let consent = Consent { run_id, commit, plan_digest, runner_key_id, expires_at: *expires_at };
+        consent.bytes().is_ok_and(|bytes| bytes == self.statement.as_bytes())
+    }
+
     /// A client does not rely on the service to have made the text safe.
     pub fn shown(&self) -> String {
         SafeText::block(&self.description).to_string()
@@ -108,5 +118,24 @@ impl Prompt {
             signature_required,
             statement: String::from_utf8_lossy(&question.statement).into_owned(),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_statement_for_another_plan_than_the_one_shown_does_not_agree() {
+        let (run, commit, digest, end) = ("a".repeat(32), "b".repeat(40), "c".repeat(64), "2030-01-01T00:00:00Z");
+        let agrees = |signed: &str| {
+            let statement = json!({"commit": commit, "expires_at": end, "plan_digest": signed, "run_id": run, "runner_key_id": "k"});
+            let prompt = json!({"run_id": run, "digest": digest, "commit": commit, "description": "", "phrase": "",
+                "expires_at": end, "signature_required": true, "statement": statement.to_string()});
+            serde_json::from_value::<Prompt>(prompt).unwrap().statement_agrees()
+        };
+        assert!(agrees(&digest) && !agrees(&"d".repeat(64)));
     }
 }

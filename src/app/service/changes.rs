@@ -62,7 +62,7 @@ impl Service {
     pub fn verify_change(&self, caller: &Caller, mut request: VerifyChange, window: Window) -> Result<Verification> {
         let access = self.admit_folder(caller, &request.source, &mut request.profile)?;
         let verified = self.app.verify_change(&request, window, holder(caller, &access))?;
-        verified.plan.iter().try_for_each(|view| self.app.store.give_plan(&caller.id, view)).map(|()| verified)
+        verified.plan.iter().try_for_each(|view| self.keep(caller, view.clone()).map(drop)).map(|()| verified)
     }
 
     /// Each costs a visitor one inspection. A URL is refused before that, and is never fetched.

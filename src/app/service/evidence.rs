@@ -31,7 +31,11 @@ impl Service {
     }
 
     pub fn report(&self, caller: &Caller, id: &RunId) -> Result<Report> {
-        self.app.report(id, self.own(caller, id)?)
+        let mut report = self.app.report(id, self.own(caller, id)?)?;
+        if let Report::Sound(sound) = &mut report {
+            self.fit_for_a_caller(&mut sound.run);
+        }
+        Ok(report)
     }
 
     pub fn artifact(&self, caller: &Caller, id: &RunId, check: &str, path: &str) -> Result<ArtifactFile> {

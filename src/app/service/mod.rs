@@ -41,7 +41,7 @@ pub use self::{
 use self::{callers::Accounts, challenges::Challenges, leases::Leases};
 use super::{App, Offer};
 use crate::{
-    config::{self, ServiceConfig},
+    config::{self, Config, ServiceConfig},
     model::{
         error::{AtPath, Code, Error, Result},
         ids,
@@ -70,7 +70,7 @@ pub struct Service {
 impl Service {
     /// Runs that an earlier service left unfinished have their `interrupted` receipts when this returns.
     pub fn open() -> Result<Arc<Self>> {
-        let mut app = App::open()?;
+        let app = App::open()?;
         let folder = app.home.state("service")?;
         let only_one = File::open(&folder).at(&folder)?;
         only_one.try_lock().map_err(|_| {
@@ -79,7 +79,7 @@ impl Service {
         let misconfigured = |why: String| config::broken(&app.home.config_file(), &why);
         let sources = sources(&app).map_err(misconfigured)?;
         let accounts = Accounts::look_up(&app.config.service).map_err(misconfigured)?;
-        app.guard = Some(sources.guard.clone());
+        app.worker()?.executor.guard_downloads(sources.guard.clone());
         Ok(Arc::new(Self {
             sources,
             accounts,
@@ -99,11 +99,11 @@ impl Service {
 
     /// An error as a caller may see it. A fault of ours goes to the log, as it names our files.
     pub fn disclose(error: Error) -> Error {
-        if !matches!(error.code, Code::StorageFailed | Code::StorageFull | Code::InvalidConfig | Code::GitFailed) {
-            return error;
+        let shown = masked(error.clone());
+        if shown != error {
+            log(&format!("{error}. {}", error.hint));
         }
-        log(&format!("{error}. {}", error.hint));
-        Error::new(error.code, "the service could not do that", "Its log has the cause; tell the operator.")
+        shown
     }
 
     fn require_execution(&self) -> Result<()> {
@@ -118,6 +118,21 @@ impl Service {
     }
 }
 
+fn masked(error: Error) -> Error {
+    if !matches!(error.code, Code::StorageFailed | Code::StorageFull | Code::InvalidConfig | Code::GitFailed) {
+        return error;
+    }
+    Error::new(error.code, "the service could not do that", "Its log has the cause; tell the operator.")
+}
+
+pub(super) fn fetch_guard(config: &Config) -> Guard {
+    Guard {
+        hosts: config.service.hosts.clone().unwrap_or_else(|| config.agent_hosts.clone()),
+        private_hosts: config.service.private_hosts.clone(),
+        patience: Duration::from_secs(config.service.fetch_seconds),
+    }
+}
+
 fn sources(app: &App) -> Result<Served, String> {
     let settings = &app.config.service;
     for name in settings.profiles.iter().filter(|_| settings.allow_visitors) {
@@ -127,11 +142,7 @@ fn sources(app: &App) -> Result<Served, String> {
         let folder = root.canonicalize().ok().filter(|real| real.is_dir());
         folder.ok_or_else(|| format!("service.roots has {}, which is not a folder", root.display()))
     });
-    let guard = Guard {
-        hosts: settings.hosts.clone().unwrap_or_else(|| app.config.agent_hosts.clone()),
-        private_hosts: settings.private_hosts.clone(),
-        patience: Duration::from_secs(settings.fetch_seconds),
-    };
+    let guard = fetch_guard(&app.config);
     Ok(Served { roots: roots.collect::<Result<_, _>>()?, guard, registries: settings.allow_packages, parcel: None })
 }
 

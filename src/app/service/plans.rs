@@ -18,14 +18,6 @@ impl Service {
     pub fn inspect(&self, caller: &Caller, mut request: PlanRequest) -> Result<PlanView> {
         let access = self.admit_source(caller, &request.source, &mut request.profile)?;
         let view = self.app.plan(&request, &access)?;
-        let (checks, most) = (&view.plan.checks, self.settings().checks);
-        if caller.is_visitor() && checks.len() as u64 > most {
-            let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
-            return Err(Error::invalid(
-                format!("the plan has {} checks, and a visitor's may have {most}", checks.len()),
-                format!("Choose some with `only`, from: {}.", names.join(", ")),
-            ));
-        }
         self.keep(caller, view)
     }
 
@@ -77,7 +69,16 @@ impl Service {
         Served { registries: self.sources.registries || !caller.is_visitor(), ..self.sources.clone() }
     }
 
-    fn keep(&self, caller: &Caller, view: PlanView) -> Result<PlanView> {
+    /// The one way by which a plan becomes a caller's.
+    pub(super) fn keep(&self, caller: &Caller, view: PlanView) -> Result<PlanView> {
+        let (checks, most) = (&view.plan.checks, self.settings().checks);
+        if caller.is_visitor() && checks.len() as u64 > most {
+            let names: Vec<&str> = checks.iter().map(|check| check.name.as_str()).collect();
+            return Err(Error::invalid(
+                format!("the plan has {} checks, and a visitor's may have {most}", checks.len()),
+                format!("Choose some with `only`, from: {}.", names.join(", ")),
+            ));
+        }
         self.app.store.give_plan(&caller.id, &view).map(|()| view)
     }
 }

@@ -41,12 +41,16 @@ pub struct QuotaUse {
 
 impl Service {
     /// Takes one from a quota, or says when there will be one to take.
-    pub(super) fn charge(&self, _: &Turn<'_>, caller: &Caller, quota: Quota) -> Result<()> {
+    pub(super) fn charge(&self, turn: &Turn<'_>, caller: &Caller, quota: Quota) -> Result<()> {
+        self.require_quota(turn, caller, quota).and_then(|()| self.spend(turn, caller, quota))
+    }
+
+    pub(super) fn require_quota(&self, _: &Turn<'_>, caller: &Caller, quota: Quota) -> Result<()> {
         if !caller.is_visitor() {
             return Ok(());
         }
         self.require_room()?;
-        let (allowance, window, span) = self.rule(quota);
+        let (allowance, _, span) = self.rule(quota);
         let mut exhausted = Vec::new();
         for (whose, limit, who) in
             [(Some(&*caller.id), allowance.visitor, "a visitor"), (None, allowance.total, "all visitors together")]
@@ -56,9 +60,14 @@ impl Service {
             exhausted
                 .extend(freed_by.map(|&at| (at, format!("the limit on {} for {who} is {limit} {span}", word(&quota)))));
         }
-        if let Some((at, why)) = exhausted.into_iter().max() {
-            return Err(come_back(why, at));
+        exhausted.into_iter().max().map_or(Ok(()), |(at, why)| Err(come_back(why, at)))
+    }
+
+    pub(super) fn spend(&self, _: &Turn<'_>, caller: &Caller, quota: Quota) -> Result<()> {
+        if !caller.is_visitor() {
+            return Ok(());
         }
+        let (_, window, _) = self.rule(quota);
         self.app.store.charge(&word(&quota), &caller.id, now().checked_add(window).map_err(Error::storage)?)
     }
 

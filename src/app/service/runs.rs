@@ -68,12 +68,17 @@ impl Service {
     pub(super) fn look(&self, id: &RunId) -> Result<RunView> {
         self.leases.require_recorded(id)?;
         let mut run = self.app.run(id, &Access::Operator)?;
+        self.fit_for_a_caller(&mut run);
+        Ok(run)
+    }
+
+    pub(super) fn fit_for_a_caller(&self, run: &mut RunView) {
+        run.refusal = run.refusal.take().map(super::masked);
         // That command is for a terminal beside the source, and may name a profile that this caller is not offered.
         run.checks.iter_mut().for_each(|check| check.replan = None);
         if let Some((awaiting, socket)) = run.awaiting.as_mut().zip(self.settings().socket.as_ref()) {
-            let (url, run) = (format!("unix:{}", socket.display()), format!("{id:.12}"));
+            let (url, run) = (format!("unix:{}", socket.display()), format!("{:.12}", run.run_id));
             awaiting.command = SafeText::command(["countersign", "approve", "--connect", &url, &run]).to_string();
         }
-        Ok(run)
     }
 }

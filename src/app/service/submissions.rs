@@ -13,7 +13,7 @@ use super::{
     quotas::{Quota, Turn},
 };
 use crate::{
-    approval::{self, Answer},
+    approval::Answer,
     model::{
         error::{Code, Error, Result},
         ids::{PlanDigest, RunId, Sha256},
@@ -21,7 +21,7 @@ use crate::{
         run::{RunState, RunView},
     },
     source::Access,
-    store::Submitted,
+    store::{Asker, Submitted},
 };
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -68,7 +68,11 @@ impl Service {
         self.require_no_other_job(&turn, caller)?;
         self.require_a_lease(&turn, caller.is_visitor())?;
         self.charge(&turn, caller, Quota::Attempts)?;
-        self.record(caller, &request_id, &content, Some(&run_id))?;
+        self.app.store.record_submission(
+            &caller.id,
+            request_id.as_ref(),
+            &Submitted { content, run: run_id.clone() },
+        )?;
 
         let grant = self.app.redeem(&ticket, answer(confirmation, signature))?;
         self.launch(&turn, grant, caller.is_visitor().then(|| caller.id.clone()));
@@ -84,16 +88,11 @@ impl Service {
         let view = self.plan(caller, &request.digest)?;
         self.require_execution()?;
         self.require_no_other_job(&turn, caller)?;
-        self.charge(&turn, caller, Quota::Attempts)?;
-        self.record(caller, &request.request_id, &content, None)?;
-
-        let queued = self.app.enqueue(&view, &caller.described());
-        let run =
-            queued.inspect_err(|_| _ = self.app.store.forget_submission(&caller.id, request.request_id.as_ref()))?;
-        let owned = self.app.store.give_run(&caller.id, caller.is_visitor(), &run.run_id);
-        let owned = owned.and_then(|()| self.record(caller, &request.request_id, &content, Some(&run.run_id)));
-        owned.inspect_err(|_| _ = self.app.cancel(&run.run_id, &Access::Operator))?;
-
+        self.require_quota(&turn, caller, Quota::Attempts)?;
+        let (request, is_visitor) = (request.request_id.as_ref(), caller.is_visitor());
+        let asker = Asker { caller: &caller.id, is_visitor, request, content: &content };
+        let run = self.app.enqueue(&view, &caller.described(), Some(&asker))?;
+        self.spend(&turn, caller, Quota::Attempts)?;
         let (service, id) = (Arc::clone(self), run.run_id.clone());
         thread::spawn(move || {
             service.app.notify(&run, &Access::Served(service.sources.clone())).map_err(|why| log(&why))
@@ -106,7 +105,7 @@ impl Service {
         // A submission that is under way is seen whole.
         let _turn = lock(&self.turn);
         match self.app.store.submission(&caller.id, id.as_ref())? {
-            Some(submitted) => self.outcome(&submitted),
+            Some(submitted) => self.look(&submitted.run),
             None => Err(Error::new(
                 Code::UnknownRequest,
                 format!("no request of yours has the id {id}"),
@@ -122,18 +121,8 @@ impl Service {
                 format!("the request id {id} was already used for another request"),
                 "This one did nothing. Give each request a fresh UUID.",
             )),
-            earlier => earlier.map(|earlier| self.outcome(&earlier)).transpose(),
+            earlier => earlier.map(|earlier| self.look(&earlier.run)).transpose(),
         }
-    }
-
-    fn outcome(&self, submitted: &Submitted) -> Result<RunView> {
-        let cut_short = || approval::declined("the service ended while it took this request; send it with a fresh id");
-        self.look(submitted.run.as_ref().ok_or_else(cut_short)?)
-    }
-
-    fn record(&self, caller: &Caller, id: &RequestId, content: &Sha256, run: Option<&RunId>) -> Result<()> {
-        let submitted = Submitted { content: content.clone(), run: run.cloned() };
-        self.app.store.record_submission(&caller.id, id.as_ref(), &submitted)
     }
 }
 

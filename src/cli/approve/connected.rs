@@ -8,7 +8,7 @@ use crate::{
         Waiting,
         service::{Decision, Prompt},
     },
-    approval::Answer,
+    approval::{self, Answer},
     cli::{
         output::{self, Exit, Output},
         report,
@@ -59,6 +59,9 @@ fn answer(client: &Client, request: &Waiting, terminal: &Terminal, pen: &Pen, ou
     let (run, interrupt) = (&request.run_id, Interrupt::catch()?);
     let still_waiting = |how: &str| Error::new(Code::ApprovalDeclined, how, "Nothing ran. It still waits.");
     let prompt: Prompt = client.post(&format!("/v1/approvals/{run}/challenge"), &Map::new())?;
+    if prompt.run_id != *run || !prompt.statement_agrees() {
+        return Err(approval::mismatch("the service asks for a signature on something other than what it shows"));
+    }
     if prompt.signature_required && !pen.signs() {
         return Err(Error::new(
             Code::ApprovalUnsupported,

@@ -53,7 +53,7 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     let app = App::open()?;
     let named = args.run.as_deref().map(|prefix| app.find_run(prefix)).transpose()?;
     if let Some((run, reason)) = named.as_ref().zip(args.refuse.as_ref()) {
-        return output.print(&app.refuse_request(run, reason)?, report::render);
+        return output.print(&app.refuse_request(run, "the human", reason)?, report::render);
     }
     let terminal = Terminal::open(NO_TERMINAL);
     if args.watch {
@@ -86,7 +86,7 @@ fn answer(app: &App, run: &RunId, terminal: &Terminal, pen: &Pen, output: Output
     let answer = match terminal.ask(&approval::describe(&view), &question, OTHER_ANSWERS, &interrupt) {
         Reply::Typed(text) => match reason_for_refusing(&text) {
             Some(reason) => {
-                output.print(&app.refuse_request(run, reason)?, report::render)?;
+                output.print(&app.refuse_request(run, "the human", reason)?, report::render)?;
                 return Ok(Exit::HumanMustAct);
             }
             None => pen.sign(Answer::Typed(text), &question).map_err(|why| still_waiting(run, &why.message))?,

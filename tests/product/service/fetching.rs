@@ -127,10 +127,14 @@ fn packages_need_the_operator_and_a_registry_cannot_redirect_to_a_private_addres
     let visitor = service.visitor();
     let plan = visitor.post("/v1/plans", &request).ok();
     visitor.post("/v1/runs", &visitor.submission(&plan)).refused(403, "approval_unsupported");
-    visitor.post("/v1/queue", &json!({"request_id": request_id(), "digest": plan["digest"]})).ok();
-    let mut terminal = Terminal::start(&world, &["approve", "--connect", socket.to_str().unwrap(), "--json"]);
-    terminal.approve();
-    let run = terminal.finish().expect(1).json();
-    assert_eq!(run["dependencies"][0]["stages"][0]["outcome"], "failed", "{run}");
-    assert!(questions.try_recv().is_ok() && !private.was_reached());
+    for place in [&["--connect", socket.to_str().unwrap()][..], &[]] {
+        visitor.post("/v1/queue", &json!({"request_id": request_id(), "digest": plan["digest"]})).ok();
+        let mut terminal = Terminal::start(&world, &[&["approve", "--json"], place].concat());
+        terminal.approve();
+        let run = terminal.finish().expect(1).json();
+        assert_eq!(run["dependencies"][0]["stages"][0]["outcome"], "failed", "{run}");
+        assert!(questions.try_iter().count() > 0 && !private.was_reached());
+        let receipt = crate::receipts::statement(&world.export(&run, text(&run["run_id"])));
+        assert!(receipt["predicate"].get("earlier_verdicts").is_none());
+    }
 }

@@ -6,6 +6,7 @@ mod edge;
 mod fetching;
 mod flow;
 mod isolation;
+mod leaks;
 mod operator;
 mod outside;
 mod owner;

@@ -233,3 +233,32 @@ fn a_parcel_that_is_not_what_it_says_is_refused() {
         assert_eq!(refused["error"], "invalid_source", "{refused}");
     }
 }
+
+#[test]
+fn an_agent_cannot_speak_as_the_human_read_past_approvals_or_take_the_approvers_connections() {
+    let Some(host) = Host::start(|_| String::new()) else { return };
+    let (agents, humans) = (host.account(AGENT, |world| _ = world.repository(&[])), host.account(HUMAN, |_| ()));
+    let mut agent = host.agent(&agents);
+    request(&mut agent, &["echo", "earlier"]);
+    let mut terminal = host.approve(&humans, &[]);
+    terminal.approve();
+    terminal.finish().expect(0);
+
+    let path = format!("/v1/approvals/{}", text(&request(&mut agent, &["true"])["run_id"]));
+    let tells =
+        |uid| text(&host.post_as(uid, &format!("{path}/challenge"), b"")["description"]).contains("echo earlier");
+    assert!(tells(HUMAN) && !tells(AGENT));
+    let refused = host.post_as(AGENT, &format!("{path}/refusal"), br#"{"reason": "mine"}"#);
+    assert_eq!(refused["refusal"]["message"], format!("uid:{AGENT} refused: mine"));
+
+    let hoard = "import socket, sys\nheld = [socket.socket(socket.AF_UNIX) for _ in range(130)]\n\
+        for s in held: s.connect('socket')\nprint(held[-1].recv(12).decode(), flush=True)\nsys.stdin.read()";
+    let mut python = Command::new("/usr/bin/python3");
+    python.args(["-I", "-c", hoard]).current_dir(&host.world.root).uid(AGENT).gid(AGENT);
+    let mut hoarder = python.stdin(std::process::Stdio::piped()).stdout(std::process::Stdio::piped()).spawn().unwrap();
+    let mut first = [0; 12];
+    std::io::Read::read_exact(hoarder.stdout.as_mut().unwrap(), &mut first).unwrap();
+    assert_eq!(&first, b"HTTP/1.1 429");
+    assert_eq!(humans.json(&["approve", "--connect", &host.socket, "--list"]), json!([]));
+    hoarder.wait().unwrap();
+}
