@@ -2,6 +2,7 @@
 
 mod chain;
 mod golden;
+mod stored;
 mod tampering;
 
 use std::{fs, path::Path};
