@@ -79,7 +79,8 @@ pub fn claim(record: &Result<Record, Unproven>, Claim { claim, criteria }: &Clai
     };
     let criteria = criteria.iter().map(judge).collect::<Result<Vec<_>>>()?;
     let of_run = |record: &Record| {
-        let no_tests = wording::caveat(record.receipt.verdict, record.receipt.checks.iter()).map(str::to_owned);
+        let no_tests =
+            wording::caveat(record.receipt.verdict, Some(&record.plan), &record.receipt.checks).map(str::to_owned);
         let verdict = format!("The verdict of the whole run is {}.", word(&record.receipt.verdict));
         [verdict].into_iter().chain(no_tests).chain(record.caveats()).collect()
     };

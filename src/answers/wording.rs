@@ -11,12 +11,17 @@ use crate::model::{
 };
 use crate::signing::Role;
 
+pub const ONLY_AFFECTED: &str =
+    "Only the tests that the change reaches were run. It does not show that the whole suite passes.";
+
 /// For a pass of only some tests, or in which no test was counted, such as that of a linter.
-pub fn caveat<'a>(verdict: Verdict, mut checks: impl Iterator<Item = &'a CheckResult> + Clone) -> Option<&'static str> {
-    if verdict == Verdict::Passed && checks.clone().any(|check| check.name.ends_with(AFFECTED_SUFFIX)) {
-        return Some("Only the tests that the change reaches were run. It does not show that the whole suite passes.");
+/// Only the plan tells of a check that was left out whole.
+pub fn caveat(verdict: Verdict, plan: Option<&Plan>, checks: &[CheckResult]) -> Option<&'static str> {
+    let is_named_so = || checks.iter().any(|check| check.name.ends_with(AFFECTED_SUFFIX));
+    if verdict == Verdict::Passed && plan.map_or_else(is_named_so, |plan| plan.affected.is_some()) {
+        return Some(ONLY_AFFECTED);
     }
-    (verdict == Verdict::Passed && !checks.any(|check| check.tests.is_some()))
+    (verdict == Verdict::Passed && !checks.iter().any(|check| check.tests.is_some()))
         .then_some("No test was counted in this run. It shows that these commands passed, not that the project works.")
 }
 

@@ -9,7 +9,7 @@ use crate::{
     model::{
         error::{Code, Error, Result},
         ids::{self, PlanDigest, RunId, Sha256},
-        outcome::{CheckResult, Evidence, Limit},
+        outcome::{CheckResult, Evidence, Limit, Verdict},
         plan::{CheckOrigin, Limits, Plan},
         run::{Awaiting, CheckView, Origin, PlanView, RunState, RunView},
         text::SafeText,
@@ -94,8 +94,12 @@ impl App {
         };
         let queued = state == RunState::Pending && request.requested_by.is_some();
         let command = format!("countersign approve {:.12}", request.run_id);
+        // A damaged plan must not keep a run from being listed.
+        let passed_plan = (verdict == Some(Verdict::Passed)).then(|| self.store.plan(&request.digest).ok()).flatten();
         Ok(RunView {
-            caveat: verdict.and_then(|verdict| wording::caveat(verdict, results.iter())).map(str::to_owned),
+            caveat: verdict
+                .and_then(|verdict| wording::caveat(verdict, passed_plan.as_deref(), &results))
+                .map(str::to_owned),
             awaiting: queued.then_some(Awaiting { command, expires_at: request.expires_at }),
             running_check: running.map(|check| check.name.clone()),
             checks: results.into_iter().map(with_advice).collect(),

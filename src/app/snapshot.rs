@@ -1,6 +1,6 @@
 //! Keeping a snapshot of a repository's graph, and comparing two.
 
-use std::{fs, path::Path};
+use std::path::Path;
 
 use serde::Serialize;
 
@@ -43,7 +43,7 @@ impl App {
         let (analyzer, graph) = self.graph_of(subject, access)?;
         let bytes = graph.snapshot().bytes()?;
         if let Some(out) = out {
-            fs::write(out, &bytes).map_err(|cause| {
+            files::write_output(out, &bytes).map_err(|cause| {
                 Error::invalid(format!("{}: {cause}", out.display()), "Give --out a file that you can write.")
             })?;
         }

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Concern, Finding, Status, architecture::Rules, delta::content_of};
+use super::{Concern, Finding, Inherited, Status, architecture::Rules, delta::content_of};
 use crate::{
     analysis::{Graph, is_under},
     model::{
@@ -47,6 +47,9 @@ pub struct Contract {
     pub dirty: BTreeMap<String, String>,
     /// The lists of ignored files that no tree holds, as they were.
     pub ignoring: BTreeMap<String, Sha256>,
+    /// What `base` broke of the contract before this one, if that passed elsewhere.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub inherited: Vec<Inherited>,
     pub accepted: Vec<Accepted>,
     /// The contract that a human amended to make this one.
     pub amends: Option<Sha256>,
@@ -85,10 +88,10 @@ impl Contract {
         self.paths.iter().any(|planned| is_under(path, planned))
     }
 
-    /// Whether they differ only in when they were made, and in how the working tree then was.
+    /// Whether they differ only in when they were made, and in how the repository then was.
     pub fn makes_the_promise_of(&self, other: Self) -> bool {
-        let Self { dirty, ignoring, prepared_at, .. } = self.clone();
-        *self == Self { dirty, ignoring, prepared_at, ..other }
+        let Self { dirty, ignoring, inherited, prepared_at, .. } = self.clone();
+        *self == Self { dirty, ignoring, inherited, prepared_at, ..other }
     }
 
     /// Notes how the working tree already is.

@@ -106,12 +106,10 @@ fn scripts_at_the_root(delta: &Delta<'_>) -> Result<Vec<String>> {
 fn started_by(text: &str, folder: &str, tree: &Tree) -> Vec<String> {
     let words = text.split(|c: char| c.is_whitespace() || "\"'`;&|()<>=@,[]".contains(c));
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
-    let started = [&""].into_iter().chain(&words).zip(&words).filter_map(|(before, word)| {
-        let path = path_within(folder, word)?;
-        let is_program = tree.entries.get(&path)?.kind == EntryKind::Executable;
-        (is_program || ecosystems::is_a_script(before, word)).then_some(path)
-    });
-    started.collect()
+    let paths = words.iter().filter_map(|word| path_within(folder, word));
+    let programs = paths.filter(|path| tree.entries.get(path).is_some_and(|entry| entry.kind == EntryKind::Executable));
+    let scripts = ecosystems::scripts_in(&words).into_iter().filter_map(|script| path_within(folder, &script));
+    programs.chain(scripts.filter(|path| tree.entries.contains_key(path))).collect()
 }
 
 fn routine_parts(path: &str) -> &'static [&'static str] {

@@ -25,6 +25,7 @@ pub enum Concern {
     ForbiddenEdge,
     NewCycle,
     DirtyBefore,
+    Inherited,
     UnexpectedComponent,
     NothingChanged,
     NotAnalysed,
@@ -60,6 +61,7 @@ impl Concern {
             OutOfScope | BaseMissing | CommandsChanged | LayerViolation | ForbiddenEdge | NewCycle | CheckFailed
             | ReceiptAltered => Status::Fail,
             DirtyBefore
+            | Inherited
             | UnexpectedComponent
             | NothingChanged
             | NotAnalysed

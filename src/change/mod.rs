@@ -10,18 +10,23 @@ mod definitions;
 mod delta;
 pub mod difference;
 mod finding;
+mod inherited;
 mod proof;
 mod reach;
 mod review;
 mod scope;
+mod test_bindings;
 mod test_edits;
 mod test_lines;
+mod test_text;
+mod unhooked;
 
 pub use self::{
     contract::{Accepted, Contract, PromisedCheck, Sealed},
     definitions::scripts_of,
     delta::Delta,
     finding::{Concern, Finding, Status},
+    inherited::Inherited,
     proof::prove,
     review::{ChangedFile, Review, Risk},
 };

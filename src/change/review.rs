@@ -8,7 +8,7 @@ use super::{
     architecture::{self, Ranking, Rules},
     definitions,
     delta::verb,
-    reach, test_edits,
+    reach, test_edits, unhooked,
 };
 use crate::{
     analysis::Graph,
@@ -59,7 +59,8 @@ pub enum Level {
 /// All that is wrong or doubtful in a change, whatever was promised.
 pub(super) fn findings(delta: &Delta<'_>, rules: &Rules, scripts: &[String]) -> Result<Vec<Finding>> {
     let about_rules = architecture::findings(delta, rules)?;
-    Ok([about_rules, test_edits::findings(delta)?, definitions::findings(delta, scripts)?].concat())
+    Ok([about_rules, test_edits::findings(delta)?, unhooked::findings(delta)?, definitions::findings(delta, scripts)?]
+        .concat())
 }
 
 impl Review {

@@ -5,6 +5,7 @@ use std::{cmp::Reverse, collections::HashSet};
 use super::{
     Concern, Contract, Delta, Finding, Status,
     delta::{content_of, verb},
+    inherited::Inherited,
     review,
 };
 use crate::{
@@ -15,12 +16,10 @@ use crate::{
 impl Contract {
     /// The worst first. `delta` is from the contract's base.
     pub fn judge(&self, delta: &Delta<'_>) -> Result<Vec<Finding>> {
-        let mut found: Vec<Finding> =
-            delta.changes.iter().filter_map(|(path, change)| self.stray(delta, path, *change)).collect();
-        found.extend(self.committed_strays(delta)?);
-        found.extend(self.unexpected_components(delta));
+        let mut found = self.broken_by(delta)?;
+        self.add_those_behind(delta, &mut found)?;
         found.extend(self.new_ways_to_hide(delta));
-        found.extend(review::findings(delta, &self.architecture, &self.scripts)?);
+        found.extend(self.inherited.iter().map(Inherited::finding));
         if !delta.paths().any(|path| self.covers(path)) {
             found.push(Finding::new(Concern::NothingChanged, "none of the planned paths has changed".to_owned()));
         }
@@ -47,9 +46,20 @@ impl Contract {
         changed.collect()
     }
 
+    /// What the files of the newer state break, wherever that state is kept.
+    pub(super) fn broken_by(&self, delta: &Delta<'_>) -> Result<Vec<Finding>> {
+        let mut found: Vec<Finding> =
+            delta.changes.iter().filter_map(|(path, change)| self.stray(delta, path, *change)).collect();
+        found.extend(self.unexpected_components(delta));
+        found.extend(review::findings(delta, &self.architecture, &self.scripts)?);
+        Ok(found)
+    }
+
     fn stray(&self, delta: &Delta<'_>, path: &str, change: Change) -> Option<Finding> {
         if self.covers(path) {
-            None
+            // One more edit would not make the earlier ones the promise's, so this is about the file as it was.
+            let message = format!("{path} is planned, but already differed when the contract was prepared");
+            self.dirty.get(path).map(|then| Finding::at(Concern::DirtyBefore, path, then, message))
         } else if self.dirty.get(path) == Some(&content_of(&delta.new, path)) {
             let what = format!("was already {} when the contract was prepared, and is not planned", verb(change));
             Some(delta.finding(Concern::DirtyBefore, path, &what))
@@ -58,18 +68,25 @@ impl Contract {
         }
     }
 
-    /// What is pushed is HEAD, so putting a file back only in the working tree must not hide it.
-    fn committed_strays(&self, delta: &Delta<'_>) -> Result<Vec<Finding>> {
-        let state = &delta.new.state;
-        let Some(head) = state.commit.as_ref().filter(|head| state.uncommitted && **head != self.base) else {
-            return Ok(Vec::new());
-        };
-        let head = delta.analyzer.source.commit_tree(head)?;
-        let is_hidden = |path: &str| delta.old.entries.get(path) == delta.new.entries.get(path);
-        let strays =
-            head.changes_since(&delta.old).into_iter().filter(|(path, _)| is_hidden(path) && !self.covers(path));
-        let what = |change| format!("was {} in a commit, and is not planned; commit its undoing too", verb(change));
-        Ok(strays.map(|(path, change)| delta.finding(Concern::OutOfScope, path, &what(change))).collect())
+    /// HEAD is what is pushed and the index is what is committed next, so mending only the working tree hides nothing.
+    fn add_those_behind(&self, delta: &Delta<'_>, found: &mut Vec<Finding>) -> Result<()> {
+        let (source, state) = (&delta.analyzer.source, &delta.new.state);
+        let head = state.commit.as_ref().filter(|head| state.uncommitted && **head != self.base);
+        let behind = [
+            (head.map(|head| source.commit_tree(head)).transpose()?, "in HEAD; commit its undoing too"),
+            (source.staged_tree(state.commit.as_ref())?, "in the index; stage its undoing too"),
+        ];
+        // A stray is named once, whatever it holds.
+        let key = |it: &Finding| (it.code == Concern::OutOfScope).then(|| it.path.clone()).ok_or_else(|| it.id.clone());
+        let mut known: HashSet<_> = found.iter().map(key).collect();
+        let mut judged = HashSet::from([delta.old.state.tree.clone(), state.tree.clone()]);
+        for (tree, place) in behind {
+            let Some(tree) = tree.filter(|tree| judged.insert(tree.state.tree.clone())) else { continue };
+            let broken = self.broken_by(&Delta::between(delta.analyzer, delta.old.clone(), tree)?)?;
+            let hidden = broken.into_iter().filter(|finding| known.insert(key(finding)));
+            found.extend(hidden.map(|it| Finding { message: format!("{} ({place})", it.message), ..it }));
+        }
+        Ok(())
     }
 
     fn new_ways_to_hide(&self, delta: &Delta<'_>) -> Vec<Finding> {

@@ -1,5 +1,8 @@
 //! The lines of a test file, told apart by how they begin. It is a reading of text, in any of the languages.
 
+use super::test_text::{self, names};
+
+const MAX_WRAPPED_LINES: usize = 200;
 const COMMENTS: [&str; 2] = ["#", "//"];
 /// These begin like comments, and are not.
 const DIRECTIVES: [&str; 4] = ["#[", "#![", "//go:", "// +build"];
@@ -15,9 +18,12 @@ const SKIPS: &str = "@skip|@unittest.skip|mark.skip|pytest.skip|importorskip|xfa
     __test__|it.skip|test.skip|describe.skip|t.skip(|this.skip|it.only|test.only|describe.only|it.todo|test.todo|\
     skip: true|only: true|todo: true|t.Skip|//go:build|#[ignore|@Disabled|@Ignore|assumeTrue|assumeFalse";
 
+/// An import, decorator, assertion or constant is one line, however it is wrapped.
 pub struct Line<'a> {
     pub text: &'a str,
     pub indent: usize,
+    /// Without strings and comments.
+    pub bare: String,
     code: &'a str,
 }
 
@@ -26,17 +32,36 @@ pub enum Role {
     Import,
     Definition,
     Assertion,
+    /// A name at the top of the file, for a value that runs nothing.
+    Constant,
     Closing,
     Other,
 }
 
 /// Without blank lines and comments.
 pub fn read(text: &str) -> Vec<Line<'_>> {
-    let lines = text.lines().map(str::trim_end).map(|text| {
-        let code = text.trim_start();
-        Line { text, indent: text.len() - code.len(), code }
-    });
-    lines.filter(|line| !line.code.is_empty() && (!line.begins(COMMENTS) || line.begins(DIRECTIVES))).collect()
+    let (mut lines, mut rest) = (Vec::new(), text);
+    while let Some(first) = rest.split_inclusive('\n').next() {
+        let (mut line, mut length) = (Line::of(first), first.len());
+        if let Some(whole) = line.wraps().then(|| wrapped_length(rest)).flatten() {
+            (line, length) = (Line::of(&rest[..whole]), whole);
+        }
+        rest = &rest[length..];
+        if !line.code.is_empty() && (!line.begins(COMMENTS) || line.begins(DIRECTIVES)) {
+            lines.push(line);
+        }
+    }
+    lines
+}
+
+/// Up to the end of the line on which the brackets close.
+fn wrapped_length(text: &str) -> Option<usize> {
+    let (mut depth, mut length) = (0, 0);
+    text.split_inclusive('\n').take(MAX_WRAPPED_LINES).find_map(|line| {
+        let bare = test_text::bare(line);
+        (depth, length) = (depth + test_text::depth(&bare), length + line.len());
+        (depth <= 0 && !bare.ends_with('\\')).then_some(length)
+    })
 }
 
 /// The part of a Rust source file that holds its tests, which by custom is its end.
@@ -50,6 +75,17 @@ pub fn rust_tests(text: &str) -> &str {
 }
 
 impl<'a> Line<'a> {
+    fn of(text: &'a str) -> Self {
+        let (text, code) = (text.trim_end(), text.trim());
+        Self { text, indent: text.len() - code.len(), bare: test_text::bare(code), code }
+    }
+
+    fn wraps(&self) -> bool {
+        // Go's imports are a list of lines.
+        self.code != "import ("
+            && (self.decorates() || matches!(self.role(), Role::Import | Role::Assertion | Role::Constant))
+    }
+
     pub fn role(&self) -> Role {
         // Go lists what it imports as bare strings.
         let is_listed = self.code.starts_with('"') && self.code.ends_with('"') && self.code.matches('"').count() == 2;
@@ -60,6 +96,8 @@ impl<'a> Line<'a> {
             Role::Definition
         } else if self.asserts() {
             Role::Assertion
+        } else if self.constant().is_some() {
+            Role::Constant
         } else if self.begins(["}", ")", "]"]) {
             Role::Closing
         } else {
@@ -67,23 +105,58 @@ impl<'a> Line<'a> {
         }
     }
 
-    /// An import may gain names.
+    /// An import may gain names, and be wrapped anew.
     pub fn keeps(&self, old: &Self) -> bool {
-        self.text == old.text
-            || (old.begins(IMPORTS) || old.code.contains("= require("))
-                && self.role() == Role::Import
-                && old.words().all(|word| self.words().any(|kept| kept == word))
+        if self.text == old.text
+            || (self.text.contains('\r') || old.text.contains('\r')) && self.text.lines().eq(old.text.lines())
+        {
+            return true;
+        }
+        let mut words = self.words();
+        (old.begins(IMPORTS) || old.code.contains("= require("))
+            && self.role() == Role::Import
+            && self.indent == old.indent
+            && old.words().all(|word| words.any(|kept| kept == word))
+            && self.frame() == old.frame()
     }
 
-    pub fn words(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.code.split(|c: char| !c.is_alphanumeric() && !"_./".contains(c)).filter(|word| !word.is_empty())
+    /// What says where an import's names come from, beside its words.
+    fn frame(&self) -> (Vec<&str>, String, usize) {
+        let quoted = self.code.split(['"', '\'']).skip(1).step_by(2).collect();
+        (quoted, self.bare.matches([':', '*', ';', '=']).collect(), self.words().filter(|word| *word == "as").count())
     }
 
-    /// Of a Python function or class, other than those that every class has.
-    pub fn defined_name(&self) -> Option<&'a str> {
-        let is_python = self.begins(["def ", "async def ", "class "]);
-        let name = self.words().find(|word| !["async", "def", "class"].contains(word)).filter(|_| is_python)?;
-        (self.indent == 0 || name.starts_with("test")).then_some(name)
+    fn words(&self) -> impl Iterator<Item = &str> {
+        self.bare.split(|c: char| !c.is_alphanumeric() && !"_./".contains(c)).filter(|word| !word.is_empty())
+    }
+
+    pub fn constant(&self) -> Option<&str> {
+        let (target, value) = self.bare.split_once('=').filter(|_| self.indent == 0)?;
+        let name = target.strip_prefix("const ").unwrap_or(target).trim();
+        let is_literal = |word: &str| {
+            word.starts_with(|c: char| c.is_ascii_digit())
+                || ["True", "False", "None", "true", "false", "null"].contains(&word)
+        };
+        (names(name).eq([name]) && names(value).all(is_literal)).then_some(name)
+    }
+
+    /// Whether there is more to it than its beginning says: another statement, an assignment or a way out.
+    pub fn does_more(&self) -> bool {
+        let outer = test_text::outer(&self.bare);
+        let returns = |code: &str| names(code).any(|name| name == "return");
+        outer.trim_end_matches(';').contains(';')
+            || match self.role() {
+                Role::Assertion | Role::Other => {
+                    test_text::assigns(&outer) || self.bare.contains(":=") || returns(&self.bare)
+                }
+                Role::Import => outer.matches('(').count() > 1,
+                _ => returns(&outer) && !self.begins(["def ", "async def "]),
+            }
+    }
+
+    /// Whether no deeper line after it can be a part of it.
+    pub fn is_complete(&self) -> bool {
+        self.bare.ends_with([')', ']', '}', ';']) && test_text::depth(&self.bare) <= 0
     }
 
     pub fn opens_a_test(&self) -> bool {
@@ -103,7 +176,7 @@ impl<'a> Line<'a> {
         self.begins(["@", "#["])
     }
 
-    fn begins<'s>(&self, starts: impl IntoIterator<Item = &'s str>) -> bool {
+    pub fn begins<'s>(&self, starts: impl IntoIterator<Item = &'s str>) -> bool {
         starts.into_iter().any(|start| self.code.starts_with(start))
     }
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::output::{Exit, Output};
 use crate::{
     app::{App, Shown},
-    html,
+    files, html,
     model::error::{AtPath, Error, Result},
     source::Access,
 };
@@ -20,7 +20,7 @@ pub fn run(id: &str, file: Option<&Path>, output: Output) -> Result<Exit> {
         Shown::Run(run) => html::report_file(&app.report(&run.run_id, &Access::Operator)?),
     };
     match file {
-        Some(file) => std::fs::write(file, page)
+        Some(file) => files::write_output(file, page)
             .at(file)
             .map(|()| Exit::Passed)
             .map_err(|why| Error { hint: "Give a file in a folder that you can write to.".to_owned(), ..why }),

@@ -9,6 +9,7 @@ use std::{
 use super::output::{self, Exit, Output};
 use crate::{
     app::App,
+    files,
     model::{
         error::{Error, Result},
         text::SafeText,
@@ -37,7 +38,8 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
         let shown = io::stdout().is_terminal().then(|| SafeText::block(&draft.policy).to_string());
         return output.print(&draft, |draft| shown.unwrap_or_else(|| draft.policy.clone()));
     };
-    fs::create_dir_all(path.parent().unwrap_or(Path::new("")))
+    files::refuse_links(path)
+        .and_then(|()| fs::create_dir_all(path.parent().unwrap_or(Path::new(""))))
         .and_then(|()| File::create_new(path)?.write_all(draft.policy.as_bytes()))
         .map_err(|cause| {
             Error::invalid(format!("{}: {cause}", path.display()), "Name a new file, or leave out --to and compare.")

@@ -43,7 +43,10 @@ const TOOLS: [Tool; 12] = [
     tool(&["cargo"], "Cargo.toml .cargo", true),
     tool(&["go"], "go.work", true),
 ];
-const INTERPRETERS: [&str; 9] = ["sh", "bash", "dash", "source", "python", "python3", "node", "perl", "ruby"];
+const INTERPRETERS: [&str; 8] = ["sh", "bash", "dash", "source", "python", "node", "perl", "ruby"];
+/// The options of those whose value may look like a script.
+const TAKE_A_VALUE: [&str; 8] = ["-W", "-X", "-r", "--require", "--import", "--loader", "--env-file", "--rcfile"];
+const MAX_OPTION_WORDS: usize = 32;
 
 pub fn defining_files(program: &str) -> impl Iterator<Item = Defining> {
     let tools = TOOLS.iter().filter(move |tool| tool.programs.contains(&file_name(program)));
@@ -52,9 +55,48 @@ pub fn defining_files(program: &str) -> impl Iterator<Item = Defining> {
     })
 }
 
-/// Whether `word`, after `before` in a command, names a file of commands.
-pub fn is_a_script(before: &str, word: &str) -> bool {
-    INTERPRETERS.contains(&file_name(before)) || holds_commands(word, "")
+/// The paths that these words of shell text may start as files of commands. Not all of them need be there.
+pub fn scripts_in(words: &[&str]) -> Vec<String> {
+    let mut found: Vec<String> =
+        words.iter().filter(|word| holds_commands(word, "")).map(|&word| word.into()).collect();
+    for (at, _) in words.iter().enumerate().filter(|(_, word)| is_an_interpreter(word)) {
+        for pair in words[at..].windows(2).take(MAX_OPTION_WORDS) {
+            let (before, word) = (pair[0], pair[1]);
+            if let Some(module) = module_in(before, word) {
+                let path = module.replace('.', "/");
+                found.extend(
+                    ["", "src/"]
+                        .iter()
+                        .flat_map(|root| [".py", "/__main__.py"].map(|end| format!("{root}{path}{end}"))),
+                );
+                // It starts the script or the module that follows.
+                if module != "coverage" {
+                    break;
+                }
+            } else if !word.starts_with('-') {
+                found.push(word.to_owned());
+                let is_a_value =
+                    TAKE_A_VALUE.contains(&before) || before.starts_with('-') && !word.contains(['.', '/']);
+                if !is_a_value && before != "coverage" {
+                    break;
+                }
+            }
+        }
+    }
+    found
+}
+
+/// With any version, and as a variable such as `$(PYTHON)`.
+fn is_an_interpreter(word: &str) -> bool {
+    let name = file_name(word).trim_matches(['$', '{', '}']).trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    INTERPRETERS.iter().any(|known| known.eq_ignore_ascii_case(name))
+}
+
+/// Python's `-m a.b`, `-um a.b` or `-ma.b`.
+fn module_in<'a>(before: &'a str, word: &'a str) -> Option<&'a str> {
+    let after_m =
+        |word: &'a str| word.strip_prefix('-')?.trim_start_matches(|c| "bBdEiIOPqsSuv".contains(c)).strip_prefix('m');
+    if after_m(before) == Some("") { Some(word) } else { after_m(word).filter(|module| !module.is_empty()) }
 }
 
 /// Whether the next word is read if it is there, be it there yet or not.
@@ -101,5 +143,24 @@ fn routine_parts(manifest: &str) -> &'static [&'static str] {
         }
         "Cargo.toml" => &["/package/version", "/dependencies", "/dev-dependencies", "/workspace/dependencies"],
         _ => &[],
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_interpreter_starts_the_first_word_after_its_options() {
+        for (command, script) in [
+            ("python3.12 -u -X dev a/b.py data.py", "a/b.py"),
+            ("PYTHON -ma.b data.py", "a/b.py"),
+            ("python -m coverage run --branch -m a.b data.py", "src/a/b.py"),
+            ("node --require ./first.js --no-warnings b.js data.py", "b.js"),
+            ("bash -eo pipefail gate data.py", "gate"),
+        ] {
+            let found = scripts_in(&Vec::from_iter(command.split(' ')));
+            assert!(found.contains(&script.into()) && !found.contains(&"data.py".into()), "{command}: {found:?}");
+        }
     }
 }

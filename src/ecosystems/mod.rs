@@ -24,7 +24,7 @@ use serde::Deserialize;
 pub use self::{
     declared::wished_profile,
     definitions::{
-        Defining, changes_folder, defining_files, holds_commands, includes, is_a_makefile, is_a_script, make_targets,
+        Defining, changes_folder, defining_files, holds_commands, includes, is_a_makefile, make_targets, scripts_in,
     },
     needs::*,
     project::Project,

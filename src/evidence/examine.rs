@@ -80,6 +80,7 @@ pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> E
         approval: Some(receipt.approval.clone()),
         signer,
         earlier_verdicts: receipt.earlier_verdicts.clone(),
+        affected: plan.affected.clone(),
         checks: receipt.checks.clone(),
         ..unread
     };

@@ -6,6 +6,7 @@ use crate::model::{
     approval::Approval,
     ids::{CommitId, PlanDigest, RunId, Sha256},
     outcome::CheckResult,
+    plan::Affected,
     receipt::Earlier,
 };
 
@@ -63,6 +64,9 @@ pub struct ReceiptReport {
     /// The approver's name among the allowed signers.
     pub signer: Option<String>,
     pub earlier_verdicts: Option<Earlier>,
+    /// The tests that its plan left out, if it was not of the whole suite.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affected: Option<Affected>,
     pub checks: Vec<CheckResult>,
 }
 

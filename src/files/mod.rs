@@ -1,6 +1,7 @@
 //! File operations that other people's files cannot hang, flood or block.
 
 mod copy;
+mod output;
 mod remove;
 
 use std::{
@@ -15,6 +16,7 @@ use nix::{dir::Dir, fcntl::OFlag, sys::stat::Mode};
 
 pub use self::{
     copy::{Allowance, copy_tree, open_to_all},
+    output::{open_output, refuse_links, write_output},
     remove::remove_tree,
 };
 use crate::model::units;

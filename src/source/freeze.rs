@@ -33,6 +33,7 @@ use crate::{
 /// The index and `git status` also list what has been deleted, and what is in conflict three times.
 const SPARE_RECORDS: u64 = 200_000;
 const MAX_NESTING: usize = 16;
+const INDEX: [&str; 4] = ["ls-files", "-z", "--stage", "-v"];
 const STATUS: [&str; 6] = ["status", "--porcelain", "-z", "--no-renames", "-uall", "--ignore-submodules=all"];
 
 pub type Files = BTreeMap<Vec<u8>, (Kind, ObjectId)>;
@@ -66,6 +67,23 @@ pub fn working_tree(repository: &Repository<'_>, limits: SourceLimits) -> Result
 /// HEAD, and the files that [`working_tree`] would commit.
 pub fn working_files(repository: &Repository<'_>, limits: SourceLimits) -> Result<(Option<CommitId>, Files)> {
     Freezer { into: &repository.objects, limits, room: limits, depth: 0 }.head_and_files(repository)
+}
+
+/// What `git commit` would take now. None for a bare repository.
+pub fn staged_files(
+    repository: &Repository<'_>,
+    head: Option<&CommitId>,
+    limits: SourceLimits,
+) -> Result<Option<Files>> {
+    let Some(checkout) = Checkout::open(repository)? else { return Ok(None) };
+    head.iter().try_for_each(|head| checkout.set_head(head))?;
+    let records = checkout.records(&INDEX, limits.files + SPARE_RECORDS)?;
+    let records = records.ok_or_else(|| refused(b".git/index", "lists too many files"))?;
+    let files = records.iter().map(|record| {
+        let (_, kind, id, path) = index_entry(record).ok_or_else(|| refused(record, "is unknown to git"))?;
+        stays_inside(path).map(|()| (path.to_vec(), (kind, id)))
+    });
+    files.collect::<Result<_>>().map(Some)
 }
 
 /// `git status` cannot be let into a submodule, where it would obey that one's configuration.
@@ -111,7 +129,7 @@ impl Freezer<'_> {
         let (mut files, mut doubtful, mut sparse) = (Files::new(), BTreeSet::new(), BTreeSet::new());
         let (index, status) = thread::scope(|scope| {
             let status = scope.spawn(|| checkout.records(&STATUS, most));
-            (checkout.records(&["ls-files", "-z", "--stage", "-v"], most), status.join())
+            (checkout.records(&INDEX, most), status.join())
         });
         for record in index?.ok_or_else(|| self.too_large())? {
             let (tag, kind, id, path) = index_entry(&record).ok_or_else(|| refused(&record, "is unknown to git"))?;

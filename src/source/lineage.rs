@@ -7,6 +7,7 @@ use crate::model::{
 };
 
 const MAX_FIRST_COMMITS: usize = 16;
+const MAX_COMMITS_BACK: usize = 1000;
 
 impl Reading<'_> {
     /// The ancestors that have no parent, which every full clone holds. In a shallow clone, its oldest commits.
@@ -21,6 +22,14 @@ impl Reading<'_> {
     pub fn holds(&self, commits: &[&CommitId]) -> Result<Vec<bool>> {
         let ids: Vec<ObjectId> = commits.iter().map(|commit| commit.object()).collect();
         self.repository.objects.has(&ids.iter().collect::<Vec<_>>())
+    }
+
+    /// Whether one of the latest commits that lead to `head` has just these files.
+    pub fn has_had(&self, head: &CommitId, tree: &ObjectId) -> Result<bool> {
+        let mut log = self.repository.with_refs();
+        log.args(["log", "--format=tformat:%T", &format!("--max-count={MAX_COMMITS_BACK}"), head.as_ref(), "--"]);
+        let listed = git::output(&mut log)?.map_err(|ended| self.repository.failure(ended))?;
+        Ok(listed.lines().any(|line| line == AsRef::<str>::as_ref(tree)))
     }
 
     pub fn merge_base(&self, base: &CommitId, head: &CommitId) -> Result<CommitId> {

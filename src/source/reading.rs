@@ -107,6 +107,15 @@ impl<'a> Reading<'a> {
         Ok(Tree { state: State { commit, tree, uncommitted }, entries: tree::entries(files) })
     }
 
+    /// The index, over `head`. None for a bare repository.
+    pub fn staged_tree(&self, head: Option<&CommitId>) -> Result<Option<Tree>> {
+        let Some(files) = freeze::staged_files(&self.repository, head, LIMITS)? else { return Ok(None) };
+        let leaves: Vec<_> = files.iter().map(|(path, (kind, id))| (&path[..], *kind, id)).collect();
+        let state =
+            State { commit: head.cloned(), tree: self.repository.objects.name_tree(&leaves)?, uncommitted: true };
+        Ok(Some(Tree { state, entries: tree::entries(files) }))
+    }
+
     /// Hands over each blob with its place in `ids`, after checking its hash. One over `most` bytes comes as None.
     pub fn blobs(
         &self,

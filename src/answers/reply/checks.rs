@@ -54,7 +54,7 @@ pub fn outcome<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<
     let verdict = format!("The run's verdict is {}: {passed} of {total} passed.", word(&receipt.verdict));
     let mut lines: Vec<String> = checks.iter().copied().flat_map(account).collect();
     lines.insert(if checks.len() == receipt.checks.len() { 0 } else { lines.len() }, verdict);
-    lines.extend(wording::caveat(receipt.verdict, receipt.checks.iter()).map(str::to_owned));
+    lines.extend(wording::caveat(receipt.verdict, Some(&record.plan), &receipt.checks).map(str::to_owned));
     let known =
         checks.len() == receipt.checks.len() || question.has(Concept::Ran) || checks.iter().any(|c| c.started());
     Reply::new(lines, checks).only_if(known, "That did not run.")

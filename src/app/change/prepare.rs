@@ -8,7 +8,7 @@ use crate::{
     analysis::Analyzer,
     app::{App, Window, analyze::paths_from_root},
     change::{
-        self, Contract, PromisedCheck, Sealed,
+        self, Contract, Inherited, PromisedCheck, Sealed,
         architecture::{Forbidden, Rules},
     },
     model::{
@@ -19,7 +19,7 @@ use crate::{
     },
     planner::{GivenCheck, PlanRequest},
     source::{Reading, Tree},
-    store::{ContractState, NewContract},
+    store::{ContractRow, ContractState, NewContract},
 };
 
 const MAX_SUMMARY_CHARACTERS: usize = 500;
@@ -78,8 +78,9 @@ impl App {
         if paths.is_empty() {
             return Err(Error::invalid("no path was given", "Name the files or folders that will change."));
         }
-        let open = self.contract_row(source, holder)?.filter(|row| row.state == ContractState::Open);
-        let open = open.map(|row| self.sealed(&row)).transpose()?;
+        let last = self.contract_row(source, holder)?;
+        let open = last.as_ref().filter(|row| row.state == ContractState::Open);
+        let open = open.map(|row| self.sealed(row)).transpose()?;
         let refusal = already_open(open.as_ref().map(|open| &open.fingerprint));
         let head = match open.as_ref().map(|open| &open.contract) {
             Some(it) if (&it.summary, &it.paths) == (&summary, &paths) && source.holds(&[&it.base])? == [true] => {
@@ -93,6 +94,7 @@ impl App {
         let mut architecture = Rules::of(&analyzer, &base)?;
         architecture.forbid.extend(promise.forbid.iter().cloned());
         architecture.validate().map_err(|cause| Error::invalid(cause, "Correct what is to be forbidden."))?;
+        let inherited = last.map(|last| self.inherited(&last, &analyzer, &head)).transpose()?.unwrap_or_default();
         let contract = Contract {
             format: Contract::FORMAT,
             summary,
@@ -109,6 +111,7 @@ impl App {
             architecture,
             dirty: Default::default(),
             ignoring: Default::default(),
+            inherited,
             accepted: Vec::new(),
             amends: None,
             prepared_at: now(),
@@ -119,6 +122,17 @@ impl App {
         };
         let (bytes, sealed) = sealed.map(|sealed| (sealed.bytes.clone(), sealed)).ok_or(refusal)?;
         Ok(Prepared { view: ContractView::of(sealed, ContractState::Open), context, plan, bytes })
+    }
+
+    /// A pass in another clone or worktree says nothing of what was committed here meanwhile.
+    fn inherited(&self, last: &ContractRow, analyzer: &Analyzer<'_>, head: &CommitId) -> Result<Vec<Inherited>> {
+        match last.passed_tree.as_ref().filter(|_| last.state == ContractState::Passed) {
+            Some(tree) if !analyzer.source.has_had(head, tree)? => match self.sealed(last) {
+                Ok(sealed) => sealed.contract.left_in(analyzer, head),
+                Err(damaged) => Ok(vec![Inherited::unknown(&damaged.message)]),
+            },
+            _ => Ok(Vec::new()),
+        }
     }
 
     /// None if another was opened meanwhile.

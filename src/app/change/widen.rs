@@ -2,7 +2,7 @@
 
 use super::{Amendment, Holder, prepare::planned_paths};
 use crate::{
-    analysis::Analyzer,
+    analysis::{Analyzer, is_under},
     app::App,
     change::{self, Contract, PromisedCheck, architecture::Rules},
     model::{error::Result, ids::CommitId},
@@ -34,6 +34,8 @@ impl App {
             let graph = analyzer.graph(&reading.commit_tree(&new.base)?)?;
             new.components.extend(Contract::components_of(&added, &graph));
             new.paths.extend(added.into_iter().filter(|path| !old.covers(path)));
+            // The human who adds a path sees what was already done to it.
+            new.dirty.retain(|path, _| old.covers(path) || !new.paths.iter().any(|planned| is_under(path, planned)));
             for list in [&mut new.paths, &mut new.components] {
                 list.sort_unstable();
                 list.dedup();

@@ -2,13 +2,14 @@
 
 mod runners;
 mod settings;
+mod unseen;
 
 use std::collections::BTreeSet;
 
 use self::runners::Runner;
 use super::{definitions, reach};
 use crate::{
-    analysis::{Analyzer, File, FileId, Graph, Reason},
+    analysis::{Analyzer, File, FileId, Graph},
     ecosystems::{self, Findings, Project, Proposal},
     model::{
         error::Result,
@@ -20,8 +21,6 @@ use crate::{
 
 const STAGE: &str = "affected";
 const LEFT_OUT_NAMED: usize = 100;
-/// A test that starts a program may run any file, with no edge to it.
-const STARTS_PROGRAMS: [&str; 6] = ["subprocess", "os.system", "runpy", "child_process", "execa", "os/exec"];
 
 struct Reach {
     graph: Graph,
@@ -81,19 +80,7 @@ impl Reach {
     fn of(graph: Graph, changes: &[&str], project: &Project) -> Self {
         let all: Vec<FileId> = changes.iter().filter_map(|path| graph.find(path)).collect();
         let root = project.and_above().last().unwrap_or_else(|| project.clone());
-        let starts_programs = |file: &File| {
-            let text = root.glance(&file.path);
-            STARTS_PROGRAMS.iter().any(|sign| text.contains(sign))
-        };
-        let unknown = graph.unresolved.iter().filter(|import| import.reason != Reason::External);
-        let tests = (0..graph.files.len()).filter(|&id| graph.files[id].is_test && graph.files[id].language.is_some());
-        // These have edges that nobody can see, so any change may reach them.
-        let blind = unknown
-            .filter_map(|import| graph.find(&import.from))
-            .chain(graph.blind_spots())
-            .chain(tests.filter(|&id| starts_programs(&graph.files[id])));
-        let mut reached = vec![false; graph.files.len()];
-        graph.impact(blind.chain(all.iter().copied())).reached().for_each(|file| reached[file] = true);
+        let reached = unseen::reached(&graph, &all, &root);
         let is_prose = |file: &File| !file.is_test && reach::is_prose(&file.path);
         let changed = all.into_iter().filter(|&file| !is_prose(&graph.files[file])).collect();
         Self { graph, changed, reached }

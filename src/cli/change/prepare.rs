@@ -16,8 +16,11 @@ use crate::{
         analyze::window,
         output::{Exit, Output},
     },
+    files,
     model::error::{Error, Result},
 };
+
+const EXPORTS: [&str; 3] = ["context.json", "plan.json", "contract.json"];
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -75,7 +78,10 @@ pub fn run(app: &App, args: Args, output: Output) -> Result<Exit> {
     };
     // Before the contract is stored, so that a mistyped folder does not leave one open.
     if let Some(folder) = &args.out {
-        fs::create_dir_all(folder).map_err(|cause| unwritable(folder, &cause, "Nothing was stored."))?;
+        let unlinked = EXPORTS.iter().try_for_each(|name| files::refuse_links(&folder.join(name)));
+        unlinked
+            .and_then(|()| fs::create_dir_all(folder))
+            .map_err(|cause| unwritable(folder, &cause, "Nothing was stored."))?;
     }
     let prepared = app.prepare_change(&promise, window(args.listing.limit, 30, output), Holder::operator())?;
     args.out.iter().try_for_each(|folder| export(&prepared, folder))?;
@@ -84,9 +90,9 @@ pub fn run(app: &App, args: Args, output: Output) -> Result<Exit> {
 
 fn export(Prepared { context, plan, bytes, .. }: &Prepared, folder: &Path) -> Result<()> {
     let context = serde_json::to_vec_pretty(context).map_err(Error::storage)?;
-    for (name, bytes) in [("context.json", &context[..]), ("plan.json", plan.plan.bytes()), ("contract.json", bytes)] {
+    for (name, bytes) in EXPORTS.into_iter().zip([&context[..], plan.plan.bytes(), bytes]) {
         let (file, effect) = (folder.join(name), "The contract is open, and the same promise gives it again.");
-        fs::write(&file, bytes).map_err(|cause| unwritable(&file, &cause, effect))?;
+        files::write_output(&file, bytes).map_err(|cause| unwritable(&file, &cause, effect))?;
     }
     Ok(())
 }

@@ -23,6 +23,10 @@ pub fn contract(ContractView { fingerprint, contract_state, contract }: &Contrac
         all("Expected components", contract.components.clone()),
         all("Verification", contract.checks.iter().map(PromisedCheck::line).collect()),
         all("Already changed beforehand, which puts none of them in scope", contract.dirty.keys().cloned().collect()),
+        all(
+            "The last contract passed elsewhere, so a human must review these",
+            contract.inherited.iter().map(|it| it.message.clone()).collect(),
+        ),
         all("Accepted by a human", accepted.collect()),
     ]
     .concat()

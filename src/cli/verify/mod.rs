@@ -9,6 +9,7 @@ use super::output::{self, Exit, Output};
 use crate::{
     app::{self, PolicySource, VerifyRequest},
     evidence::{ReceiptReport, Report},
+    files,
     model::{error::Result, outcome::word, units::counted},
 };
 
@@ -64,8 +65,8 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
     let report = app::verify(&request);
     if let Some(path) = summary {
         let text = report.as_ref().map_or_else(markdown::of_error, markdown::render);
-        let written =
-            File::options().append(true).create(true).open(&path).and_then(|mut file| file.write_all(text.as_bytes()));
+        let written = files::open_output(&path, File::options().append(true))
+            .and_then(|mut file| file.write_all(text.as_bytes()));
         written
             .unwrap_or_else(|cause| output::warn(&format!("the summary was not written: {}: {cause}", path.display())));
     }
@@ -98,10 +99,14 @@ fn notes(report: &Report) -> Vec<String> {
     let tries = failures
         .filter(|&failures| failures > 0)
         .map(|failures| format!("The runner had seen {} of these same files before.", counted(failures, "failed run")));
+    let partial = report.receipts.iter().filter(|receipt| receipt.counted).filter_map(|receipt| {
+        let (run, files) = (receipt.run_id.as_ref()?, counted(receipt.affected.as_ref()?.left_out_files, "test file"));
+        Some(format!("Run {run:.12} was not the whole suite: it left out {files} that the change does not reach."))
+    });
     let unjudged = (report.verified && !report.checks_judged)
         .then_some("Which checks ran was not judged: see that those above are the ones you need, or pass --policy.");
     let unguarded = report.policy.as_ref().filter(|policy| policy.revision.is_none()).map(
         |_| "The policy was read from the working folder. If the commit could have written it, pass --policy-rev.",
     );
-    tries.into_iter().chain(unjudged.into_iter().chain(unguarded).map(str::to_owned)).collect()
+    tries.into_iter().chain(partial).chain(unjudged.into_iter().chain(unguarded).map(str::to_owned)).collect()
 }

@@ -40,17 +40,18 @@ impl<'a> Definitions<'a> {
         let entered = entered.flat_map(|(_, word)| starts.iter().filter_map(move |start| path_within(start, word)));
         let folders: BTreeSet<String> =
             entered.filter(|folder| self.tree.id(folder).is_some()).chain(starts.clone()).collect();
+        let scripts = ecosystems::scripts_in(&words);
         for folder in &folders {
+            scripts.iter().for_each(|script| self.pin_file(folder, without_a_variable(script)));
             pairs().for_each(|(before, word)| self.follow(folder, before, word));
         }
     }
 
     fn follow(&mut self, folder: &str, before: &str, word: &str) {
-        // `$HERE/lib.sh`, or what is left of `$(dirname "$0")/lib.sh`.
-        let word = word.split_once('/').filter(|_| word.starts_with(['$', '/'])).map_or(word, |(_, rest)| rest);
+        let word = without_a_variable(word);
         match path_within(folder, word) {
             Some(path) if ecosystems::includes(before) => self.pin(path, &[]),
-            Some(path) if self.tree.may_be_a_program(&path) || ecosystems::is_a_script(before, word) => {
+            Some(path) if self.tree.may_be_a_program(&path) => {
                 self.pin_file(folder, word);
             }
             _ => {}
@@ -106,6 +107,11 @@ impl<'a> Definitions<'a> {
         self.absent.extend(targets.filter(|path| self.tree.id(path).is_none()).map(|path| pattern_for(&path)));
         self.absent.insert(sources);
     }
+}
+
+/// `$HERE/lib.sh`, or what is left of `$(dirname "$0")/lib.sh`.
+fn without_a_variable(word: &str) -> &str {
+    word.split_once('/').filter(|_| word.starts_with(['$', '/'])).map_or(word, |(_, rest)| rest)
 }
 
 fn pattern_for(path: &str) -> String {

@@ -5,6 +5,7 @@ use maud::{Markup, html};
 
 use super::{Visit, page, refusal, see};
 use crate::{
+    answers::wording,
     app::service::Terms,
     html::{badge, moment, safe},
     model::{
@@ -100,7 +101,7 @@ fn entry(run: &RunView) -> Markup {
     html! { a.card href={ "/runs/" (run.run_id) } {
         b { (safe(&run.source)) }
         @if let Some(verdict) = &run.verdict { (badge(verdict)) } @else { (badge(&run.state)) }
-        small { (format!("commit {:.12} · {}", run.commit, moment(run.requested_at))) @if run.caveat.is_some() { " · no test was counted" } }
+        small { (format!("commit {:.12} · {}", run.commit, moment(run.requested_at))) @if let Some(caveat) = &run.caveat { @if caveat == wording::ONLY_AFFECTED { " · not the whole suite" } @else { " · no test was counted" } } }
     } }
 }
 

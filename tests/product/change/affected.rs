@@ -96,3 +96,40 @@ fn a_test_whose_edges_cannot_be_seen_is_never_left_out() {
     let argv = json!(["python3", "-m", "unittest", "test_command", "test_computed", "test_prices"]);
     assert_eq!(plan(&world, &[])["checks"][0]["argv"], argv);
 }
+
+#[test]
+fn a_test_that_reaches_the_change_through_a_program_the_search_path_or_a_file_name_is_kept() {
+    let (world, repository) = shop();
+    let test =
+        |head: &str| format!("{head}\nimport unittest\nclass T(unittest.TestCase):\n  def test(self):\n    pass\n");
+    repository.commit(&[
+        ("shop/shell.py", "import subprocess\n"),
+        ("tools/rounding.py", "import shop.prices\n"),
+        ("tests/test_indirect.py", &test("import shop.shell")),
+        ("tests/test_path.py", &test("import sys\nsys.path.insert(0, 'tools')\nimport rounding")),
+        ("tests/test_popen.py", &test("import os\nos.popen('true')")),
+        ("tests/test_words.py", &test("open('README.md')")),
+    ]);
+    repository.write("shop/prices.py", NEW_PRICES);
+    assert_eq!(plan(&world, &[])["affected"]["left_out"], json!(["tests/test_names.py", "tests/test_words.py"]));
+    repository.commit(&[]);
+    repository.write("README.md", "Ours.\n");
+    let left_out = json!(["tests/test_names.py", "tests/test_path.py", "tests/test_prices.py"]);
+    assert_eq!(plan(&world, &[])["affected"]["left_out"], left_out);
+}
+
+#[test]
+fn a_run_that_left_a_check_out_whole_says_so_wherever_it_is_read() {
+    let Some((world, repository)) = runnable_shop() else { return };
+    let commit = repository.commit(&[("README.md", "Ours.\n")]);
+    let checks = ["--check", "test=python3 -m unittest discover -s tests", "--check", "lint=true"];
+    let run = world.run(&[&["repo", "--affected"], &checks[..]].concat()).expect(0).json();
+    assert!(list(&run["checks"]).len() == 1 && text(&run["caveat"]).contains("whole suite"), "{run}");
+    assert_eq!(world.json(&["show", "last"])["caveat"], run["caveat"]);
+
+    world.export(&run, "receipt");
+    world.write("key.pem", world.cli(&["key"]).expect(0).stdout);
+    let verify = ["verify", "receipt", "--key", "key.pem", "--commit", &commit];
+    assert!(world.cli(&verify).expect(0).stdout.contains("not the whole suite"));
+    assert_eq!(world.json(&verify)["receipts"][0]["affected"]["left_out_files"], 2);
+}

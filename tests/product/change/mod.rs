@@ -5,6 +5,8 @@ mod agent;
 mod amending;
 mod architecture;
 mod escapes;
+mod hiding;
+mod links;
 mod preparing;
 mod proving;
 mod rest;
