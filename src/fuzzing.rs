@@ -14,7 +14,8 @@ use serde_json::Value;
 use crate::{
     approval::Phrase,
     ecosystems::{self, Project, shell},
-    mcp,
+    evidence::Policy,
+    mcp, memory,
     model::{json, output::Stream},
     reports::Reader,
     signing, source,
@@ -87,11 +88,39 @@ pub fn shell_words(bytes: &[u8]) {
     }
 }
 
+/// A policy that is read can be written, and reads the same again.
+pub fn policy(bytes: &[u8]) {
+    let _ = signing::AllowedSigners::parse(&String::from_utf8_lossy(bytes));
+    if let Ok(written) = Policy::parse(bytes).map(|policy| policy.as_a_draft().unwrap()) {
+        assert_eq!(Policy::parse(written.as_bytes()).unwrap().as_a_draft().unwrap(), written);
+    }
+}
+
+/// An array of objects is cut into the records that a JSON parser finds in it.
+pub fn memory_store(bytes: &[u8]) {
+    let mut records = Vec::new();
+    let read = memory::for_each_record(bytes, &mut |text| serde_json::from_str(text).map(|one| records.push(one)));
+    if let Ok(whole) = serde_json::from_slice::<Vec<serde_json::Map<String, Value>>>(bytes) {
+        assert_eq!((read, records), (Ok(()), whole));
+    }
+}
+
 #[test]
 fn every_seed_holds_for_every_target() {
     let seeds = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("fuzz/seeds")).unwrap();
     for seed in seeds.map(|seed| fs::read(seed.unwrap().path()).unwrap()) {
-        for target in [strict_json, envelope, git_tree, phrase, mcp_line, test_output, makefile, shell_words] {
+        for target in [
+            strict_json,
+            envelope,
+            git_tree,
+            phrase,
+            mcp_line,
+            test_output,
+            makefile,
+            shell_words,
+            policy,
+            memory_store,
+        ] {
             target(&seed);
         }
     }
