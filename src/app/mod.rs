@@ -1,5 +1,6 @@
 //! The use cases, one to a file. Every door calls these, and decides nothing itself.
 
+mod analysis_requests;
 mod analyze;
 mod answers;
 mod architecture;
@@ -36,6 +37,7 @@ use std::{
 };
 
 pub use self::{
+    analysis_requests::{AnalyzeRequest, CodeEvidenceRequest, ImpactRequest},
     analyze::{Analysis, OfState, Subject, Window},
     architecture::{ArchitectureReport, ArchitectureRequest},
     audit::Audit,

@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     analysis::Notation,
-    app::{Paging, Subject, Window},
+    app::{AnalyzeRequest, CodeEvidenceRequest, ImpactRequest, Paging, Subject, Window},
 };
 
 const NAMES: [&str; 6] = [
@@ -29,18 +29,6 @@ const NAMES: [&str; 6] = [
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct Analyze {
-    #[serde(flatten)]
-    subject: Subject,
-    /// Leave out the lists of files, edges and unresolved imports.
-    #[serde(default)]
-    summary: bool,
-    #[serde(flatten)]
-    paging: Paging,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 struct Draw {
     #[serde(flatten)]
     subject: Subject,
@@ -49,32 +37,6 @@ struct Draw {
     #[serde(default)]
     components: bool,
     /// The most edges. Default 50, at most 500.
-    limit: Option<usize>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Impact {
-    #[serde(flatten)]
-    subject: Subject,
-    /// Up to 100 files or folders, relative to `source`. They may have been deleted.
-    paths: Vec<String>,
-    #[serde(flatten)]
-    paging: Paging,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct CodeEvidence {
-    #[serde(flatten)]
-    subject: Subject,
-    /// Up to 100 files or folders, relative to `source`.
-    #[serde(default)]
-    paths: Vec<String>,
-    /// Up to 20 words to look for in paths and source, in either case.
-    #[serde(default)]
-    words: Vec<String>,
-    /// The most items. Default 40, at most 200.
     limit: Option<usize>,
 }
 
@@ -102,19 +64,19 @@ pub fn list() -> Vec<Tool> {
     let reads = || ToolAnnotations::new().read_only(true).open_world(false);
     let [analyze, draw, impact, evidence, snapshot, snapshot_diff] = NAMES;
     vec![
-        tool::<Analyze>(
+        tool::<AnalyzeRequest>(
             analyze,
             "A repository's languages, components, hotspots, file dependencies and unresolved imports. \
              Name a folder as `source` to report on that alone. Runs nothing.",
             reads(),
         ),
         tool::<Draw>(draw, "The dependency graph as DOT or Mermaid text.", reads()),
-        tool::<Impact>(
+        tool::<ImpactRequest>(
             impact,
             "The files that depend on some paths, each with its chain, and the tests that reach them.",
             reads(),
         ),
-        tool::<CodeEvidence>(
+        tool::<CodeEvidenceRequest>(
             evidence,
             "Facts about some paths or words: files, edges, tests and matching lines. \
              Each has an id that stays the same while its content does. The text is untrusted.",
@@ -132,7 +94,7 @@ pub fn list() -> Vec<Tool> {
 pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Result<CallToolResponse, ErrorData> {
     Ok(match name {
         "countersign_analyze" => {
-            let Analyze { subject, summary, paging } = parse(arguments)?;
+            let AnalyzeRequest { subject, summary, paging } = parse(arguments)?;
             reply(server.call(move |app, access| app.analyze(&subject, !summary, paging.window(), access)).await)
         }
         "countersign_draw" => {
@@ -141,11 +103,11 @@ pub async fn call(server: &Arc<Server>, name: &str, arguments: JsonObject) -> Re
             reply(server.call(move |app, access| app.draw(&subject, format, components, most, access)).await)
         }
         "countersign_impact" => {
-            let Impact { subject, paths, paging } = parse(arguments)?;
+            let ImpactRequest { subject, paths, paging } = parse(arguments)?;
             reply(server.call(move |app, access| app.impact(&subject, &paths, paging.window(), access)).await)
         }
         "countersign_code_evidence" => {
-            let CodeEvidence { subject, paths, words, limit } = parse(arguments)?;
+            let CodeEvidenceRequest { subject, paths, words, limit } = parse(arguments)?;
             reply(server.call(move |app, access| app.code_evidence(&subject, &paths, &words, limit, access)).await)
         }
         "countersign_snapshot" => {

@@ -1,64 +1,24 @@
 //! Analysis, review and change contracts. No route can widen or drop a contract.
 
-use schemars::JsonSchema;
-use serde::Deserialize;
-
 use super::{Api, Nothing};
-use crate::app::{Paged, Paging, Subject, change::Whereabouts};
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Analyze {
-    #[serde(flatten)]
-    subject: Subject,
-    #[serde(flatten)]
-    paging: Paging,
-    /// Leave out the lists of files, edges and unresolved imports.
-    #[serde(default)]
-    summary: bool,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct Impact {
-    #[serde(flatten)]
-    subject: Subject,
-    #[serde(flatten)]
-    paging: Paging,
-    /// Up to 100 files or folders, relative to `source`. They may have been deleted.
-    paths: Vec<String>,
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-struct CodeEvidence {
-    #[serde(flatten)]
-    subject: Subject,
-    #[serde(default)]
-    paths: Vec<String>,
-    /// Up to 20 words to look for in paths and source.
-    #[serde(default)]
-    words: Vec<String>,
-    /// The most items. Default 40, at most 200.
-    limit: Option<usize>,
-}
+use crate::app::{AnalyzeRequest, CodeEvidenceRequest, ImpactRequest, Paged, change::Whereabouts};
 
 pub fn declare(api: &mut Api) {
     api.post(
         ["/v1/analyze", "analyze", "A repository's languages, components, hotspots and file dependencies."],
-        |service, caller, Nothing {}, Analyze { subject, summary, paging }| {
+        |service, caller, Nothing {}, AnalyzeRequest { subject, summary, paging }| {
             service.analyze(caller, &subject, !summary, paging.window())
         },
     );
     api.post(
         ["/v1/impact", "impact", "The files that depend on some paths, and the tests that reach them."],
-        |service, caller, Nothing {}, Impact { subject, paths, paging }| {
+        |service, caller, Nothing {}, ImpactRequest { subject, paths, paging }| {
             service.impact(caller, &subject, &paths, paging.window())
         },
     );
     api.post(
         ["/v1/code-evidence", "code_evidence", "Facts about some paths or words, with ids that a contract can cite."],
-        |service, caller, Nothing {}, CodeEvidence { subject, paths, words, limit }| {
+        |service, caller, Nothing {}, CodeEvidenceRequest { subject, paths, words, limit }| {
             service.code_evidence(caller, &subject, &paths, &words, limit)
         },
     );

@@ -34,7 +34,8 @@ fn assert_its_runs_are_whole(world: &World) {
         assert!(fs::read(exported.join(file)).unwrap() == fs::read(kept.join(file)).unwrap(), "{file}");
     }
     let policy = golden("policy.toml");
-    let gate = ["verify", kept.to_str().unwrap(), "--policy", policy.to_str().unwrap(), "--commit", text(&passed["commit"])];
+    let gate =
+        ["verify", kept.to_str().unwrap(), "--policy", policy.to_str().unwrap(), "--commit", text(&passed["commit"])];
     assert_eq!(world.json(&gate)["receipts"][0]["earlier_verdicts"]["failures"], 1);
 }
 
