@@ -112,7 +112,10 @@ fn about_files(graph: &Graph, files: &[FileId]) -> Vec<EvidenceItem> {
     }
     let impact = graph.impact(files.iter().copied());
     for test in impact.tests().map(|test| impact.describe(test)) {
-        let text = format!("has tests that reach {}", test.chain.last().map_or(&test.path, |edge| &edge.to));
+        let text = test
+            .chain
+            .last()
+            .map_or_else(|| "has tests".to_owned(), |edge| format!("has tests that reach {}", edge.to));
         items.push(item(EvidenceKind::Test, &test.path, None, text.clone(), &text));
     }
     items

@@ -52,6 +52,8 @@ impl PolicyFile {
                 return files::read_bounded(named, limit);
             };
             let path = history.path_of(named).ok_or_else(|| io::Error::other("it is not in the repository"))?;
+            let missing = || io::Error::other(format!("that revision has no {path}; commit and push it there first"));
+            tree.id(&path).ok_or_else(missing)?;
             tree.read(&path, limit).inspect(|_| paths.push(path))
         };
 
@@ -63,7 +65,11 @@ impl PolicyFile {
         let beside = policy.approval.allowed_signers.as_ref().map(|name| {
             let path = source.path.parent().unwrap_or(Path::new("")).join(name);
             let saved = read(&path, AllowedSigners::MAX_BYTES).map_err(|cause| cause.to_string());
-            saved.and_then(|saved| AllowedSigners::parse(&decode_saved(&saved))).map_err(|cause| broken(&path, cause))
+            saved.and_then(|saved| AllowedSigners::parse(&decode_saved(&saved))).map_err(|cause| Error {
+                hint: "The policy's `approval.allowed_signers` names that file; docs/approval.md has its format."
+                    .to_owned(),
+                ..broken(&path, cause)
+            })
         });
         let allowed = inline.transpose()?.into_iter().chain(beside.transpose()?).reduce(AllowedSigners::and);
         let path = source.path.to_string_lossy().into_owned();

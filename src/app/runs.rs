@@ -58,7 +58,7 @@ impl App {
     /// By the start of its id, or `last`.
     pub fn find_run(&self, prefix: &str) -> Result<RunId> {
         let unknown = |message| {
-            Error::new(Code::UnknownRun, message, "`countersign runs` lists the runs; six digits of an id are enough.")
+            Error::new(Code::UnknownRun, message, "Give six digits of an id that `countersign runs` lists, or `last`.")
         };
         if prefix == "last" {
             let latest = self.store.latest_runs(1)?.pop();

@@ -49,7 +49,11 @@ impl SignatureRules {
         }
         let signer = Signer::of(&unsigned.consent(&runner.id()).bytes()?, &sshsig)
             .map_err(|fault| mismatch(&format!("the signature {fault}")))?;
-        self.signers.judge(&signer, unsigned.approved_at).map_err(|short| mismatch(&short.describe(&signer)))?;
+        self.signers.judge(&signer, unsigned.approved_at).map_err(|short| Error {
+            hint: "Nothing ran. Sign with a key that the operator's allowed_signers and require_touch admit."
+                .to_owned(),
+            ..mismatch(&short.describe(&signer))
+        })?;
         let signature = ApprovalSignature { key_id: signer.fingerprint(), touched: signer.touched(), sshsig };
         Ok(Approval { approver_authenticated: true, signature: Some(signature), ..unsigned })
     }

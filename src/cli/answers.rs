@@ -1,6 +1,9 @@
 //! `countersign ask`, `claim` and `compare`, and `run --simulate`
 
-use super::output::{Exit, Output};
+use super::{
+    last,
+    output::{Exit, Output},
+};
 use crate::{
     answers::{Claim, Comparability, Judgement, Simulation, Support, text},
     app::App,
@@ -47,19 +50,27 @@ pub struct Compare {
 
 pub fn ask(args: &Ask, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    output.print(&app.ask(&app.find_run(&args.run)?, &args.question.join(" "), &Access::Operator)?, text::answer)
+    output.print(
+        &app.ask(&last::run_to_read(&app, &args.run)?, &args.question.join(" "), &Access::Operator)?,
+        text::answer,
+    )
 }
 
 pub fn claim(ClaimArgs { run, claim, expect }: ClaimArgs, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    let judgement = app.claim(&app.find_run(&run)?, &Claim { claim, criteria: expect }, &Access::Operator)?;
+    let judgement =
+        app.claim(&last::run_to_read(&app, &run)?, &Claim { claim, criteria: expect }, &Access::Operator)?;
     output.print(&judgement, render_judgement)?;
     Ok(if judgement.status == Support::Supported { Exit::Passed } else { Exit::NotPassed })
 }
 
 pub fn compare(args: &Compare, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    let comparison = app.compare(&app.find_run(&args.before)?, &app.find_run(&args.after)?, &Access::Operator)?;
+    let comparison = app.compare(
+        &last::run_to_read(&app, &args.before)?,
+        &last::run_to_read(&app, &args.after)?,
+        &Access::Operator,
+    )?;
     output.print(&comparison, text::comparison)?;
     let no_worse = comparison.status == Comparability::Comparable && !comparison.has_new_failures();
     Ok(if no_worse { Exit::Passed } else { Exit::NotPassed })

@@ -29,9 +29,9 @@ approve 3f2a9c --refuse 'use the large profile'
 runs --limit 5
 show last --diff
 show last --html report.html
-logs last test
+logs last
 ask last which tests failed
-claim last 'the parser is fixed' --expect 'test passed' --expect 'test passed>=10'
+claim last 'the parser is fixed' --expect 'unittest passed' --expect 'unittest passed>=2'
 compare 3f2a9c last
 publish last --push
 export last --to receipt
@@ -49,7 +49,7 @@ change prepare --summary 'Fix the parser' --path src/parser.py --path tests
 change verify
 mcp --root ~/projects --toolsets run,evidence,change
 serve --listen 127.0.0.1:8642
-memory recall test --at 2026-03-01
+memory recall unittest --at 2026-03-01
 memory check store.jsonl --min-level 3 --strict
 doctor
 gc --all

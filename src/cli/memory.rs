@@ -29,7 +29,7 @@ pub enum Command {
     Export,
     /// Say what held for a check at some time, with its receipt. Exits 0 only for an answer that is no failure
     Recall(RecallArgs),
-    /// List the overlay's fields
+    /// List the overlay's fields, as JSON
     Profile,
 }
 
@@ -66,7 +66,7 @@ pub struct RecallArgs {
     #[arg(long, value_name = "TIME")]
     at: Option<String>,
     /// Count only the runs of this commit
-    #[arg(long, value_name = "REV")]
+    #[arg(long, alias = "rev", value_name = "REV")]
     commit: Option<String>,
     /// Instead of a check: a concept of the stores that config.toml lists
     #[arg(long, value_name = "NAME", conflicts_with_all = ["check", "commit"])]
@@ -148,6 +148,11 @@ fn recall(RecallArgs { check, source, at, commit, concept, scope }: RecallArgs, 
     let at = at.as_deref().map(str::parse::<Moment>).transpose()?;
     let found = App::open()?.recall(&topic, at, &Access::Operator)?;
     output.print(&found, render_recall)?;
+    if matches!(topic, Topic::Check { .. }) && found.recalled.outcome == RecallOutcome::Empty {
+        output::warn(
+            "a check is known by its name and the folder that it was planned from; `countersign runs` lists those",
+        );
+    }
     let holds = found.recalled.outcome == RecallOutcome::Answered && found.receipt.is_none_or(|proof| proof.passed);
     Ok(if holds { Exit::Passed } else { Exit::NotPassed })
 }
@@ -171,7 +176,9 @@ fn render_recall(Recollection { recalled, receipt }: &Recollection) -> String {
         (Some(record), None) => {
             let writer = recalled.written_by.as_deref().unwrap_or_default();
             lines.push(format!("  {}", plain(&record.value)));
-            lines.push(format!("  {}, by {writer}, from {}", plain(&record.record_id), plain(&record.source)));
+            let source =
+                if record.source.is_null() { String::new() } else { format!(", from {}", plain(&record.source)) };
+            lines.push(format!("  {}, by {writer}{source}", plain(&record.record_id)));
             lines.extend((!record.applies_to.is_null()).then(|| format!("  only for {}", plain(&record.applies_to))));
             lines.push(recalled.reason.to_owned());
         }

@@ -13,6 +13,7 @@ mod help;
 mod html;
 mod impact;
 mod key;
+mod last;
 mod logs;
 mod mcp;
 mod memory;
@@ -189,6 +190,12 @@ fn refuse_usage(usage: &clap::Error) -> Exit {
     let text = usage.to_string();
     let lines =
         text.lines().take_while(|line| !line.starts_with("Usage:") && !line.starts_with("For more information"));
-    let message = lines.map(str::trim).filter(|line| !line.is_empty()).collect::<Vec<_>>().join(" ");
-    output.fail(&Error::invalid(message.trim_start_matches("error: "), "`countersign help COMMAND` lists the options."))
+    let message = lines
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("tip: to pass"))
+        .collect::<Vec<_>>()
+        .join(" ");
+    let named = std::env::args_os().nth(1).and_then(|word| Some(help::command().find_subcommand(word)?.to_string()));
+    let hint = format!("`countersign help {}` lists the options.", named.as_deref().unwrap_or("COMMAND"));
+    output.fail(&Error::invalid(message.trim_start_matches("error: "), hint))
 }

@@ -6,7 +6,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::output::{self, Exit, Output};
+use super::{
+    last,
+    output::{self, Exit, Output},
+};
 use crate::{
     app::App,
     files,
@@ -21,7 +24,7 @@ pub struct Args {
     /// A run that passed and that you trust: its id (six digits are enough), or `last`
     run: String,
     /// The file to write, which must be new [default: standard output]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, alias = "out", value_name = "FILE")]
     to: Option<PathBuf>,
     /// A clone that has the run's commit [default: the run's source, or . for a URL]
     #[arg(long, value_name = "DIR")]
@@ -30,7 +33,7 @@ pub struct Args {
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    let draft = app.draft_policy(&app.find_run(&args.run)?, args.repository.as_deref())?;
+    let draft = app.draft_policy(&last::run_to_act_on(&app, &args.run)?, args.repository.as_deref())?;
     for check in &draft.unguarded {
         output::warn(&format!("only the command of {check} is pinned; add the files that say what it does"));
     }
@@ -46,6 +49,6 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
         })?;
     output.print(&draft, |_| {
         let file = SafeText::command([path.to_string_lossy()]);
-        format!("Wrote {file}. Read it, and commit it to the branch that CI guards. Then CI runs:\n  countersign verify --policy {file} --policy-rev BASE --commit HEAD_OF_THE_CHANGE\n")
+        format!("Wrote {file}. Read it, and commit it to the branch that CI guards. Then CI runs:\n  countersign verify --policy {file} --policy-rev refs/remotes/origin/BRANCH\n")
     })
 }

@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
-use super::output::{self, Exit, Output};
+use super::{
+    last,
+    output::{self, Exit, Output},
+};
 use crate::{
     app::{App, PublishRequest},
     model::{error::Result, outcome::word, text::SafeText},
@@ -25,7 +28,8 @@ pub struct Args {
 
 pub fn run(Args { run, push, logs, repository }: Args, output: Output) -> Result<Exit> {
     let app = App::open()?;
-    let published = app.publish(&app.find_run(&run)?, &PublishRequest { repository, logs, push_to: push })?;
+    let published =
+        app.publish(&last::run_to_act_on(&app, &run)?, &PublishRequest { repository, logs, push_to: push })?;
     if logs && !published.logs_complete {
         output::warn("some of this run's output was dropped from the store, and is not published");
     }

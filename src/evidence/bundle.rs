@@ -40,6 +40,9 @@ pub enum Carrier<'a> {
 impl Carrier<'_> {
     pub(super) fn read(&self, name: &str, limit: u64) -> io::Result<Vec<u8>> {
         match self {
+            Self::Folder(folder) if !folder.is_dir() => {
+                Err(io::Error::other(format!("{} is no folder", folder.display())))
+            }
             Self::Folder(folder) => files::read_bounded(&folder.join(name), limit),
             Self::Ref(Ok(tree)) => tree.read(name, limit),
             Self::Ref(Err(why)) => Err(io::Error::other(why.message.clone())),

@@ -96,7 +96,8 @@ fn of_the_best(receipts: &[ReceiptReport], required: &[RequiredReport]) -> Judge
 fn reasons(receipts: &[ReceiptReport], faults: Vec<Reason>) -> Vec<Reason> {
     let none = receipts.is_empty().then(|| {
         Fault::NoReceipt.because(
-            "no receipt was given, and none is published here for this commit; fetch it and refs/countersign/*",
+            "no receipt was given, and none is published here for this commit; \
+             to get those of a remote: git fetch origin '+refs/countersign/*:refs/countersign/*'",
         )
     });
     let of_each = receipts.iter().flat_map(|receipt| {

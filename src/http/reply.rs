@@ -114,7 +114,9 @@ pub fn status(code: Code) -> StatusCode {
         NoSession => StatusCode::UNAUTHORIZED,
         ApprovalDeclined | ApprovalExpired | ApprovalMismatch | ApprovalUnsupported => StatusCode::FORBIDDEN,
         ExecutionDisabled | HostNotAllowed | NotPermitted | PathNotAllowed => StatusCode::FORBIDDEN,
-        NoContract | UnknownCheck | UnknownPlan | UnknownRequest | UnknownRoute | UnknownRun => StatusCode::NOT_FOUND,
+        NoContract | UnknownArtifact | UnknownCheck | UnknownPlan | UnknownRequest | UnknownRoute | UnknownRun => {
+            StatusCode::NOT_FOUND
+        }
         RequestTooSlow => StatusCode::REQUEST_TIMEOUT,
         ContractOpen | NoReceipt | NothingToRun | PlanChanged | RequestConflict => StatusCode::CONFLICT,
         RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,

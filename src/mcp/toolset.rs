@@ -79,5 +79,8 @@ impl Group {
 }
 
 pub(super) fn unknown(name: &str) -> ErrorData {
-    ErrorData::invalid_params(format!("there is no tool {name:.80} in this server's toolsets"), None)
+    ErrorData::invalid_params(
+        format!("there is no tool {name:.80} here; the operator chooses with `countersign mcp --toolsets`"),
+        None,
+    )
 }

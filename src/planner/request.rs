@@ -43,7 +43,7 @@ pub struct PlanRequest {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a check such as {\"name\": \"test\", \"argv\": [\"make\", \"test\"]}")]
 pub struct GivenCheck {
     /// Letters, digits and . _ : / @ -
     pub name: String,

@@ -95,7 +95,10 @@ impl History {
         }
         Err(Error::new(
             Code::GitFailed,
-            format!("pushing to {remote} failed: {:.1000}", String::from_utf8_lossy(&ended.stderr).trim()),
+            format!(
+                "pushing to {remote} failed: {:.1000}",
+                String::from_utf8_lossy(&ended.stderr).split_whitespace().collect::<Vec<_>>().join(" ")
+            ),
             format!("The receipt is stored here as {name}. Mend the remote, and publish again."),
         ))
     }

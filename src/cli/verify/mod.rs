@@ -22,7 +22,7 @@ pub struct Args {
     #[arg(long, value_name = "PEM")]
     key: Vec<PathBuf>,
     /// The commit that the receipts must be for [default: HEAD]
-    #[arg(long, value_name = "SHA")]
+    #[arg(long, alias = "rev", value_name = "SHA")]
     commit: Option<String>,
     /// What to believe and which checks to require, as `countersign policy` writes it
     #[arg(long, value_name = "FILE")]

@@ -39,10 +39,13 @@ pub struct Policy {
     pub require_logs: bool,
     #[serde(default)]
     pub require_contract: bool,
+    #[serde(alias = "runner")]
     runners: Vec<Runner>,
     pub approval: Approvers,
     #[serde(default)]
     pub limits: Bounds,
+    /// `countersign.toml` has `[[check]]`, so that spelling is read too.
+    #[serde(alias = "check")]
     pub checks: Vec<RequiredCheck>,
 }
 

@@ -161,3 +161,20 @@ fn folders_and_a_bare_sha256_repository_work_too() {
     project.in_ci(&mirror, &["verify", "--policy", POLICY, "--policy-rev", "main", "--commit", "main~"]).expect(0);
     project.in_ci(&mirror, &["verify", "--key", "../runner.pem", "--commit", &head]).expect(0);
 }
+
+#[test]
+fn the_last_run_of_another_project_is_not_published_from_this_one() {
+    let Some(project) = Project::new() else { return };
+    let Maintainer { world, clone, .. } = &project.alice;
+    Repository::init(world.root.join("other"), &[]).commit(&[]);
+    world.run(&["other", "--check", "it=true"]).expect(0);
+    let here = |arguments: &[&str]| -> crate::rig::Ended {
+        world.command(&[], arguments).current_dir(clone.path.join("src")).output().unwrap().into()
+    };
+    for command in ["publish", "policy"] {
+        assert!(here(&[command, "last", "--json"]).refused(2, "invalid_argument").contains("not of this repository"));
+    }
+    assert!(here(&["logs", "last"]).expect(0).stderr.contains("not of this repository"));
+    project.alice.run(&["--check", TEST]);
+    here(&["publish", "last"]).expect(0);
+}
