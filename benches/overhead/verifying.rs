@@ -44,6 +44,9 @@ pub fn against_cosign() {
     let [folders] = medians(5, |_| verify(&["../receipts", "--policy", "../policy.toml"]));
     row("Verifying 1,000 folders by a policy", folders, "the target", 1000.0, 1.0);
     runs.iter().for_each(|run| _ = world.json(&["publish", text(&run["run_id"]), "--logs"]));
-    let [refs] = medians(5, |_| verify(&["--policy", "../policy.toml"]));
+    // CI has fetched them, and so has them in a pack.
+    repository.git(&["clone", "-q", "--mirror", "--no-local", ".", "../ci.git"]);
+    let mut in_ci = world.command(&[], &["verify", "--policy", "../policy.toml"]);
+    let [refs] = medians(5, |_| timed(in_ci.current_dir(world.root.join("ci.git"))));
     row("Verifying 1,000 published receipts by a policy", refs, "the target", 1000.0, 1.0);
 }

@@ -7,14 +7,14 @@ use std::{
 
 use super::policy_file::{PolicyFile, PolicySource};
 use crate::{
-    evidence::{self, Carrier, ContractRule, Expectation, Given, Report},
+    evidence::{self, ContractRule, Expectation, Given, Report},
     model::{
         error::{Error, Result},
         ids::CommitId,
         plan::IsolationLevel,
     },
     signing::{AllowedSigners, PublicKey, SignerRule},
-    source::{History, Published},
+    source::History,
 };
 
 pub struct VerifyRequest {
@@ -56,11 +56,11 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
         found => found.and_then(Result::ok).unzip(),
     };
     let candidate = file.as_ref().map(|file| file.candidate(history, &commit)).transpose()?;
-    let published = history.zip(tree.as_ref()).map(|(history, tree)| history.published(tree)).transpose()?;
-    let in_a_ref = |Published { name, files }| Given { location: name, carrier: Carrier::Ref(files) };
-    let in_a_folder = |path: PathBuf| Given { location: path.to_string_lossy().into(), carrier: Carrier::Folder(path) };
-    let folders = evidence::receipt_folders(&request.folders)?.into_iter().map(in_a_folder);
-    let given = folders.chain(published.into_iter().flatten().map(in_a_ref));
+    let mut given: Vec<Given<'_>> =
+        evidence::receipt_folders(&request.folders)?.into_iter().map(Given::Folder).collect();
+    if let Some((history, tree)) = history.zip(tree.as_ref()) {
+        given.extend(history.published(tree)?.into_iter().map(|published| Given::Ref(history, published)));
+    }
 
     let expected = Expectation {
         trusted: [keys, policy.map(|policy| policy.keys(false)).unwrap_or_default()].concat(),
@@ -78,7 +78,7 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
             .filter(|_| policy.is_some_and(|it| it.require_contract))
             .map(ContractRule::for_commit),
     };
-    Ok(evidence::verify(given, &expected, policy.zip(candidate.as_ref())))
+    Ok(evidence::verify(&given, &expected, policy.zip(candidate.as_ref())))
 }
 
 fn unreadable(commit: &CommitId, cause: Error) -> Error {

@@ -14,7 +14,7 @@ mod verify;
 pub use self::{
     approved::signer_of,
     authentic::{Authentic, authenticate_stored},
-    bundle::{Bundle, Carrier},
+    bundle::Bundle,
     examine::{Expectation, passed},
     folders::receipt_folders,
     issue::{issue, read_stored},

@@ -1,5 +1,9 @@
 //! The verdict on a commit, from all the receipts at hand.
 
+use std::path::PathBuf;
+
+use rayon::prelude::*;
+
 use super::{
     bundle::Carrier,
     examine::{Examined, Expectation, examine},
@@ -7,20 +11,28 @@ use super::{
     report::{Fault, Judgement, Reason, ReceiptReport, Report, RequiredReport, Requirement},
     standing,
 };
+use crate::source::{History, Published};
 
-pub struct Given<'a> {
-    pub location: String,
-    pub carrier: Carrier<'a>,
+pub enum Given<'a> {
+    Folder(PathBuf),
+    Ref(&'a History, Published),
 }
 
-pub fn verify<'a>(
-    given: impl Iterator<Item = Given<'a>>,
-    expected: &Expectation,
-    gate: Option<(&Policy, &Candidate<'_>)>,
-) -> Report {
-    let mut has_folders = false;
-    let given = given.inspect(|one| has_folders |= matches!(one.carrier, Carrier::Folder(_)));
-    let receipts: Vec<Examined> = given.map(|one| examine(&one.location, &one.carrier, expected)).collect();
+impl Given<'_> {
+    /// A ref's files are listed only now, so that thousands are never held at once.
+    fn examine(&self, expected: &Expectation) -> Examined {
+        match self {
+            Self::Folder(path) => examine(&path.to_string_lossy(), &Carrier::Folder(path.clone()), expected),
+            Self::Ref(history, it) => examine(&it.name, &Carrier::Ref(history.files_of(it)), expected),
+        }
+    }
+}
+
+pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy, &Candidate<'_>)>) -> Report {
+    let receipts: Vec<Examined> = match given {
+        [only] => vec![only.examine(expected)],
+        many => many.par_iter().map(|one| one.examine(expected)).collect(),
+    };
     let attempts = standing::attempts(&receipts);
 
     let (mut faults, mut required, mut required_checks) = (Vec::new(), Vec::<&RequiredCheck>::new(), Vec::new());
@@ -40,7 +52,7 @@ pub fn verify<'a>(
         }
     }
     // Without a policy, a folder that was named is itself the claim, and must hold whole.
-    let named = gate.is_none() && has_folders;
+    let named = gate.is_none() && given.iter().any(|one| matches!(one, Given::Folder(_)));
     if !named {
         faults.extend(standing::failures(&attempts, &required));
     }

@@ -1,10 +1,10 @@
 //! The files of one commit, read from git's objects where they lie.
 
 use std::{
-    cell::RefCell,
     collections::{BTreeMap, BTreeSet},
     io,
     path::{Path, PathBuf},
+    sync::{Mutex, PoisonError},
 };
 
 use super::{
@@ -18,10 +18,10 @@ use crate::{
 
 const MAX_LINK_BYTES: u64 = 4096;
 
-/// One `git cat-file` for any number of trees, started again after an error has spoilt it.
+/// One `git cat-file` for each thread that reads, used again unless an error has spoilt it.
 pub struct Objects<'a> {
     database: &'a ObjectDatabase,
-    reader: &'a RefCell<Option<ObjectReader>>,
+    idle: &'a Mutex<Vec<ObjectReader>>,
 }
 
 pub struct Committed<'a> {
@@ -30,13 +30,15 @@ pub struct Committed<'a> {
 }
 
 impl<'a> Objects<'a> {
-    pub(super) fn new(database: &'a ObjectDatabase, reader: &'a RefCell<Option<ObjectReader>>) -> Self {
-        Self { database, reader }
+    pub(super) fn new(database: &'a ObjectDatabase, idle: &'a Mutex<Vec<ObjectReader>>) -> Self {
+        Self { database, idle }
     }
 
     pub(super) fn read<T>(&self, read: impl FnOnce(&mut ObjectReader) -> Result<T>) -> Result<T> {
-        let mut reader = self.reader.take().map_or_else(|| self.database.reader(), Ok)?;
-        read(&mut reader).inspect(|_| _ = self.reader.replace(Some(reader)))
+        let idle = || self.idle.lock().unwrap_or_else(PoisonError::into_inner);
+        let waiting = idle().pop();
+        let mut reader = waiting.map_or_else(|| self.database.reader(), Ok)?;
+        read(&mut reader).inspect(|_| idle().push(reader))
     }
 }
 

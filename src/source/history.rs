@@ -1,6 +1,6 @@
 //! The operator's own repository, as a verifier or a publisher sees it: commits and refs, and no store.
 
-use std::{cell::RefCell, env, path::Path};
+use std::{env, path::Path, sync::Mutex};
 
 use super::{
     Access,
@@ -22,7 +22,7 @@ use crate::{
 const MAX_FILES: u64 = 2_000_000;
 
 pub struct History {
-    reader: RefCell<Option<ObjectReader>>,
+    readers: Mutex<Vec<ObjectReader>>,
     pub(super) repository: Repository<'static>,
     /// The folder that it was opened in, relative to its root.
     folder: String,
@@ -32,7 +32,7 @@ impl History {
     pub fn containing(folder: &Path) -> Result<Self> {
         let (folder, scratch) = (Access::Operator.resolve(folder)?, tempfile::tempdir().at(&env::temp_dir())?);
         let repository = Repository::containing(&folder, &Access::Operator, scratch)?;
-        Ok(Self { reader: RefCell::default(), folder: utf8(repository.layout.relative(&folder))?, repository })
+        Ok(Self { readers: Mutex::default(), folder: utf8(repository.layout.relative(&folder))?, repository })
     }
 
     /// Git would take a tag named `origin/main` over that branch, and whoever can push can make one.
@@ -74,6 +74,6 @@ impl History {
     }
 
     pub(super) fn objects(&self) -> Objects<'_> {
-        Objects::new(&self.repository.objects, &self.reader)
+        Objects::new(&self.repository.objects, &self.readers)
     }
 }

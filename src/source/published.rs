@@ -24,14 +24,13 @@ const MAX_FILES_OF_A_RECEIPT: u64 = 20_000;
 /// Their names fit the MiB that is read of git's answer.
 pub const MAX_PUBLISHED: usize = 4000;
 
-pub struct Published<'a> {
+pub struct Published {
     pub name: String,
-    pub files: Result<Committed<'a>>,
+    object: String,
 }
 
 impl History {
-    /// Each is read only when its turn comes.
-    pub fn published<'a>(&'a self, tree: &ObjectId) -> Result<impl Iterator<Item = Published<'a>> + use<'a>> {
+    pub fn published(&self, tree: &ObjectId) -> Result<Vec<Published>> {
         let mut list = self.repository.with_refs();
         list.args(["for-each-ref", "--format=%(objectname) %(refname)", &format!("refs/countersign/{tree}/")]);
         let listed = git::output(&mut list)?.map_err(|ended| git::failure("listing refs/countersign", &ended))?;
@@ -42,12 +41,12 @@ impl History {
                 "Delete those that `countersign publish` did not write.",
             ));
         }
-        let refs: Vec<(String, String)> =
-            listed.lines().filter_map(|line| line.split_once(' ')).map(|(id, name)| (id.into(), name.into())).collect();
-        Ok(refs.into_iter().map(|(id, name)| Published {
-            name,
-            files: id.parse().and_then(|id| Committed::of_commit(self.objects(), &id, MAX_FILES_OF_A_RECEIPT)),
-        }))
+        let refs = listed.lines().filter_map(|line| line.split_once(' '));
+        Ok(refs.map(|(object, name)| Published { name: name.to_owned(), object: object.to_owned() }).collect())
+    }
+
+    pub fn files_of(&self, published: &Published) -> Result<Committed<'_>> {
+        Committed::of_commit(self.objects(), &published.object.parse()?, MAX_FILES_OF_A_RECEIPT)
     }
 
     /// What an earlier `publish` of that run holds.
