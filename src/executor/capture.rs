@@ -19,6 +19,14 @@ pub struct Capture {
     flood_bytes: u64,
 }
 
+/// What one of a check's pipes carries.
+#[derive(Clone, Copy)]
+pub enum Flow {
+    Output(Stream),
+    /// What the adapters in its test runners say.
+    Results,
+}
+
 pub struct Captured {
     pub stdout: Output,
     pub stderr: Output,
@@ -52,7 +60,8 @@ impl Capture {
         Self { reader: None, ..self }
     }
 
-    pub fn take(&mut self, stream: Stream, bytes: &[u8]) {
+    pub fn take(&mut self, flow: Flow, bytes: &[u8]) {
+        let Flow::Output(stream) = flow else { return };
         self.streams[usize::from(stream == Stream::Stderr)].take(bytes, self.budget);
         self.reader.iter_mut().for_each(|reader| reader.feed(stream, bytes));
     }
@@ -117,7 +126,7 @@ mod tests {
             let mut capture = Capture { streams: Default::default(), reader: Some(reports::Reader::default()), budget, flood_bytes: 300 };
             let mut whole = [Vec::new(), Vec::new()];
             for (is_stderr, bytes) in &writes {
-                capture.take(if *is_stderr { Stream::Stderr } else { Stream::Stdout }, bytes);
+                capture.take(Flow::Output(if *is_stderr { Stream::Stderr } else { Stream::Stdout }), bytes);
                 whole[usize::from(*is_stderr)].extend_from_slice(bytes);
                 prop_assert!(capture.streams.iter().all(|tap| tap.head.len() <= budget && tap.tail.len() <= budget));
             }

@@ -13,6 +13,7 @@ use crate::{
         plan::{Environment, Isolation, Limits, Mounts, Protection, Service, Step},
         units::MIB,
     },
+    reports::adapters::Kit,
     shelf::Held,
 };
 
@@ -31,6 +32,8 @@ pub struct Job {
     pub gateway: bool,
     /// The view to hand out when every process has ended.
     pub harvest: Option<String>,
+    /// None where no test is looked for.
+    pub adapters: Option<Kit>,
     pub isolation: Isolation,
     pub limits: Limits,
     pub mounts: Mounts,
@@ -70,6 +73,8 @@ pub struct Observation {
     pub cancelled: bool,
     /// By the kernel's counters and the clock.
     pub limits_hit: Vec<Limit>,
+    /// Why the time ran out through no fault of the check's, if it did.
+    pub held_back: Option<String>,
     pub scratch_full: bool,
     pub usage: Usage,
     pub enforced: Option<Enforced>,
@@ -103,7 +108,8 @@ pub struct Layer {
 impl Job {
     pub fn empty(isolation: &Isolation, limits: &Limits, mounts: &Mounts) -> Self {
         let (isolation, limits, mounts) = (isolation.clone(), *limits, mounts.clone());
-        Self { views: Vec::new(), binds: Vec::new(), gateway: false, harvest: None, isolation, limits, mounts }
+        let (views, binds) = (Vec::new(), Vec::new());
+        Self { views, binds, gateway: false, harvest: None, adapters: None, isolation, limits, mounts }
     }
 }
 
@@ -127,6 +133,7 @@ impl Observation {
             abandoned: None,
             cancelled: false,
             limits_hit,
+            held_back: None,
             scratch_full: false,
             usage,
             enforced: None,

@@ -69,8 +69,10 @@ fn outcome(ok_exit_codes: &[u8], seen: &Observation, tests: Option<&TestCounts>)
         (Limit::Output, Outcome::OutputLimit),
         (Limit::Time, Outcome::Timeout),
     ];
-    if let Some((_, outcome)) = by_cause.into_iter().find(|(limit, _)| seen.limits_hit.contains(limit)) {
-        return (outcome, None);
+    match by_cause.into_iter().find(|(limit, _)| seen.limits_hit.contains(limit)) {
+        Some((Limit::Time, _)) if seen.held_back.is_some() => return (Outcome::Interrupted, seen.held_back.clone()),
+        Some((_, outcome)) => return (outcome, None),
+        None => {}
     }
     let because = |outcome, detail: &str| (outcome, Some(detail.to_owned()));
     let none_ran = tests.is_some_and(|tests| tests.passed == 0 && tests.failed == 0);

@@ -21,7 +21,8 @@ pub fn shared(toolchains: &[Toolchain], limits: &Limits, isolation: &Isolation) 
         ("SHELL", "/bin/sh".to_owned()),
         ("LANG", "C.UTF-8".to_owned()),
         ("TZ", "UTC".to_owned()),
-        ("TERM", "dumb".to_owned()),
+        // With `dumb`, good suites that draw on a terminal fail.
+        ("TERM", "xterm".to_owned()),
         // Keeps test runners from watching files or asking questions.
         ("CI", "true".to_owned()),
     ];

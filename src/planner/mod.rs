@@ -114,6 +114,9 @@ impl Planner<'_> {
             dependencies,
             checks,
             unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
+            scope: plan::Scope::Whole,
+            leave_out: Vec::new(),
+            gaps: plan::Gaps::default(),
             affected,
             contract: None,
         };

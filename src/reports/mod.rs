@@ -4,6 +4,7 @@
 //! (`formats`), and their summaries are added up (`tally`). The output is untrusted: memory is
 //! bounded, arithmetic saturates, and what is not recognised is left unknown.
 
+pub mod adapters;
 mod drafts;
 mod files;
 mod formats;

@@ -1,6 +1,6 @@
-//! Every name that a program can rely on is listed in tests/golden/version-1/interface.txt, and must go on being offered.
+//! Every name that a program can rely on is listed in a release's `interface.txt`, and must go on being offered.
 
-use std::{collections::BTreeSet, fs};
+use std::{collections::BTreeSet, fs, path::Path};
 
 use serde_json::{Value, json};
 
@@ -102,13 +102,16 @@ fn every_name_that_was_offered_still_is() {
     names.reports(&world);
     names.routes(&World::new());
 
-    let path = golden("interface.txt");
-    let promised: BTreeSet<String> = fs::read_to_string(&path).unwrap().lines().map(str::to_owned).collect();
-    let gone: Vec<_> = promised.difference(&names.0).collect();
+    let read = |path: &Path| fs::read_to_string(path).unwrap().lines().map(str::to_owned).collect::<BTreeSet<_>>();
+    let released = read(&golden("interface.txt"));
+    let gone: Vec<_> = released.difference(&names.0).collect();
     assert!(gone.is_empty(), "these were promised: {gone:#?}");
+
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/golden/version-2/added-names.txt");
+    let added: BTreeSet<String> = names.0.difference(&released).cloned().collect();
     if std::env::var_os("UPDATE_GOLDEN").is_some() {
-        return fs::write(path, names.0.iter().map(|name| format!("{name}\n")).collect::<String>()).unwrap();
+        return fs::write(path, added.iter().map(|name| format!("{name}\n")).collect::<String>()).unwrap();
     }
-    let new: Vec<_> = names.0.difference(&promised).collect();
+    let new: Vec<_> = added.symmetric_difference(&read(&path)).cloned().collect();
     assert!(new.is_empty(), "to promise these too: UPDATE_GOLDEN=1 cargo test --test product interface\n{new:#?}");
 }

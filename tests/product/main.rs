@@ -7,11 +7,14 @@ mod analysis;
 mod answers;
 
 mod approving;
+mod busy;
 mod change;
+mod clone;
 
 mod confinement;
 mod crashes;
 
+mod defaults;
 mod dependencies;
 
 mod detection;

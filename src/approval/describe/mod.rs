@@ -75,6 +75,14 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
         "Not covered by this plan",
         plan.unsupported.iter().map(|gap| SafeText::line(&format!("{}: {}", gap.stage, gap.reason))),
     );
+    for (title, gaps) in [
+        ("Tests outside the named checks", &plan.gaps.out_of_scope),
+        ("Gaps that leave_out accepts", &plan.gaps.accepted),
+        ("GAPS: with these, the verdict is at best incomplete", &plan.gaps.open),
+    ] {
+        page.list(title, gaps.iter().map(|gap| SafeText::line(&gap.reason)));
+    }
+    page.words("Leaves out", plan.leave_out.iter().map(|path| SafeText::command([path])), " ");
     page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
     if origin.uncommitted_excluded && plan.worktree.is_some() {
         page.0 += "\nThe working tree has edits made since this snapshot. They are NOT in this plan.\n";

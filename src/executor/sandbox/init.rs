@@ -29,12 +29,16 @@ use rustix::process::{WaitOptions, wait};
 use seccompiler::sock_filter;
 
 use super::{
+    furnishing::Furnishing,
     landlock,
     protocol::{self, Cause, Channels, During, End, Event, Fault, Order, Stage, Status},
     root, scratch, sys,
     workload::{self, Entrance, Workload},
 };
-use crate::model::{dependencies::GATEWAY, plan::Protection, units};
+use crate::{
+    model::{dependencies::GATEWAY, plan::Protection, units},
+    reports::adapters,
+};
 
 pub struct Kit<'a> {
     pub order: &'a Order,
@@ -57,10 +61,17 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
     let Kit { order, channels, filter, entrance, shifted_views } = kit;
     let namespaced = order.job.isolation.has(Protection::Namespaces);
     let processors = workload::choose_processors(order.job.limits.processors)?;
+    let mut furnishing = Furnishing::prepare(&order.job)?;
     let base = match &order.scratch {
-        None => root::enter(order, shifted_views, &processors).map(|()| Path::new("/"))?,
-        Some(folder) => scratch::fill_on_host(order, folder, &scratch::open_views(order, shifted_views)?)
-            .map(|()| folder.as_path())?,
+        None => {
+            root::enter(order, shifted_views, &processors, &mut furnishing)?;
+            Path::new("/")
+        }
+        Some(folder) => {
+            scratch::fill_on_host(order, folder, &scratch::open_views(order, shifted_views)?)?;
+            furnishing.fill(&folder.join(adapters::FOLDER.trim_start_matches('/')), folder)?;
+            folder.as_path()
+        }
     };
     let exits = adopt_orphans(namespaced).during(Stage::Supervision, "preparing init")?;
     if order.job.gateway {
@@ -74,6 +85,12 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
     let rules = landlock::rules(order, base)?;
 
     let work = protocol::hear(&channels.control).during(Stage::Supervision, "waiting for work")?;
+    // Not before: anything said by a sandbox that stands waiting is taken for its failure.
+    if let Some(results) = furnishing.into_results() {
+        Event::Results
+            .send_with(results.as_fd(), &channels.control)
+            .during(Stage::Supervision, "handing a pipe out")?;
+    }
     let workload = Workload { order, work, channels, base, filter, processors, rules };
 
     let started = Instant::now();

@@ -15,7 +15,7 @@ use super::{
     root::{self, DEVICES},
     skeleton::QUEUES,
 };
-use crate::model::plan::Mounts;
+use crate::{model::plan::Mounts, reports::adapters};
 
 /// ABI 1 cannot let a file move between folders, which any build does.
 const OLDEST: ABI = ABI::V2;
@@ -44,7 +44,8 @@ fn own_root_grants(order: &Order) -> Grants {
         (QUEUES, scratch_access()),
         ("/proc", AccessFs::WriteFile | AccessFs::Truncate),
     ];
-    others.map(|(path, access)| (path.into(), access)).into_iter().chain(written).collect()
+    let results = order.job.adapters.iter().map(|_| (adapters::RESULTS, AccessFs::WriteFile | AccessFs::Truncate));
+    others.into_iter().chain(results).map(|(path, access)| (path.into(), access)).chain(written).collect()
 }
 
 fn host_grants(mounts: &Mounts, scratch: &Path) -> Grants {

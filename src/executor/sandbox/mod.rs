@@ -9,6 +9,7 @@
 
 mod cgroup;
 mod diagnosis;
+mod furnishing;
 mod helper;
 mod identity;
 mod init;

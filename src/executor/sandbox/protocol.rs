@@ -46,8 +46,10 @@ pub enum Event {
     Failed(Fault),
     /// From the workload: a step before the check itself failed.
     Abandoned(String),
-    /// From init, each with one descriptor: the gateway's listening socket, and the folder to harvest.
+    /// From init, each with one descriptor: the gateway's listening socket, the pipe that adapters write to, and the
+    /// folder to harvest.
     Listening,
+    Results,
     Harvest,
     /// From init, once every process of the check is gone.
     Ended(End),

@@ -21,6 +21,7 @@ use rustix::{
 };
 
 use super::{
+    furnishing::Furnishing,
     protocol::{During, Fault, Order, Stage},
     scratch, skeleton, sys,
 };
@@ -30,6 +31,7 @@ use crate::{
         dependencies::Bind,
         plan::{HOME_FOLDER, Mounts, USER_NAME, WORK_FOLDER},
     },
+    reports::adapters,
 };
 
 /// Covered by our tmpfs, in our own mount namespace only, while the root is put together.
@@ -53,7 +55,12 @@ pub enum Node {
     Cover(OwnedFd),
 }
 
-pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[usize]) -> Result<(), Fault> {
+pub fn enter(
+    order: &Order,
+    shifted_views: Vec<Option<OwnedFd>>,
+    processors: &[usize],
+    furnishing: &mut Furnishing<'_>,
+) -> Result<(), Fault> {
     let job = &order.job;
     // The first act that needs a capability in the new namespace, and so the one that AppArmor refuses.
     mount(None::<&str>, "/", None::<&str>, MsFlags::MS_REC | MsFlags::MS_PRIVATE, None::<&str>)
@@ -66,7 +73,9 @@ pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[u
 
     order.identity.assume(true)?;
     umask(Mode::from_bits_truncate(0o022));
-    scratch::mount_at(STAGING, &job.limits, &views)?;
+    scratch::mount_at(STAGING, &views)?;
+    furnishing.fill(Path::new("adapters"), Path::new("/"))?;
+    scratch::leave_room(&job.limits)?;
     let own_folder =
         |name: &str| fs::create_dir_all(name).and_then(|()| clone(Path::new(name))).during(Stage::Mounts, name);
     for path in writable(job) {
@@ -74,6 +83,13 @@ pub fn enter(order: &Order, shifted_views: Vec<Option<OwnedFd>>, processors: &[u
     }
     for (number, path) in job.mounts.hidden.iter().enumerate() {
         nodes.push((path.into(), Node::Cover(own_folder(&format!("cover-{number}"))?)));
+    }
+    if job.adapters.is_some() {
+        nodes.push((adapters::FOLDER.into(), Node::Cover(own_folder("adapters")?)));
+        // These would else be empty, and Python reads them whatever a script has done to its variables.
+        for folder in job.mounts.hidden.iter().filter(|folder| folder.ends_with("-packages")) {
+            nodes.push((Path::new(folder).join(adapters::PYTHON_HOOK_FILE), Node::File(adapters::PYTHON_HOOK.into())));
+        }
     }
     // Programs count on /sys being a file system of its own, as it is on every Linux machine.
     fs::create_dir("sys")

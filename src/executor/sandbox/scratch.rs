@@ -30,6 +30,7 @@ use crate::{
 };
 
 const PAGE_BYTES: u64 = 4096;
+const TMPFS_FLAGS: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
 
 /// A stored tree, opened while we can still reach the store.
 pub struct OpenView<'a> {
@@ -80,9 +81,8 @@ pub fn open_views(order: &Order, shifted: Vec<Option<OwnedFd>>) -> Result<Vec<Op
 }
 
 /// Leaves us in `staging`, with each view in its place below.
-pub fn mount_at(staging: &str, limits: &Limits, views: &[OpenView<'_>]) -> Result<(), Fault> {
-    let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
-    mount(Some("scratch"), staging, Some("tmpfs"), flags, Some("mode=0755,size=100%"))
+pub fn mount_at(staging: &str, views: &[OpenView<'_>]) -> Result<(), Fault> {
+    mount(Some("scratch"), staging, Some("tmpfs"), TMPFS_FLAGS, Some("mode=0755,size=100%"))
         .and_then(|()| chdir(staging))
         .during(Stage::Mounts, "tmpfs")?;
     for shared in ["tmp", "var/tmp", "dev/shm"] {
@@ -95,12 +95,16 @@ pub fn mount_at(staging: &str, limits: &Limits, views: &[OpenView<'_>]) -> Resul
             view.copy(Path::new("."))?;
         }
     }
-    // The copies are init's memory, and take nothing from the check's room.
+    Ok(())
+}
+
+/// Limits the tmpfs that we are in. What it holds already is init's memory, and takes nothing from the check's room.
+pub fn leave_room(limits: &Limits) -> Result<(), Fault> {
     let used = nix::sys::statvfs::statvfs(".").during(Stage::Mounts, "measuring the tmpfs")?;
     let bytes = (used.blocks() - used.blocks_free()) * used.block_size() + limits.scratch_bytes;
     let inodes = used.files() - used.files_free() + limits.scratch_bytes / PAGE_BYTES + 256;
     let options = format!("size={bytes},nr_inodes={inodes}");
-    mount(None::<&str>, ".", None::<&str>, MsFlags::MS_REMOUNT | flags, Some(options.as_str()))
+    mount(None::<&str>, ".", None::<&str>, MsFlags::MS_REMOUNT | TMPFS_FLAGS, Some(options.as_str()))
         .during(Stage::Mounts, "sizing the tmpfs")
 }
 

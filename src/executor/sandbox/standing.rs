@@ -20,7 +20,7 @@ use super::{
     supervise::{KILL_PATIENCE, Pipe},
 };
 use crate::{
-    executor::job::Job,
+    executor::{capture::Flow, job::Job},
     model::{output::Stream, plan::Protection},
 };
 
@@ -87,7 +87,7 @@ fn send(helper: &Helper, order: &Order) -> io::Result<(UnixStream, Vec<Pipe>)> {
         fcntl(&reader, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
         // Or the check could not open /dev/stdout.
         order.identity.give(&writer)?;
-        Ok((Pipe { stream, reader }, writer.into()))
+        Ok((Pipe { carries: Flow::Output(stream), reader }, writer.into()))
     };
     let ((out, stdout), (err, stderr)) = (pipe(Stream::Stdout)?, pipe(Stream::Stderr)?);
     let (ours, control) = UnixStream::pair()?;

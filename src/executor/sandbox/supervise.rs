@@ -24,13 +24,10 @@ use super::{
 };
 use crate::{
     executor::{
-        capture::Capture,
+        capture::{Capture, Flow},
         job::{Attendant, Ending, Harvest, Observation, Work},
     },
-    model::{
-        outcome::{Enforced, Limit, Usage},
-        output::Stream,
-    },
+    model::outcome::{Enforced, Limit, Usage},
 };
 
 const TICK_MS: u8 = 25;
@@ -39,7 +36,7 @@ const SET_UP_PATIENCE: Duration = Duration::from_secs(120);
 pub const KILL_PATIENCE: Duration = Duration::from_secs(20);
 
 pub struct Pipe {
-    pub stream: Stream,
+    pub carries: Flow,
     pub reader: PipeReader,
 }
 
@@ -49,6 +46,8 @@ struct Heard {
     confinement: Option<Confinement>,
     fault: Option<Fault>,
     abandoned: Option<String>,
+    /// Until it joins the other pipes.
+    results: Option<Pipe>,
     harvest: Option<OwnedFd>,
     end: Option<End>,
     /// Whether the watcher asked for a stop.
@@ -95,6 +94,7 @@ fn listen(
             Some(false) if overdue => return Err(io::Error::other("the sandbox stopped answering")),
             _ => pipes.retain_mut(|pipe| pipe.read(&mut buffer, attendant.capture) != Some(0)),
         }
+        pipes.extend(heard.results.take());
         if !stopping {
             heard.cancelled = (attendant.wants_to_stop)();
             if heard.cancelled || attendant.capture.is_flooded() {
@@ -123,6 +123,10 @@ impl Heard {
                 Event::Listening => {
                     self.descriptors.pop_front().into_iter().for_each(|socket| (attendant.serve)(socket.into()))
                 }
+                Event::Results => {
+                    let reader = self.descriptors.pop_front().map(PipeReader::from);
+                    self.results = reader.map(|reader| Pipe { carries: Flow::Results, reader });
+                }
                 Event::Harvest => self.harvest = self.descriptors.pop_front(),
                 Event::Ended(report) => self.end = Some(report),
             }
@@ -135,7 +139,7 @@ impl Pipe {
     /// None when there is nothing to read just now.
     fn read(&mut self, buffer: &mut [u8], capture: &mut Capture) -> Option<usize> {
         let count = self.reader.read(buffer).ok()?;
-        capture.take(self.stream, &buffer[..count]);
+        capture.take(self.carries, &buffer[..count]);
         Some(count)
     }
 }
@@ -180,6 +184,7 @@ fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fa
         harvest: harvest.map(|folder| Harvest { folder, _keeper: None }),
         cancelled: cancelled && end.cause == Cause::Told,
         limits_hit: hits.into_iter().filter_map(|(limit, hit)| hit.then_some(limit)).collect(),
+        held_back: None,
         scratch_full: end.scratch_full,
         usage: Usage {
             wall_ms: end.wall_ms,

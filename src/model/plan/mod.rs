@@ -3,13 +3,14 @@
 mod change;
 mod check;
 mod declaration;
+mod gap;
 
 use std::collections::BTreeMap;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use self::{change::*, check::*, declaration::*};
+pub use self::{change::*, check::*, declaration::*, gap::*};
 use super::{
     dependencies::Dependencies,
     error::{Code, Error, Result},
@@ -51,7 +52,15 @@ pub struct Plan {
     pub toolchains: Vec<Toolchain>,
     pub dependencies: Vec<Dependencies>,
     pub checks: Vec<Check>,
+    /// What was seen and is not planned, though it hides no test.
     pub unsupported: Vec<Unsupported>,
+    #[serde(default)]
+    pub scope: Scope,
+    /// Paths whose gaps the project accepts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leave_out: Vec<String>,
+    #[serde(flatten)]
+    pub gaps: Gaps,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,0 +1,1 @@
+//! A check sees what a fresh clone holds.

@@ -1,0 +1,1 @@
+//! What must hold with no option given.
