@@ -17,7 +17,7 @@ use crate::{
     evidence::Policy,
     mcp, memory,
     model::{json, output::Stream},
-    reports::Reader,
+    reports::{channel::Listener, output::Reader},
     signing, source,
 };
 
@@ -63,9 +63,12 @@ pub fn mcp_line(bytes: &[u8]) {
 /// Where the chunks are cut changes nothing.
 pub fn test_output(bytes: &[u8]) {
     let read = |size: usize| {
-        let mut reader = Reader::default();
-        bytes.chunks(size).for_each(|chunk| reader.feed(Stream::Stdout, chunk));
-        reader.finish()
+        let (mut reader, mut listener) = (Reader::default(), Listener::default());
+        for chunk in bytes.chunks(size) {
+            reader.feed(Stream::Stdout, chunk);
+            listener.feed(chunk);
+        }
+        [reader.finish(true), listener.finish().ledger].map(|read| (read.list.describe(), read.counts, read.failures))
     };
     assert_eq!(read(usize::MAX), read(1 + bytes.len() % 7));
 }

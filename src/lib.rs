@@ -47,6 +47,7 @@ pub fn main() -> ExitCode {
         Some(executor::HELPER_ARGUMENT) => executor::helper_main(),
         Some(analysis::PARSER_ARGUMENT) => analysis::parser_main(),
         Some(planner::READER_ARGUMENT) => planner::reader_main(),
+        Some(reports::adapters::ARGUMENT) => reports::adapters::main(),
         _ => cli::main(),
     }
 }

@@ -89,7 +89,7 @@ impl Profile {
     /// Changes when anything that confines a check under this profile changes.
     pub fn sha256(&self) -> Result<Sha256> {
         let rules = [SYSCALL_RULES, FILESYSTEM_RULES].map(|text| Sha256::of(text.as_bytes()));
-        Ok(Sha256::of(&json::canonical(&(self, rules))?))
+        Ok(Sha256::of(&json::canonical(&(self, rules, crate::reports::adapters::sha256()))?))
     }
 
     fn parse(name: &str, text: &str) -> Result<Self, String> {

@@ -3,9 +3,11 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use crate::model::test_results::TestOutcome;
+
 use super::{
     criterion::{Bound, Criterion, Expectation, Measure},
-    listed::{self, Fate, Mark},
+    listed::{self, Fate},
     record::{Checked, Citation, Record, Unproven},
     wording,
 };
@@ -122,13 +124,16 @@ fn of_test(record: &Record, check: Checked<'_>, test: &str) -> (Option<bool>, St
         Fate::Failed(tests) => {
             (Some(false), tests.into_iter().take(1).map(|it| format!("failed: {}", wording::failure(it))).collect())
         }
-        Fate::Listed(mark, _) => {
-            ((mark != Mark::Skipped).then_some(mark == Mark::Passed), format!("its output lists it as {}", word(&mark)))
+        Fate::Listed(outcome) => {
+            let passed = match outcome {
+                TestOutcome::Passed => Some(true),
+                TestOutcome::Failed => Some(false),
+                _ => None,
+            };
+            (passed, format!("it is listed as {}", word(&outcome)))
         }
-        Fate::Unlisted => {
-            (None, "neither its failures nor its kept output name that test; run it verbosely".to_owned())
-        }
-        Fate::Doubtful(why) => (None, format!("its output lists it, but {why}")),
+        Fate::Unlisted => (None, "neither its failures nor its kept list of tests name that test".to_owned()),
+        Fate::Doubtful(why) => (None, format!("it is listed, but {why}")),
     }
 }
 

@@ -15,6 +15,7 @@ use crate::{
         output::Stream,
         plan::{Check, CheckKind, SealedPlan},
         receipt::Receipt,
+        test_results::Test,
     },
 };
 
@@ -64,12 +65,32 @@ pub(super) struct Piece<'a> {
 
 impl Record {
     /// `stored` is the output as the store has it, under the hashes that it should have.
-    pub fn new(receipt: Receipt, plan: SealedPlan, uncommitted_excluded: bool, stored: Vec<(Sha256, Vec<u8>)>) -> Self {
+    pub fn new(
+        mut receipt: Receipt,
+        plan: SealedPlan,
+        uncommitted_excluded: bool,
+        stored: Vec<(Sha256, Vec<u8>)>,
+    ) -> Self {
         let checked = |(sha256, bytes): (Sha256, Vec<u8>)| {
             let holds = Sha256::of(&bytes) == sha256;
             (sha256, holds.then_some(bytes))
         };
-        Self { receipt, plan, uncommitted_excluded, logs: stored.into_iter().map(checked).collect() }
+        let logs: BTreeMap<_, _> = stored.into_iter().map(checked).collect();
+        receipt.checks.iter_mut().for_each(|check| check.restore_messages(|sha256, _| logs.get(sha256)?.clone()));
+        Self { receipt, plan, uncommitted_excluded, logs }
+    }
+
+    /// As much of a check's list of tests as is kept, and matches its hash.
+    pub(super) fn tests<'a>(&'a self, result: &'a CheckResult) -> impl Iterator<Item = Test> {
+        self.parts_of_the_list(result).flatten().flat_map(Test::all_in)
+    }
+
+    pub(super) fn has_every_test(&self, result: &CheckResult) -> bool {
+        self.parts_of_the_list(result).all(|part| part.is_some())
+    }
+
+    fn parts_of_the_list<'a>(&'a self, result: &'a CheckResult) -> impl Iterator<Item = Option<&'a [u8]>> {
+        result.test_list.iter().flat_map(|list| &list.kept).map(|part| self.logs.get(&part.sha256)?.as_deref())
     }
 
     /// What holds for every statement about this run.
@@ -86,7 +107,8 @@ impl Record {
     }
 
     pub(super) fn cite(&self, Checked { result, .. }: Checked<'_>) -> Citation {
-        let kept = result.stdout.kept.iter().chain(&result.stderr.kept);
+        let outputs = [&result.stdout, &result.stderr].into_iter().chain(&result.test_list);
+        let kept = outputs.flat_map(|output| &output.kept);
         let states = kept.map(|kept| match self.logs.get(&kept.sha256) {
             Some(Some(_)) => Logs::Verified,
             Some(None) => Logs::Altered,

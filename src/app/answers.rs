@@ -1,5 +1,7 @@
 //! Questions, claims and comparisons. Each reads the stored evidence afresh, checks it, and changes nothing.
 
+use crate::model::ids::Sha256;
+
 use super::App;
 use crate::{
     answers::{self, Answer, Claim, Comparison, Judgement, Record, Simulation, Unproven},
@@ -44,8 +46,12 @@ impl App {
             state => return unproven(format!("Run {id:.12} is {}: nothing has run.", word(&state))),
         };
         let mut stored = Vec::new();
-        for kept in receipt.checks.iter().flat_map(|check| check.stdout.kept.iter().chain(&check.stderr.kept)) {
-            stored.extend(self.store.unchecked_log(id, &kept.sha256)?.map(|bytes| (kept.sha256.clone(), bytes)));
+        for check in &receipt.checks {
+            let is_an_artifact = |sha256: &Sha256| check.artifacts.iter().any(|artifact| artifact.sha256 == *sha256);
+            let is_output = |sha256: &Sha256| check.streams().iter().flat_map(|(_, it)| &it.kept).any(|it| it.sha256 == *sha256);
+            for (sha256, _) in check.blobs().filter(|&(sha256, _)| is_output(sha256) || !is_an_artifact(sha256)) {
+                stored.extend(self.store.unchecked_log(id, sha256)?.map(|bytes| (sha256.clone(), bytes)));
+            }
         }
         Ok(Ok(Record::new(receipt, plan, run.uncommitted_excluded, stored)))
     }

@@ -4,6 +4,7 @@ settings   on the host: prints pip's indexes, proxy and certificates
 download   through the gateway: fetches wheels, and source packages without running them
 build      with no network: builds those source packages, or else fills the virtualenv
 install    at the start of a check: installs one of the project's own packages, in place
+tox        as a check: has tox run one of its environments, with the virtualenv's packages in place of any that it would install
 """
 
 from __future__ import annotations
@@ -214,6 +215,7 @@ def build() -> None:
     request, arguments = wanted()
     venv.create(VENV, symlinks=True)
     python = str(VENV / "bin/python")
+    shutil.copy(VENV.parent / "countersign.pth", next(VENV.glob("lib/python*/site-packages")))
     if request["requirements"] and not pip("install", "--no-index", *arguments, python=python)[0]:
         sys.exit(1)
     own = [name for name in installed() if canonical(name) in map(canonical, request["own"])]
@@ -264,6 +266,46 @@ def install(folder: str) -> None:
         script.chmod(0o755)
 
 
+def tox(environment: str) -> None:
+    import tempfile
+    import types
+
+    nothing = importlib.import_module("tox.config.types").Command(["python", "-S", "-c", "pass"])
+    loader = importlib.import_module("tox.config.loader.memory").MemoryLoader(
+        runner="virtualenv",
+        skip_install=True,
+        install_command=nothing,
+        list_dependencies_command=nothing,
+        # A check has none of the host's variables to keep out, and its test adapters need their own.
+        pass_env=["*"],
+    )
+
+    def tox_add_core_config(state: Any) -> None:
+        state.conf.memory_seed_loaders[environment].append(loader)
+
+    def tox_before_run_commands(tox_env: Any) -> None:
+        packages = next(VENV.glob("lib/python*/site-packages"))
+        (tox_env.env_site_package_dir() / "layer.pth").write_text(f"import site; site.addsitedir({str(packages)!r})\n")
+        for program in (VENV / "bin").iterdir():
+            if not (tox_env.env_bin_dir() / program.name).exists():
+                (tox_env.env_bin_dir() / program.name).symlink_to(program)
+
+    plugin = sys.modules["countersign_tox"] = types.ModuleType("countersign_tox")
+    for hook in (tox_add_core_config, tox_before_run_commands):
+        setattr(plugin, hook.__name__, importlib.import_module("tox.plugin").impl(hook))
+    # tox takes plug-ins only from installed packages.
+    with tempfile.TemporaryDirectory() as folder:
+        package = Path(folder, "countersign_tox-1.dist-info")
+        package.mkdir()
+        (package / "METADATA").write_text("Name: countersign_tox\nVersion: 1\n")
+        (package / "entry_points.txt").write_text("[tox]\ncountersign = countersign_tox\n")
+        sys.path.append(folder)
+        os.environ["VIRTUALENV_NO_SEED"] = "1"
+        # Else a Python that is not there, or another platform's environment, is skipped with success.
+        options = ["--no-provision", "--skip-missing-interpreters=false"]
+        importlib.import_module("tox.run").run(["run", *options, "-e", environment])
+
+
 if __name__ == "__main__":
-    steps: list[Any] = [settings, download, pip_alone, build, install]
+    steps: list[Any] = [settings, download, pip_alone, build, install, tox]
     next(step for step in steps if step.__name__ == sys.argv[1])(*sys.argv[2:])

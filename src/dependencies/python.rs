@@ -12,6 +12,7 @@ use crate::{
         error::Result,
         plan::{Toolchain, WORK_FOLDER},
     },
+    reports::adapters::{PYTHON_HOOK, PYTHON_HOOK_FILE},
 };
 
 pub const SCRIPT: &str = include_str!("python.py");
@@ -33,7 +34,9 @@ pub fn recipe(need: &PythonNeed, python: &Toolchain) -> Recipe {
     let installs = need.own.iter().filter(|package| package.install);
     let requested: BTreeSet<String> = need.requirements.iter().map(|text| requirement_name(text)).collect();
     Recipe {
-        manifests: [("steps.py".to_owned(), SCRIPT.to_owned()), ("tree/wanted.json".to_owned(), wanted)].into(),
+        manifests: [("steps.py", SCRIPT), (PYTHON_HOOK_FILE, PYTHON_HOOK), ("tree/wanted.json", &wanted)]
+            .map(|(name, text)| (name.to_owned(), text.to_owned()))
+            .into(),
         lockfile: need.lockfile.clone(),
         requested: requested.into_iter().collect(),
         download: Some(Stage {

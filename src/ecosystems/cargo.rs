@@ -2,7 +2,7 @@
 
 use toml::{Table, Value};
 
-use super::{Command, Findings, Need, Project, Proposal};
+use super::{Command, Findings, Need, Project, Proposal, cargo_features::note_gated_tests};
 use crate::model::error::Result;
 
 const DEPENDENCY_TABLES: [&str; 5] =
@@ -20,6 +20,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
             None => check.argv.push("--workspace".to_owned()),
         }
     }
+    note_gated_tests(project, &check.argv, findings);
     check.needs.extend(declared(project, findings)?);
     findings.proposals.push(check);
     Ok(())
@@ -33,7 +34,11 @@ pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) 
     let mut words =
         command.argv.iter().flat_map(|word| word.splitn(2, '=')).skip_while(|word| *word != "--manifest-path");
     let named = words.nth(1).and_then(|path| project.enter(path.rsplit_once('/')?.0));
-    declared(named.as_ref().unwrap_or(project), findings)
+    let project = named.as_ref().unwrap_or(project);
+    if ["test", "nextest"].contains(&subcommand.as_str()) {
+        note_gated_tests(project, command.argv, findings);
+    }
+    declared(project, findings)
 }
 
 /// None when every crate is in the repository: Cargo finds those by itself.
@@ -70,7 +75,7 @@ pub fn declared(project: &Project, findings: &mut Findings) -> Result<Option<Nee
     if root.and_above().any(vendors) {
         return Ok(None);
     }
-    findings.foreign("Cargo", &foreign);
+    findings.foreign("Cargo", &root.path_of("Cargo.toml"), &foreign);
     Ok(published.then(|| Need::Cargo { folder: root.path_of(".") }))
 }
 
@@ -95,7 +100,7 @@ fn listed<'a>(manifest: &'a Table, key: &str) -> impl Iterator<Item = &'a str> +
     list.into_iter().flatten().filter_map(Value::as_str)
 }
 
-fn dependencies(manifest: &Table) -> impl Iterator<Item = (&String, &Value)> {
+pub fn dependencies(manifest: &Table) -> impl Iterator<Item = (&String, &Value)> {
     let inner = |key| manifest.get(key).and_then(Value::as_table).into_iter().flat_map(Table::values);
     let sections = inner("target").chain(manifest.get("workspace")).filter_map(Value::as_table).chain([manifest]);
     let tables = sections.flat_map(|section| DEPENDENCY_TABLES.map(|name| section.get(name))).flatten();

@@ -1,4 +1,4 @@
-//! `countersign.toml`: the checks that a repository proposes, and the profile that it would like.
+//! `countersign.toml`: the checks that a repository proposes, the gaps that it accepts, and the profile that it would like.
 
 use std::collections::BTreeMap;
 
@@ -9,11 +9,13 @@ use super::{Findings, Project, Proposal, ProposedService, cargo, go, kinds, node
 use crate::model::{
     dependencies::Ecosystem,
     error::{Error, Result},
+    paths,
     plan::{CheckKind, CheckOrigin, Environment, Report, ReportFormat},
     text::parse_toml,
 };
 
 const FILE: &str = "countersign.toml";
+const MAX_LEFT_OUT: usize = 256;
 const MAX_BYTES: usize = 1024 * 1024;
 /// Tables that someone might expect to work. Ignoring one would run something other than what they wrote.
 const REFUSED_TABLES: [&str; 10] =
@@ -23,6 +25,7 @@ const REFUSED_TABLES: [&str; 10] =
 #[serde(default)]
 struct File {
     profile: Option<String>,
+    leave_out: Vec<Spanned<String>>,
     #[serde(alias = "check")]
     checks: Vec<Spanned<Check>>,
 }
@@ -61,6 +64,32 @@ pub fn wished_profile(project: &Project) -> Option<String> {
     parse_toml::<File>(&text(&project.nearest(&[FILE])?).ok()?).ok()?.profile
 }
 
+/// The paths of the closest file, from the root of the repository.
+pub fn leave_out(project: &Project) -> Result<Vec<String>> {
+    let Some(folder) = project.nearest(&[FILE]) else { return Ok(Vec::new()) };
+    let text = text(&folder)?;
+    // A caller who names the checks is not held up by a file that has no say in the plan.
+    if !text.contains("leave_out") {
+        return Ok(Vec::new());
+    }
+    let file: File = parse_toml(&text).map_err(|cause| folder.broken(FILE, &cause))?;
+    if file.leave_out.len() > MAX_LEFT_OUT {
+        return Err(folder.broken(FILE, &format!("leave_out has more than {MAX_LEFT_OUT} paths; name their folders")));
+    }
+    let from_the_root = |written: &Spanned<String>| {
+        let path = paths::follow(&folder.path_of("."), written.get_ref().trim_end_matches("/**"));
+        let path =
+            path.filter(|path| !path.contains(['*', '?']) && !written.get_ref().is_empty()).ok_or_else(|| {
+                let line = text[..written.span().start].matches('\n').count() + 1;
+                let cause =
+                    "leave_out takes files and folders of the repository, relative to this file, and no patterns";
+                folder.broken(FILE, &format!("line {line}: {cause}"))
+            })?;
+        Ok(if path.is_empty() { ".".to_owned() } else { path })
+    };
+    file.leave_out.iter().map(from_the_root).collect()
+}
+
 /// Adds the declared checks, if there are any.
 pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let text = text(project)?;
@@ -69,12 +98,15 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
         project.broken(FILE, &format!("line {line}: {cause}"))
     };
     let top: BTreeMap<Spanned<String>, Value> = parse_toml(&text).map_err(|cause| project.broken(FILE, &cause))?;
-    for (key, value) in
-        top.iter().filter(|(key, _)| !["profile", "checks", "check", "architecture"].contains(&key.get_ref().as_str()))
-    {
+    for (key, value) in top.iter().filter(|(key, _)| {
+        !["profile", "leave_out", "checks", "check", "architecture"].contains(&key.get_ref().as_str())
+    }) {
         let name = key.get_ref();
         if !value.get(0).unwrap_or(value).is_table() || REFUSED_TABLES.contains(&name.to_ascii_lowercase().as_str()) {
-            return Err(at(key.span().start, &format!("unknown key `{name:.80}`, expected `profile` or `[[checks]]`")));
+            return Err(at(
+                key.span().start,
+                &format!("unknown key `{name:.80}`, expected `profile`, `leave_out` or `[[checks]]`"),
+            ));
         }
         findings.cannot(FILE, format!("the table [{name:.80}] has no part in a plan"));
     }
@@ -88,6 +120,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
         check.needs = super::needs(&folder, &check, findings)
             .or_else(|error| if needs.is_some() { Ok(Vec::new()) } else { Err(error) })?;
         if let Some(needs) = needs {
+            check.may_need_more = false;
             check.needs.retain(|need| needs.contains(&need.ecosystem()));
             for ecosystem in needs {
                 let declared = match ecosystem {

@@ -5,14 +5,22 @@ use serde::{Deserialize, Serialize};
 use super::{Proposal, validity::is_in_name};
 use crate::model::{
     error::Result,
-    plan::{CheckKind, Unsupported},
+    paths,
+    plan::{CheckKind, Gap, GapKind, Scope, Unsupported},
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Findings {
     pub proposals: Vec<Proposal>,
     pub unsupported: Vec<Unsupported>,
+    pub scope: Scope,
+    pub leave_out: Vec<String>,
+    pub gaps: Vec<Gap>,
+    pub test_files: Vec<String>,
 }
+
+/// Of one kind. Each further one widens the last, so that none is lost.
+const MAX_GAPS: usize = 40;
 
 impl Findings {
     pub fn cannot(&mut self, stage: &str, reason: impl Into<String>) {
@@ -22,12 +30,27 @@ impl Findings {
         }
     }
 
+    pub fn gap(&mut self, gap: Gap) {
+        if self.gaps.contains(&gap) {
+            return;
+        }
+        let is_accepted = gap.is_within(&self.leave_out);
+        let is_alike = |known: &&mut Gap| known.kind == gap.kind && known.is_within(&self.leave_out) == is_accepted;
+        let Some(last) = self.gaps.iter_mut().filter(is_alike).nth(MAX_GAPS - 1) else { return self.gaps.push(gap) };
+        if !is_accepted {
+            let shared =
+                paths::above(&last.path).chain([last.path.as_str()]).filter(|it| paths::is_under(&gap.path, it));
+            let folder = shared.max_by_key(|folder| folder.len()).filter(|it| !it.is_empty()).unwrap_or(".");
+            *last = Gap::new(gap.kind, folder, &format!("there are more gaps of this kind in {folder}"), "Close them");
+        }
+    }
+
     pub(super) fn has_tests(&self) -> bool {
         self.proposals.iter().any(|check| check.kind == CheckKind::Test)
     }
 
     /// Lists dependencies that no registry can supply. A URL may hold a password, which no plan may.
-    pub(super) fn foreign<S: AsRef<str>>(&mut self, ecosystem: &str, dependencies: &[S]) {
+    pub(super) fn foreign<S: AsRef<str>>(&mut self, ecosystem: &str, manifest: &str, dependencies: &[S]) {
         let without_secrets = |text: &str| match text.split_once("://") {
             Some((scheme, rest)) => {
                 let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
@@ -40,7 +63,9 @@ impl Findings {
         if !listed.is_empty() {
             let reason =
                 format!("{ecosystem} dependencies from outside the registry and the repository cannot be fetched");
-            self.cannot("dependencies", format!("{reason}: {}", some_of(&listed)));
+            let what = format!("{reason}: {}", some_of(&listed));
+            self.gap(Gap::new(GapKind::Dependency, manifest, &what, "Commit them, or publish them to your registry"));
+            self.cannot("dependencies", what);
         }
     }
 

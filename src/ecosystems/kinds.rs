@@ -10,6 +10,7 @@ const LINT: &str = "attw biome black clippy cspell dprint eclint editorconfig-ch
     shellcheck standard stylelint tslint xo";
 const TYPES: &str = "dtslint flow mypy pyright tsd tstyche --noEmit";
 const BUILD: &str = "babel browserify esbuild microbundle ncc rollup swc tsc tsdown tshy tsup unbuild webpack";
+const RUNS_NO_TEST: &str = "--version --help -h --no-run -c -N --show-only --listTests --list -list -exec list bench";
 /// These take the real command as a later word.
 const WRAPPERS: &str = "c8 coverage cross-env env exec node npx nyc pnpm poetry python python3 run uv xvfb-run yarn";
 
@@ -33,6 +34,46 @@ pub fn of_command(command: &str) -> CheckKind {
     } else {
         subcommand.map_or(CheckKind::Other, of_name)
     }
+}
+
+/// The runner with an adapter that a command starts in order to run tests, if its words are sure of that.
+pub fn runner_of(command: &str) -> Option<&'static str> {
+    let words: Vec<&str> =
+        command.split_whitespace().map(|word| shell::file_name(word.trim_matches(['"', '\'']))).collect();
+    if words.iter().any(|word| is_in(RUNS_NO_TEST, word.split('=').next().unwrap_or(word))) {
+        return None;
+    }
+    let is_a_wrapper =
+        |word: &&str| word.starts_with('-') && *word != "--test" || word.contains('=') || is_in(WRAPPERS, word);
+    let mut rest = words.iter().copied().skip_while(is_a_wrapper);
+    match (rest.next()?, rest.next()) {
+        ("pytest" | "py.test", _) => Some("pytest"),
+        ("unittest", _) => Some("unittest"),
+        ("--test", _) if words.contains(&"node") => Some("node:test"),
+        ("jest", _) => Some("jest"),
+        ("vitest", _) => Some("vitest"),
+        ("mocha" | "_mocha", _) => Some("mocha"),
+        ("cargo", Some("test" | "nextest")) => Some("cargo test"),
+        ("go", Some("test")) => Some("go test"),
+        ("ctest", _) => Some("ctest"),
+        _ => None,
+    }
+}
+
+/// The names by which a Makefile may start what this command starts.
+pub fn tools_like(argv: &[String]) -> Vec<&'static str> {
+    let groups = [
+        "python3 python pytest py.test unittest coverage tox nox hatch uv poetry",
+        "node npm npx pnpm yarn jest vitest mocha ava tape tap nyc c8",
+        "go gotestsum ginkgo",
+        "cargo",
+        "ctest cmake",
+        "bats",
+    ];
+    let program = argv.first().map_or("", |program| shell::file_name(program));
+    // Only Hatch's scripts are planned through a shell beside a Makefile.
+    let program = if program == "sh" { "python" } else { program };
+    groups.into_iter().filter(|group| is_in(group, program)).flat_map(str::split_whitespace).collect()
 }
 
 /// The kind of a check that is given only a name.

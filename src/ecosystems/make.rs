@@ -1,11 +1,15 @@
 //! Makefiles with a `test` or `check` target.
 
-use super::{Command, Findings, Need, Project, Proposal, shell};
-use crate::model::{error::Result, plan::Script};
+use super::{Command, Findings, Need, Project, Proposal, kinds, shell, workflows};
+use crate::model::{
+    error::Result,
+    plan::{CheckKind, Gap, GapKind, Script},
+};
 
 /// In the order in which make looks for them.
 const MAKEFILES: [&str; 3] = ["GNUmakefile", "makefile", "Makefile"];
 const MAX_SHOWN_TARGETS: usize = 20;
+const FORCE: &str = "--eval=.PHONY:";
 
 pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let Some(file) = makefile(project) else { return Ok(()) };
@@ -15,19 +19,39 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     };
     if findings.has_tests() {
         let reason = format!("`make {target}` is not planned beside the other checks; name it with --check to run it");
+        if runs_other_tests(&recipes(project, &shell::words(&["make", target])), findings) {
+            let (path, remedy) = (project.path_of(file), "Add a check for it to countersign.toml");
+            let what = format!("`make {target}` runs something that no check runs");
+            findings.gap(Gap::new(GapKind::DroppedStep, &path, &what, remedy));
+        }
         findings.cannot("make", reason);
         return Ok(());
     }
-    // Every file has the same date, so make would take any committed output, or a `test` folder, for up to date.
-    let own = rules(&text, target);
-    let always_runs = is_phony(&text, target)
-        && prerequisites(&own).next().is_none()
-        && !own.iter().any(|rule| rule.to_ascii_lowercase().contains("make"));
-    let argv: &[&str] = if always_runs { &["make", target] } else { &["make", "-B", target] };
+    // A file or folder of the target's name would be up to date. `-B` would also remake the committed files that the
+    // tests compare with.
+    let forced = format!("{FORCE}{target}");
+    let is_shadowed = project.has(target) && !is_phony(&text, target);
+    let argv: &[&str] = if is_shadowed { &["make", &forced, target] } else { &["make", target] };
     let mut check = Proposal::detected(&format!("make-{target}"), argv, format!("target {target} in {file}"));
     check.needs = super::needs(project, &check, findings)?;
     findings.proposals.push(check);
     Ok(())
+}
+
+/// Whether a recipe is more than another way to start the checks that are planned.
+fn runs_other_tests(recipes: &str, findings: &Findings) -> bool {
+    let tools = |check: &Proposal| kinds::tools_like(&check.argv);
+    let planned: Vec<&str> = findings.proposals.iter().flat_map(tools).collect();
+    let wraps = |command: &str| {
+        let command = command.to_ascii_lowercase();
+        let mut words = command.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
+        words.any(|word| {
+            planned.iter().any(|tool| word.strip_prefix(tool).is_some_and(|rest| ["", "test", "cmd"].contains(&rest)))
+        })
+    };
+    let commands: Vec<&str> = recipes.split(['\n', '&', ';']).map(str::trim).filter(|it| !it.is_empty()).collect();
+    let is_another_test = |command: &&str| !wraps(command) && workflows::kind_of(command) == CheckKind::Test;
+    commands.iter().any(is_another_test) || !commands.is_empty() && !commands.iter().any(|command| wraps(command))
 }
 
 /// Make needs no package, but a caller's `make test` can do nothing and pass, which the plan must say.
@@ -35,7 +59,13 @@ pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) 
     let Some(call) = Call::parse(project, command.argv).filter(|call| !call.always) else { return Ok(None) };
     let text: String = call.files.iter().map(|file| call.folder.glance(file)).collect();
     for target in call.targets.iter().filter(|target| call.folder.has(target) && !is_phony(&text, target)) {
-        findings.cannot("make", format!("{target:.80} is committed and not .PHONY, so make may run nothing; add -B"));
+        let is_remade = |needed: &str| !call.folder.has(needed) || is_phony(&text, needed);
+        if !prerequisites(&rules(&text, target)).any(is_remade) {
+            let what = format!("{target:.80} is committed and not .PHONY, so make runs nothing");
+            let remedy = format!("Call make with {FORCE}{target:.80}");
+            findings.gap(Gap::new(GapKind::TestsNotStarted, &call.folder.path_of(target), &what, &remedy));
+            findings.cannot("make", what);
+        }
     }
     Ok(None)
 }
@@ -77,6 +107,10 @@ impl<'a> Call<'a> {
         let folder = project.clone();
         let mut call = Self { folder, files: Vec::new(), targets: Vec::new(), always: false, other_options: false };
         while let Some(word) = words.next() {
+            if word.starts_with(FORCE) && !word.contains(|c: char| c.is_whitespace() || "$;".contains(c)) {
+                call.always = true;
+                continue;
+            }
             let (option, attached) = match word.strip_prefix('-') {
                 Some(long) if long.starts_with('-') => word.split_once('=').unwrap_or((word, "")),
                 // Letters may be run together, as in -sC, up to one that takes a value.

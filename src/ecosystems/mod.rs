@@ -2,6 +2,7 @@
 
 mod bats;
 mod cargo;
+mod cargo_features;
 mod cmake;
 mod declared;
 mod definitions;
@@ -15,6 +16,7 @@ mod project;
 mod proposal;
 mod python;
 pub mod shell;
+mod suites;
 #[cfg(test)]
 mod tests;
 mod validity;
@@ -38,7 +40,7 @@ pub use self::{
 };
 use crate::model::{
     error::Result,
-    plan::{Environment, Script},
+    plan::{Environment, Scope, Script},
 };
 
 struct Detector {
@@ -74,11 +76,34 @@ struct Command<'a> {
     env: &'a Environment,
 }
 
+/// Before any check is found.
+pub fn begin(project: &Project, scope: Scope) -> Result<Findings> {
+    Ok(Findings { scope, leave_out: declared::leave_out(project)?, ..Findings::default() })
+}
+
+/// Once the checks are chosen: adds what runs with them, and finds the tests that they do not reach.
+pub fn complete(project: &Project, findings: &mut Findings) {
+    for mut check in std::mem::take(&mut findings.proposals) {
+        if let Some(folder) = project.enter(&check.cwd) {
+            let explained: Vec<Script> = check.commands().flat_map(|argv| explain(&folder, argv)).collect();
+            check.scripts.extend(explained);
+            node::add_install_scripts(&folder, &mut check, findings);
+        }
+        for script in std::mem::take(&mut check.scripts) {
+            if !check.scripts.contains(&script) {
+                check.scripts.push(script);
+            }
+        }
+        findings.proposals.push(check);
+    }
+    suites::survey(project, findings);
+}
+
 pub fn detect(project: &Project) -> Result<Findings> {
-    let mut findings = Findings::default();
+    let mut findings = begin(project, Scope::Whole)?;
     declared::detect(project, &mut findings)?;
     if !findings.proposals.is_empty() {
-        return Ok(findings);
+        return Ok(Findings { scope: Scope::Named, ..findings });
     }
     for ecosystem in &ECOSYSTEMS {
         (ecosystem.detect)(project, &mut findings)?;

@@ -3,6 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::shell;
 use crate::model::dependencies::Ecosystem;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +30,15 @@ impl Need {
         }
     }
 
+    /// Where the project takes packages from, beside or in place of the public registry.
+    pub fn other_indexes(&self) -> &[OtherIndex] {
+        match self {
+            Self::Python(need) => &need.other_indexes,
+            Self::Node(need) => &need.other_indexes,
+            Self::Cargo { .. } | Self::Go { .. } => &[],
+        }
+    }
+
     /// Adds this to a list that holds one need for each ecosystem.
     pub(super) fn join(self, needs: &mut Vec<Self>) {
         let same = needs.iter_mut().find(|known| known.ecosystem() == self.ecosystem());
@@ -36,6 +46,7 @@ impl Need {
             (Some(Self::Python(known)), Self::Python(mut more)) => {
                 more.requirements.retain(|requirement| !known.requirements.contains(requirement));
                 known.requirements.extend(more.requirements);
+                known.other_indexes.extend(more.other_indexes);
                 known.lockfile.take_if(|_| more.lockfile.is_none());
                 for own in &mut known.own {
                     own.install |= more.own.iter().any(|other| other.folder == own.folder && other.install);
@@ -57,6 +68,26 @@ pub struct PythonNeed {
     pub lockfile: Option<String>,
     /// The repository's own packages. No published copy of one may stand in for it.
     pub own: Vec<OwnPackage>,
+    pub other_indexes: Vec<OtherIndex>,
+}
+
+/// A registry that a project names. Anyone may hold the same package's name in another, so none may stand in for it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OtherIndex {
+    /// As it is written, so it may hold a login.
+    pub address: String,
+    /// The file that names it.
+    pub from: String,
+    /// Else the project itself searches other registries too.
+    pub is_exclusive: bool,
+    /// The npm scope that it is for.
+    pub scope: Option<String>,
+}
+
+impl OtherIndex {
+    pub fn only(address: &str, from: String) -> Self {
+        Self { address: address.to_owned(), from, is_exclusive: true, scope: None }
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +115,7 @@ pub struct NodeNeed {
     pub manager: NodeManager,
     /// From `packageManager` or the lockfile's format. It starts with a digit, so it is never a URL or a path.
     pub manager_version: Option<String>,
+    pub other_indexes: Vec<OtherIndex>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -100,5 +132,15 @@ impl NodeManager {
             Self::Pnpm => "pnpm",
             Self::Yarn => "yarn",
         }
+    }
+
+    /// Runs a script of the package in `folder`.
+    pub(super) fn command(self, folder: &str, script: &str) -> Vec<String> {
+        let folder_option = match self {
+            Self::Npm => "--prefix",
+            Self::Pnpm => "--dir",
+            Self::Yarn => "--cwd",
+        };
+        shell::words(&[self.program(), folder_option, folder, "run", script])
     }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Need, shell};
+use super::{Need, kinds, shell};
 use crate::model::plan::{CheckKind, CheckOrigin, Environment, Report, Script};
 
 /// A check that someone or something suggests. It has no say in limits, mounts or toolchains.
@@ -24,6 +24,12 @@ pub struct Proposal {
     /// Glob patterns, relative to `cwd`.
     pub artifacts: Vec<String>,
     pub needs: Vec<Need>,
+    /// False where the repository has said what it needs.
+    pub may_need_more: bool,
+    /// The project's own install scripts. They run before `setup`, and are no part of what was declared.
+    pub installing: Vec<Vec<String>>,
+    /// For a package manager's script: the command that gets any further arguments, if that is its one test runner.
+    pub closing_runner: Option<Vec<String>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -55,12 +61,32 @@ impl Proposal {
             reports: Vec::new(),
             artifacts: Vec::new(),
             needs: Vec::new(),
+            may_need_more: true,
+            installing: Vec::new(),
+            closing_runner: None,
         }
+    }
+
+    /// The runner with an adapter that its main command is sure to start.
+    pub fn runner(&self) -> Option<&'static str> {
+        let program = self.argv.first().filter(|_| matches!(self.kind, CheckKind::Test | CheckKind::Other))?;
+        if !["npm", "pnpm", "yarn"].contains(&program.as_str()) {
+            return kinds::runner_of(&self.argv.join(" "));
+        }
+        let is_a_test_script = |script: &&Script| script.source.ends_with(": scripts.test");
+        let script = self.scripts.iter().find(is_a_test_script).filter(|_| self.argv[1..] == ["test"])?;
+        shell::chain(script.text.as_ref()?)?.into_iter().find_map(kinds::runner_of)
+    }
+
+    /// What may be the name of a program or a folder, in its commands and in the scripts that they run.
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        let texts = self.commands().flatten().chain(self.scripts.iter().filter_map(|script| script.text.as_ref()));
+        texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c)))
     }
 
     /// Everything that it runs, in order.
     pub fn commands(&self) -> impl Iterator<Item = &Vec<String>> {
         let services = self.services.iter().flat_map(|service| [&service.argv, &service.ready]);
-        self.setup.iter().chain(services).chain([&self.argv])
+        self.installing.iter().chain(&self.setup).chain(services).chain([&self.argv])
     }
 }

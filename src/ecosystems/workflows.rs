@@ -134,7 +134,7 @@ fn read(file: &str, workflow: &Value, found: &mut Vec<Found>) {
     }
 }
 
-fn kind_of(command: &str) -> CheckKind {
+pub fn kind_of(command: &str) -> CheckKind {
     let words: Vec<&str> = command.split_whitespace().collect();
     match (kinds::of_command(command), &words[..]) {
         _ if words.iter().any(|word| ["install", "add", "sudo", "docker"].contains(word)) => CheckKind::Other,

@@ -1,4 +1,4 @@
-//! Hashes and parses all that a check prints, and keeps its head and tail, in flat memory.
+//! Hashes and reads all that a check prints or reports, and keeps the head and tail of its output, in flat memory.
 
 use std::collections::VecDeque;
 
@@ -9,12 +9,16 @@ use crate::{
         output::{Blob, Kept, Output, Stream},
         plan::Limits,
     },
-    reports::{self, Findings},
+    reports::{
+        channel::{Heard, Listener},
+        output,
+    },
 };
 
 pub struct Capture {
     streams: [Tap; 2],
-    reader: Option<reports::Reader>,
+    reader: Option<output::Reader>,
+    listener: Listener,
     budget: usize,
     flood_bytes: u64,
 }
@@ -32,7 +36,8 @@ pub struct Captured {
     pub stderr: Output,
     pub kept: Vec<Blob>,
     pub flooded: bool,
-    pub findings: Findings,
+    pub heard: Heard,
+    pub printed: Option<output::Reader>,
 }
 
 /// Holds a whole budget of each end, since its share is known only when both streams have ended.
@@ -49,7 +54,8 @@ impl Capture {
         let budget = usize::try_from(limits.output_bytes).unwrap_or(usize::MAX);
         Self {
             streams: Default::default(),
-            reader: Some(reports::Reader::default()),
+            reader: Some(output::Reader::default()),
+            listener: Listener::default(),
             budget,
             flood_bytes: limits.flood_bytes,
         }
@@ -61,13 +67,13 @@ impl Capture {
     }
 
     pub fn take(&mut self, flow: Flow, bytes: &[u8]) {
-        let Flow::Output(stream) = flow else { return };
+        let Flow::Output(stream) = flow else { return self.listener.feed(bytes) };
         self.streams[usize::from(stream == Stream::Stderr)].take(bytes, self.budget);
         self.reader.iter_mut().for_each(|reader| reader.feed(stream, bytes));
     }
 
     pub fn is_flooded(&self) -> bool {
-        self.streams.iter().map(|tap| tap.size).sum::<u64>() > self.flood_bytes
+        self.streams.iter().map(|tap| tap.size).sum::<u64>().max(self.listener.list_bytes()) > self.flood_bytes
     }
 
     pub fn finish(self) -> Captured {
@@ -78,7 +84,7 @@ impl Capture {
         let mut kept = Vec::new();
         let stdout = stdout.finish(self.budget - for_stderr, &mut kept);
         let stderr = stderr.finish(for_stderr, &mut kept);
-        Captured { stdout, stderr, kept, flooded, findings: self.reader.unwrap_or_default().finish() }
+        Captured { stdout, stderr, kept, flooded, heard: self.listener.finish(), printed: self.reader }
     }
 }
 
@@ -123,7 +129,7 @@ mod tests {
             budget in 1..200usize,
             writes in vec((any::<bool>(), vec(any::<u8>(), 0..120)), 0..8),
         ) {
-            let mut capture = Capture { streams: Default::default(), reader: Some(reports::Reader::default()), budget, flood_bytes: 300 };
+            let mut capture = Capture { streams: Default::default(), reader: None, listener: Listener::default(), budget, flood_bytes: 300 };
             let mut whole = [Vec::new(), Vec::new()];
             for (is_stderr, bytes) in &writes {
                 capture.take(Flow::Output(if *is_stderr { Stream::Stderr } else { Stream::Stdout }), bytes);

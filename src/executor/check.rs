@@ -1,21 +1,24 @@
 //! One check, from its place in the plan to its result.
 
-use std::time::SystemTime;
+use std::{path::Path, time::SystemTime};
 
 use super::{
     Executor, Watcher,
     capture::Capture,
     collect,
     job::{Attendant, Job, View, Work},
-    judge,
+    judge::{self, Expected, Judged},
     layers::Supplied,
 };
 use crate::{
     model::{
         outcome::{CheckResult, Outcome},
         output::Blob,
-        plan::{Check, Environment, Plan, Step, WORK_FOLDER},
+        paths,
+        plan::{Check, Environment, Plan, Protection, SCRATCH, Step, WORK_FOLDER},
     },
+    programs::{SYSTEM_PATH, is_executable},
+    reports::adapters::{self, Kit},
     shelf::Held,
 };
 
@@ -57,7 +60,11 @@ impl Executor {
         );
         let collected =
             seen.harvest.take().map(|harvest| collect::collect(check, &harvest, started)).unwrap_or_default();
-        judge::judge(&check.name, &check.argv, &check.ok_exit_codes, seen, capture.finish(), collected)
+        let Check { name, argv, ok_exit_codes, runner, .. } = check;
+        let expected = Expected { name, argv, ok_exit_codes, runner: runner.as_deref() };
+        let Judged { result, mut kept, list, .. } = judge::judge(&expected, seen, capture.finish(), collected);
+        kept.extend(list.into_parts());
+        (result, kept)
     }
 }
 
@@ -77,15 +84,36 @@ fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> 
     }
     env.extend(check.env.clone());
     let main = Step { program: check.program.clone().ok_or("it has no program")?, argv: check.argv.clone() };
-    let work = Work {
+    let mut work = Work {
         cwd: format!("{WORK_FOLDER}/{}", check.cwd),
         env,
         setup: check.setup.clone(),
         services: check.services.clone(),
         main,
     };
+    // bats has no adapter, and the runners that its tests start must not be taken for the check's own.
+    if paths::name(&work.main.program) != "bats" {
+        job.adapters = Some(add_adapters(plan, source, &mut work));
+    }
     job.harvest = (!check.reports.is_empty() || !check.artifacts.is_empty()).then(|| WORK_FOLDER.to_owned());
     Ok((job, work))
+}
+
+fn add_adapters(plan: &Plan, source: &Held, work: &mut Work) -> Kit {
+    let mut stand_ins: Vec<String> = plan.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
+    // A script may start ctest, which is then no toolchain of the plan's.
+    let has_ctest = || SYSTEM_PATH.iter().any(|folder| is_executable(&Path::new(folder).join("ctest")));
+    if stand_ins.iter().any(|name| name == "cmake") || source.root().join("CMakeLists.txt").exists() && has_ctest() {
+        stand_ins.push("ctest".to_owned());
+    }
+    if stand_ins.iter().any(|name| ["npm", "npx"].contains(&name.as_str())) {
+        stand_ins.push("node".to_owned());
+    }
+    stand_ins.retain(|name| name == "node" || adapters::WRAPPED.contains(&name.as_str()));
+    let kit = Kit { stand_ins };
+    kit.set_variables(&mut work.env, if plan.isolation.has(Protection::Namespaces) { "" } else { SCRATCH });
+    work.setup.iter_mut().chain([&mut work.main]).for_each(|step| kit.route(step));
+    kit
 }
 
 pub fn add_layer(env: &mut Environment, variables: &Environment, path: &[String]) {

@@ -29,6 +29,7 @@ use crate::{
 const MAX_FILES: usize = 100;
 /// For the artifacts of one check together, and for each report.
 const MAX_BYTES: u64 = 16 * MIB;
+const MAX_TESTS: usize = 200_000;
 const MAX_VISITS: usize = 200_000;
 const MAX_FOLDER_BYTES: usize = 256;
 /// File dates come from a clock that ticks more coarsely than ours.
@@ -36,7 +37,7 @@ const CLOCK_SLACK: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Collected {
-    pub findings: Option<FileFindings>,
+    pub findings: FileFindings,
     pub artifacts: Vec<Artifact>,
     pub blobs: Vec<Blob>,
     pub problems: Vec<String>,
@@ -59,10 +60,8 @@ pub fn collect(check: &Check, harvest: &Harvest, started: SystemTime) -> Collect
         );
         for (path, file) in files.into_iter().take(MAX_FILES) {
             match read(file, MAX_BYTES).and_then(|bytes| reports::read_file(report.format, &bytes)) {
-                Ok(found) => {
-                    collected.findings =
-                        collected.findings.take().into_iter().chain([found]).reduce(FileFindings::merge)
-                }
+                Ok(found) if collected.findings.tests.len() < MAX_TESTS => collected.findings.add(found),
+                Ok(_) => collected.problems.push(format!("its reports hold more than {MAX_TESTS} tests")),
                 Err(why) => collected.problems.push(format!("the report {path:.200} cannot be read: {why:.200}")),
             }
         }

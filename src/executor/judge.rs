@@ -5,39 +5,55 @@ use super::{
     collect::Collected,
     job::{Ending, Observation},
 };
-use crate::model::{
-    outcome::{CheckResult, Evidence, Limit, Outcome},
-    output::Blob,
-    test_results::TestCounts,
+use crate::{
+    model::{
+        outcome::{CheckResult, Evidence, Limit, Outcome},
+        output::Blob,
+        test_results::{FailedTest, TestSource, TestUnit},
+    },
+    reports::{
+        Ledger, TestList,
+        channel::{Heard, Reach},
+        output,
+    },
 };
 
 /// What pytest, and unittest from 3.12, exit with when they found no test.
 const NO_TESTS_EXIT: u8 = 5;
 
-pub fn judge(
-    name: &str,
-    argv: &[String],
-    ok_exit_codes: &[u8],
-    mut seen: Observation,
-    output: Captured,
-    collected: Collected,
-) -> (CheckResult, Vec<Blob>) {
-    seen.limits_hit.extend(output.flooded.then_some(Limit::Output));
-    let coverage = collected.findings.as_ref().and_then(|report| report.coverage);
-    // A declared report knows more than the log, unless it would hide a failure that the log shows.
-    let fails = |counts: &Option<TestCounts>| counts.as_ref().is_some_and(|counts| counts.failed > 0);
-    let report = collected
-        .findings
-        .filter(|report| report.counts.is_some() && (fails(&report.counts) || !fails(&output.findings.counts)));
-    let (tests, failures) =
-        report.map_or((output.findings.counts, output.findings.failures), |report| (report.counts, report.failures));
-    let (outcome, detail) = outcome(ok_exit_codes, &seen, tests.as_ref());
-    let outcome = if outcome == Outcome::Passed && collected.tests_unknown { Outcome::NotTested } else { outcome };
+/// What is asked of a command.
+pub struct Expected<'a> {
+    pub name: &'a str,
+    pub argv: &'a [String],
+    pub ok_exit_codes: &'a [u8],
+    /// The test runner that it is known to start.
+    pub runner: Option<&'a str>,
+}
+
+pub struct Judged {
+    pub result: CheckResult,
+    /// Output, artifacts and the messages of failures.
+    pub kept: Vec<Blob>,
+    pub list: TestList,
+    pub reach: Reach,
+}
+
+pub fn judge(expected: &Expected<'_>, mut seen: Observation, captured: Captured, collected: Collected) -> Judged {
+    let Captured { stdout, stderr, mut kept, flooded, heard, printed } = captured;
+    seen.limits_hit.extend(flooded.then_some(Limit::Output));
+    let mut tests = best_account(heard, printed, &collected);
+    if collected.tests_unknown {
+        tests.unfinished.get_or_insert_with(|| "its tests are not all accounted for".to_owned());
+    }
+    let (outcome, detail) = outcome(expected, &seen, &tests);
+    let Heard { ledger: Ledger { counts, failures, list }, reach, .. } = tests;
+    let failures = failures.into_iter().filter(|_| outcome != Outcome::Passed);
+    let failures = failures.map(|failure| keep_message_apart(failure, &mut kept)).collect();
     let details: Vec<String> = detail.into_iter().chain(collected.problems).collect();
     let ran = matches!(seen.ending, Ending::Exited(_) | Ending::Signalled(_));
     let result = CheckResult {
-        name: name.to_owned(),
-        argv: argv.to_vec(),
+        name: expected.name.to_owned(),
+        argv: expected.argv.to_vec(),
         evidence: match &seen.enforced {
             _ if outcome == Outcome::Blocked => Evidence::Blocked,
             Some(enforced) if ran && enforced.missing.is_empty() => Evidence::Sandbox,
@@ -49,19 +65,53 @@ pub fn judge(
         exit_code: if let Ending::Exited(code) = seen.ending { Some(code) } else { None },
         signal: if let Ending::Signalled(signal) = seen.ending { Some(signal) } else { None },
         limits_hit: seen.limits_hit,
-        stdout: output.stdout,
-        stderr: output.stderr,
+        stdout,
+        stderr,
         usage: seen.usage,
-        tests,
-        failures: if outcome == Outcome::Passed { Vec::new() } else { failures },
-        coverage,
+        tests: counts,
+        test_list: list.describe(),
+        failures,
+        coverage: collected.findings.coverage,
         artifacts: collected.artifacts,
         enforced: seen.enforced,
     };
-    (result, [output.kept, collected.blobs].concat())
+    kept.extend(collected.blobs);
+    Judged { result, kept, list, reach }
 }
 
-fn outcome(ok_exit_codes: &[u8], seen: &Observation, tests: Option<&TestCounts>) -> (Outcome, Option<String>) {
+/// The runners' own word, else a declared report's, else the output's. A weaker one is taken only where the stronger
+/// would hide a failure or leave a runner out.
+fn best_account(mut heard: Heard, printed: Option<output::Reader>, collected: &Collected) -> Heard {
+    let unadapted = heard.reach.unadapted.as_deref();
+    // Beside an adapter's results, what looks like TAP is those same tests again, or something that one of them printed.
+    let is_read = heard.ledger.counts.is_none() || unadapted.is_some();
+    let printed = printed.filter(|_| is_read).map(|reader| reader.finish(unadapted == Some("ava")));
+    let is_whole = heard.ledger.counts.as_ref().is_some_and(|counts| counts.total() > 0) && unadapted.is_none();
+    printed.into_iter().for_each(|printed| heard.ledger.append(printed));
+
+    if let Some(counts) = &collected.findings.counts {
+        let (report_fails, others_fail) = (counts.failed > 0, heard.ledger.has_a_failure());
+        if report_fails && !others_fail || !is_whole && report_fails == others_fail {
+            heard.ledger = Ledger::default();
+            for test in &collected.findings.tests {
+                heard.ledger.add(test.clone(), TestUnit::Tests, TestSource::Report);
+            }
+            heard.ledger.counts = Some(counts.clone());
+        }
+    }
+    heard
+}
+
+fn keep_message_apart(mut failure: FailedTest, kept: &mut Vec<Blob>) -> FailedTest {
+    if let Some(message) = failure.message.take().map(|text| Blob::new(text.into())) {
+        failure.message_sha256 = Some(message.sha256.clone());
+        failure.message_size = Some(message.bytes.len() as u64);
+        kept.push(message);
+    }
+    failure
+}
+
+fn outcome(expected: &Expected<'_>, seen: &Observation, tests: &Heard) -> (Outcome, Option<String>) {
     // Running out of memory or tasks often ends in a hang, so those come before the clock.
     let by_cause = [
         (Limit::Memory, Outcome::OutOfMemory),
@@ -69,27 +119,40 @@ fn outcome(ok_exit_codes: &[u8], seen: &Observation, tests: Option<&TestCounts>)
         (Limit::Output, Outcome::OutputLimit),
         (Limit::Time, Outcome::Timeout),
     ];
+    let has_failed = tests.ledger.has_a_failure();
     match by_cause.into_iter().find(|(limit, _)| seen.limits_hit.contains(limit)) {
-        Some((Limit::Time, _)) if seen.held_back.is_some() => return (Outcome::Interrupted, seen.held_back.clone()),
+        Some((Limit::Time, _)) if seen.held_back.is_some() && !has_failed => {
+            return (Outcome::Interrupted, seen.held_back.clone());
+        }
         Some((_, outcome)) => return (outcome, None),
         None => {}
     }
     let because = |outcome, detail: &str| (outcome, Some(detail.to_owned()));
-    let none_ran = tests.is_some_and(|tests| tests.passed == 0 && tests.failed == 0);
-    match &seen.ending {
-        Ending::SandboxFailed(why) => because(Outcome::SandboxError, &format!("{}. {}", why.message, why.hint)),
-        Ending::NotExecutable(why) => because(Outcome::Blocked, why),
-        Ending::NotStarted => because(Outcome::Cancelled, "cancelled before it started"),
-        _ if seen.cancelled => (Outcome::Cancelled, None),
-        _ if seen.abandoned.is_some() => (Outcome::Failed, seen.abandoned.clone()),
-        Ending::Exited(code) if none_ran && (ok_exit_codes.contains(code) || *code == NO_TESTS_EXIT) => {
-            because(Outcome::NotTested, "no test ran")
-        }
-        Ending::Exited(0) if tests.is_some_and(|tests| tests.failed > 0) => {
-            because(Outcome::Failed, "it exited 0, but its output reports failed tests")
-        }
-        Ending::Exited(code) if ok_exit_codes.contains(code) => (Outcome::Passed, None),
-        _ if seen.scratch_full => because(Outcome::Failed, "its scratch space was full"),
-        Ending::Exited(_) | Ending::Signalled(_) => (Outcome::Failed, None),
+    let code = match &seen.ending {
+        Ending::SandboxFailed(why) => return because(Outcome::SandboxError, &format!("{}. {}", why.message, why.hint)),
+        Ending::NotExecutable(why) => return because(Outcome::Blocked, why),
+        Ending::NotStarted => return because(Outcome::Cancelled, "cancelled before it started"),
+        _ if seen.cancelled => return (Outcome::Cancelled, None),
+        _ if seen.abandoned.is_some() => return (Outcome::Failed, seen.abandoned.clone()),
+        Ending::Signalled(_) => None,
+        Ending::Exited(code) => Some(*code),
+    };
+    let none_ran = tests.ledger.counts.as_ref().is_some_and(|counts| counts.passed == 0 && counts.failed == 0);
+    let found_none = none_ran && code == Some(NO_TESTS_EXIT);
+    let Some(code) = code.filter(|code| found_none || expected.ok_exit_codes.contains(code)) else {
+        return (Outcome::Failed, seen.scratch_full.then(|| "its scratch space was full".to_owned()));
+    };
+    if has_failed {
+        because(Outcome::Failed, &format!("it exited {code}, but tests failed"))
+    } else if let Some(runner) = &tests.failed_runner {
+        because(Outcome::Failed, &format!("it exited {code}, but {runner} did not succeed"))
+    } else if let Some(why) = &tests.unfinished {
+        because(Outcome::NotTested, &format!("it exited {code}, but {why}"))
+    } else if none_ran {
+        because(Outcome::NotTested, "no test ran")
+    } else if let Some(runner) = expected.runner.filter(|_| tests.ledger.counts.is_none()) {
+        because(Outcome::NotTested, &format!("it exited {code}, but {runner} reported nothing"))
+    } else {
+        (Outcome::Passed, None)
     }
 }

@@ -8,7 +8,7 @@ use super::{
     check::add_layer,
     collect::Collected,
     job::{Attendant, Job, View, Work},
-    judge,
+    judge::{self, Expected, Judged},
 };
 use crate::{
     dependencies::{self, CARRIED, Layers, Registries, gateway::Gateway},
@@ -132,8 +132,8 @@ impl<W: Watcher> Fetching<'_, W> {
         );
         let harvest = seen.harvest.take();
         let accepted: &[u8] = if gateway.is_some() { &[0] } else { &[0, AGAIN] };
-        let (result, kept) =
-            judge::judge(&name, &work.main.argv, accepted, seen, capture.finish(), Collected::default());
+        let expected = Expected { name: &name, argv: &work.main.argv, ok_exit_codes: accepted, runner: None };
+        let Judged { result, kept, .. } = judge::judge(&expected, seen, capture.finish(), Collected::default());
         let (code, failure) =
             (result.exit_code.unwrap_or(0), (result.outcome != Outcome::Passed).then(|| failure(&result, &kept)));
         self.watcher.stage_ended(kept);

@@ -25,6 +25,9 @@ pub struct CheckResult {
     pub stderr: Output,
     pub usage: Usage,
     pub tests: Option<TestCounts>,
+    /// Every test, as lines of JSON. It is kept with the logs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub test_list: Option<Output>,
     pub failures: Vec<FailedTest>,
     pub coverage: Option<Coverage>,
     pub artifacts: Vec<Artifact>,
@@ -126,6 +129,7 @@ impl CheckResult {
             stderr: Output::default(),
             usage: Usage::default(),
             tests: None,
+            test_list: None,
             failures: Vec::new(),
             coverage: None,
             artifacts: Vec::new(),
@@ -133,10 +137,16 @@ impl CheckResult {
         }
     }
 
-    /// The hash and size of everything that was kept: output, and artifacts.
+    /// The hash and size of everything that was kept: output, the list of tests, their messages, and artifacts.
     pub fn blobs(&self) -> impl Iterator<Item = (&Sha256, u64)> {
-        let output = self.stdout.kept.iter().chain(&self.stderr.kept).map(|kept| (&kept.sha256, kept.size));
-        output.chain(self.artifacts.iter().map(|artifact| (&artifact.sha256, artifact.size)))
+        let parts = [&self.stdout, &self.stderr].into_iter().chain(&self.test_list).flat_map(|output| &output.kept);
+        let messages = self.failures.iter().filter_map(|test| test.message_sha256.as_ref().zip(test.message_size));
+        let artifacts = self.artifacts.iter().map(|artifact| (&artifact.sha256, artifact.size));
+        parts.map(|kept| (&kept.sha256, kept.size)).chain(messages).chain(artifacts)
+    }
+
+    pub fn restore_messages(&mut self, read: impl Fn(&Sha256, u64) -> Option<Vec<u8>>) {
+        self.failures.iter_mut().for_each(|failure| failure.restore_message(&read));
     }
 
     pub fn streams(&self) -> [(Stream, &Output); 2] {

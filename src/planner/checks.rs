@@ -6,10 +6,10 @@ use crate::{
     ecosystems::{Findings, Project, Proposal, ProposedService, shell},
     model::{
         error::{Error, Result},
-        plan::{Check, Declaration, DeclaredService, Service, Toolchain},
+        plan::{Check, Declaration, DeclaredService, Gap, GapKind, Service, Toolchain},
     },
     source::{Access, utf8},
-    toolchains::{FAMILIES, Family, Finder, Program},
+    toolchains::{FAMILIES, Family, Finder, Program, Unmet},
 };
 
 const SHELL_OPERATORS: [&str; 8] = ["&&", "||", "|", ">", ">>", "<", "2>&1", "&"];
@@ -34,25 +34,28 @@ pub fn resolve(findings: &mut Findings, finder: &Finder<'_>, access: &Access) ->
         let check = check(&mut resolver)?;
         if check.blocked.is_none() {
             programs.extend(resolver.found);
-            names.extend(other_programs(&check, proposal, &folder));
+            names.extend(other_programs(proposal, &folder));
         }
         checks.push(check);
     }
     add_missing(&mut programs, names, finder)?;
-    for family in
-        FAMILIES.iter().filter(|family| programs.iter().any(|program| family.follows_its_leader(&program.name)))
-    {
-        notes.extend(finder.unmet_wish(family)?.map(|unmet| ("toolchain", unmet)));
-    }
     notes.into_iter().for_each(|(stage, reason)| findings.cannot(stage, reason));
     let distinct = programs.iter().enumerate().filter(|(position, program)| !programs[..*position].contains(program));
-    Ok((checks, distinct.map(|(_, program)| finder.identify(program)).collect::<Result<_>>()?))
+    let toolchains: Vec<Toolchain> = distinct.map(|(_, program)| finder.identify(program)).collect::<Result<_>>()?;
+    for toolchain in &toolchains {
+        for Unmet { file, what } in finder.unmet_wishes(toolchain)? {
+            findings.gap(Gap::new(GapKind::Toolchain, &file, &what, "Install the version that it asks for"));
+            findings.cannot("toolchain", what);
+        }
+    }
+    Ok((checks, toolchains))
 }
 
 fn check(resolver: &mut Resolver<'_>) -> Result<Check> {
     let (proposal, folder) = (resolver.proposal, resolver.folder);
     let main = resolver.step(&proposal.argv)?;
-    let setup = proposal.setup.iter().map(|argv| resolver.step(argv)).collect::<Result<_>>()?;
+    let setup =
+        proposal.installing.iter().chain(&proposal.setup).map(|argv| resolver.step(argv)).collect::<Result<_>>()?;
     let mut service = |ProposedService { name, argv, ready }: &ProposedService| {
         Ok(Service { name: name.clone(), start: resolver.step(argv)?, ready: resolver.step(ready)? })
     };
@@ -71,6 +74,7 @@ fn check(resolver: &mut Resolver<'_>) -> Result<Check> {
         artifacts: proposal.artifacts.clone(),
         dependencies: Vec::new(),
         declared: None,
+        runner: proposal.runner().map(str::to_owned),
         scripts: proposal.scripts.clone(),
         setup,
         services,
@@ -89,14 +93,12 @@ pub fn keep_declarations(checks: &mut [Check], proposals: &[Proposal]) {
 }
 
 /// The language toolchains that a check may start: those that it names or needs, and under a runner those of the project.
-fn other_programs(check: &Check, proposal: &Proposal, folder: &Project) -> Vec<&'static str> {
-    let texts = proposal.commands().flatten().chain(check.scripts.iter().filter_map(|script| script.text.as_ref()));
-    let words = texts.flat_map(|text| text.split(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c)));
+fn other_programs(proposal: &Proposal, folder: &Project) -> Vec<&'static str> {
     let is_opaque = |program: &String| {
         RUNNERS.contains(&shell::file_name(program)) || (program.contains('/') && !program.starts_with('/'))
     };
     let opaque = proposal.commands().filter_map(|argv| argv.first()).any(is_opaque);
-    let mut families: Vec<&Family> = words.filter_map(Family::of).collect();
+    let mut families: Vec<&Family> = proposal.words().filter_map(Family::of).collect();
     families.extend(FAMILIES.iter().filter(|family| opaque && family.manifests.iter().any(|file| folder.has(file))));
     let needed = proposal.needs.iter().flat_map(|need| dependencies::programs(need.ecosystem())).copied();
     families

@@ -108,8 +108,15 @@ impl Supplier<'_> {
         }
         let registries = match downloads.then(|| Registries::of(ecosystem, self.toolchains)).transpose() {
             Err(why) if why.code == Code::InvalidConfig => return Ok(blocked(why.message, &why.hint)),
-            found => found?.map(|registries| registries.names()).unwrap_or_default(),
+            found => found?.unwrap_or_default(),
         };
+        let go_modules =
+            recipe.manifests.iter().filter(|(name, _)| name.ends_with("/go.mod")).map(|(_, text)| text.as_str());
+        let confusion = registries.would_confuse(need.other_indexes(), go_modules).filter(|_| downloads);
+        if let Some(why) = confusion {
+            return Ok(Offer::Blocked(why));
+        }
+        let registries = registries.names();
 
         recipe.add_registries(ecosystem, registries.len());
         let Recipe { manifests, download, build, environment, own, .. } = &recipe;

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     ecosystems::{self, Findings, Project, Proposal, validate},
-    model::error::{Code, Error, Result},
+    model::{
+        error::{Code, Error, Result},
+        plan::Scope,
+    },
 };
 
 #[derive(Serialize, Deserialize)]
@@ -19,7 +22,11 @@ pub struct Detection {
 impl Detection {
     pub fn findings(self, root: &Project) -> Result<Findings> {
         let project = root.enter(&self.folder).ok_or_else(|| Error::storage("the stored source has lost a folder"))?;
-        let mut findings = if self.given.is_empty() { ecosystems::detect(&project)? } else { Findings::default() };
+        let mut findings = if self.given.is_empty() {
+            ecosystems::detect(&project)
+        } else {
+            ecosystems::begin(&project, Scope::Named)
+        }?;
         for mut check in self.given {
             if let Some(folder) = project.enter(&check.cwd) {
                 check.needs = ecosystems::needs(&folder, &check, &mut findings)?;
@@ -28,7 +35,7 @@ impl Detection {
         }
         narrow(&mut findings, &self.only)?;
         validate(&findings.proposals)?;
-        findings.proposals.iter_mut().for_each(|check| add_scripts(check, &project));
+        ecosystems::complete(&project, &mut findings);
         Ok(findings)
     }
 }
@@ -46,18 +53,8 @@ fn narrow(findings: &mut Findings, only: &[String]) -> Result<()> {
     }
     for name in names.iter().filter(|name| !only.is_empty() && !only.contains(name)) {
         findings.proposals.retain(|check| check.name != *name);
+        findings.scope = Scope::Named;
         findings.cannot(name, "left out by request");
     }
     Ok(())
-}
-
-fn add_scripts(check: &mut Proposal, project: &Project) {
-    let Some(folder) = project.enter(&check.cwd) else { return };
-    let mut scripts = check.scripts.clone();
-    for script in check.commands().flat_map(|argv| ecosystems::explain(&folder, argv)) {
-        if !scripts.contains(&script) {
-            scripts.push(script);
-        }
-    }
-    check.scripts = scripts;
 }

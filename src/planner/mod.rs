@@ -97,6 +97,9 @@ impl Planner<'_> {
         let dependencies = supplier.supply(&mut checks, &findings.proposals)?;
         checks::keep_declarations(&mut checks, &findings.proposals);
 
+        let mut gaps = plan::Gaps::default();
+        findings.gaps.into_iter().for_each(|gap| gaps.add(gap, findings.scope, &findings.leave_out));
+
         let plan = Plan {
             format: plan::FORMAT,
             commit: pinned.commit,
@@ -114,9 +117,11 @@ impl Planner<'_> {
             dependencies,
             checks,
             unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
-            scope: plan::Scope::Whole,
-            leave_out: Vec::new(),
-            gaps: plan::Gaps::default(),
+            scope: findings.scope,
+            leave_out: findings.leave_out,
+            gaps,
+            // A plan of affected tests names what it leaves out.
+            test_files: if affected.is_some() { Vec::new() } else { findings.test_files },
             affected,
             contract: None,
         };

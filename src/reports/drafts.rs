@@ -18,10 +18,14 @@ pub struct Draft {
 impl Draft {
     pub fn new(name: &str) -> Self {
         Self {
-            test: FailedTest { name: clip(name).to_owned(), file: None, line: None, message: None },
+            test: FailedTest::named(clip(name).to_owned()),
             place_is_final: false,
             message_lines_left: MAX_MESSAGE_LINES,
         }
+    }
+
+    pub fn into_test(self) -> FailedTest {
+        self.test
     }
 
     pub fn name(&self) -> &str {

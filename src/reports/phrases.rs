@@ -1,4 +1,4 @@
-//! The phrases that summaries are made of: numbers, counted labels and durations.
+//! The phrases that summaries are made of: numbers and counted labels.
 
 /// A run of ASCII digits and nothing else. One too large saturates, so that it is still seen.
 pub fn number(text: &str) -> Option<u64> {
@@ -23,40 +23,6 @@ pub fn counted(text: &str) -> Option<(u64, &str)> {
     Some((count, rest.strip_prefix(' ')?))
 }
 
-/// A list such as `1 failed, 2 passed`, every item of which is a number and a label.
-#[derive(Clone, Copy)]
-pub struct CountList<'a> {
-    text: &'a str,
-    separator: &'static str,
-}
-
-impl<'a> CountList<'a> {
-    pub fn parse(text: &'a str, separator: &'static str) -> Option<Self> {
-        let mut items = text.split(separator);
-        items.all(|item| counted(item).is_some()).then_some(Self { text, separator })
-    }
-
-    /// Whether any of `labels` is listed, even with a count of zero.
-    pub fn has(self, labels: &[&str]) -> bool {
-        self.items().any(|(_, label)| labels.contains(&label))
-    }
-
-    pub fn sum(self, labels: &[&str]) -> u64 {
-        self.items().filter(|(_, label)| labels.contains(label)).fold(0, |sum, (count, _)| sum.saturating_add(count))
-    }
-
-    fn items(self) -> impl Iterator<Item = (u64, &'a str)> {
-        self.text.split(self.separator).filter_map(counted)
-    }
-}
-
-/// Whether `text` is like `0.012s`.
-pub fn is_seconds(text: &str) -> bool {
-    text.strip_suffix('s')
-        .and_then(|value| value.split_once('.'))
-        .is_some_and(|(whole, fraction)| number(whole).and(number(fraction)).is_some())
-}
-
 /// Whether trimmed `text` is part of a source excerpt: `> 4 | code`, `4: code` or `| ^`.
 pub fn is_excerpt(text: &str) -> bool {
     let text = text.trim_start_matches(['>', ' ']);
@@ -64,10 +30,4 @@ pub fn is_excerpt(text: &str) -> bool {
         Some((_, rest)) => rest.starts_with(':') || rest.trim_start().starts_with('|'),
         None => text.starts_with('|'),
     }
-}
-
-/// The title in a line such as `==== title ====`.
-pub fn banner(line: &str, rule: char) -> Option<&str> {
-    let inner = line.strip_prefix(rule)?.strip_suffix(rule)?;
-    inner.trim_matches(rule).strip_prefix(' ')?.strip_suffix(' ')
 }

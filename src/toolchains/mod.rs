@@ -6,10 +6,12 @@
 mod family;
 mod identity;
 mod managers;
+mod ranges;
 mod wishes;
 
 use std::path::{Path, PathBuf};
 
+use self::wishes::Wish;
 pub use self::{
     family::{FAMILIES, Family, matching},
     identity::sha256,
@@ -34,6 +36,13 @@ pub struct Program {
     pub path: PathBuf,
     /// Whether the operator installed it, so that it may be asked for its version.
     pub installed: bool,
+}
+
+/// A version that a project asks for and does not get.
+pub struct Unmet {
+    /// From the root of the repository.
+    pub file: String,
+    pub what: String,
 }
 
 impl Finder<'_> {
@@ -65,16 +74,29 @@ impl Finder<'_> {
         Some(Program { installed, ..found })
     }
 
-    /// What the project asks of this family, if no such version is installed.
-    pub fn unmet_wish(&self, family: &Family) -> Result<Option<String>> {
-        let Some(wish) = wishes::of(family, self.project)? else { return Ok(None) };
-        let unmet = self.granting(family, &wish.version)?.is_none();
-        Ok(unmet.then(|| {
-            format!(
-                "{} asks for {} {}, which is not installed; the default is used",
-                wish.file, family.name, wish.version
-            )
-        }))
+    /// What the project asks of this toolchain's version, and does not get.
+    pub fn unmet_wishes(&self, toolchain: &Toolchain) -> Result<Vec<Unmet>> {
+        let family = Family::of(&toolchain.name).filter(|family| Family::stands_for(&toolchain.name, family.leader()));
+        let Some((family, version)) = family.zip(toolchain.version.as_ref()) else { return Ok(Vec::new()) };
+        let unmet = |Wish { file, version: wanted }| {
+            let what = format!(
+                "{file} asks for {} {wanted}, which is not what the checks get: that is {version}",
+                family.name
+            );
+            Unmet { file, what }
+        };
+        let mut found = Vec::new();
+        if let Some(wish) = wishes::of(family, self.project)? {
+            let granted = self.granting(family, &wish.version)?;
+            let is_granted = granted.is_some_and(|program| program.path == Path::new(&toolchain.path));
+            let is_stable = wish.version == "stable" && !version.contains('-');
+            found.extend(
+                (!is_granted && !is_stable && !managers::satisfies(version, &wish.version)).then(|| unmet(wish)),
+            );
+        }
+        let range = wishes::range_of(family, self.project);
+        found.extend(range.filter(|range| ranges::allows(&range.version, version) == Some(false)).map(unmet));
+        Ok(found)
     }
 
     pub fn identify(&self, program: &Program) -> Result<Toolchain> {

@@ -4,7 +4,8 @@ use super::Family;
 use crate::{ecosystems::Project, model::error::Result};
 
 pub struct Wish {
-    pub file: &'static str,
+    /// From the root of the repository.
+    pub file: String,
     pub version: String,
 }
 
@@ -41,9 +42,44 @@ pub fn of(family: &Family, project: &Project) -> Result<Option<Wish>> {
             if let Some(version) =
                 version.filter(plain).filter(|version| !["system", "node", "lts", "latest"].contains(version))
             {
-                return Ok(Some(Wish { file, version: version.strip_prefix('v').unwrap_or(version).to_owned() }));
+                let version = version.strip_prefix('v').unwrap_or(version).to_owned();
+                return Ok(Some(Wish { file: folder.path_of(file), version }));
             }
         }
     }
     Ok(None)
+}
+
+/// The range of versions that the nearest manifest says the project works with.
+pub fn range_of(family: &Family, project: &Project) -> Option<Wish> {
+    let folder = project.nearest(family.manifests)?;
+    let wish = |file: &str, range: &str| Wish { file: folder.path_of(file), version: format!("{range:.80}") };
+    let after = |file: &str, key: &str| {
+        let text = folder.glance(file);
+        let (_, rest) = text.split_once(key)?;
+        let value = rest.lines().next()?.trim_start_matches([' ', '=']).strip_prefix(['"', '\'']);
+        let value =
+            value.map_or_else(|| rest.lines().next()?.trim().strip_prefix('='), |it| it.split(['"', '\'']).next())?;
+        Some(wish(file, value.trim()))
+    };
+    match family.name {
+        "python" => {
+            let manifest: toml::Value = folder.toml("pyproject.toml").ok()?.unwrap_or(toml::Table::new().into());
+            let at = |path: &str| path.split('.').try_fold(&manifest, |value, key| value.get(key))?.as_str();
+            let range = at("project.requires-python").or_else(|| at("tool.poetry.dependencies.python"));
+            let in_setup = || ["setup.cfg", "setup.py"].into_iter().find_map(|file| after(file, "python_requires"));
+            range.map(|range| wish("pyproject.toml", range)).or_else(in_setup)
+        }
+        "node" => {
+            let manifest: serde_json::Value = folder.json("package.json").ok()??;
+            Some(wish("package.json", manifest["engines"]["node"].as_str()?))
+        }
+        // Go would download a newer one that this line names.
+        "go" => {
+            let text = folder.glance("go.mod");
+            let version = text.lines().find_map(|line| line.strip_prefix("toolchain go"))?;
+            Some(wish("go.mod", &format!(">={}", version.split_whitespace().next()?)))
+        }
+        _ => None,
+    }
 }

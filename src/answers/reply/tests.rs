@@ -1,21 +1,22 @@
 //! What the test tools reported: counts, single tests and coverage.
 
 use super::{
-    Question, Quote, Reply,
+    Question, Reply,
     checks::{account, ending},
 };
 use crate::{
     answers::{
-        listed::{self, Fate, Listed, Mark},
+        listed::{self, Fate},
         question::Concept,
         record::{Checked, Record},
         wording,
     },
-    model::json::word,
+    model::{json::word, test_results::TestOutcome},
 };
 
-const LINES_QUOTED: usize = 20;
-const VERBOSE: &str = "A receipt names only failing tests; a verbose run (such as -v) lists the others in its output.";
+const TESTS_NAMED: usize = 20;
+const NOT_LISTED: &str =
+    "A receipt names only failing tests; the others are known from a list that is kept with the logs.";
 
 pub fn counts<'a>(_: &'a Record, question: &Question, checks: Vec<Checked<'a>>) -> Reply<'a> {
     let counted = checks.iter().any(|check| check.result.tests.is_some());
@@ -29,32 +30,33 @@ pub fn counts<'a>(_: &'a Record, question: &Question, checks: Vec<Checked<'a>>) 
     for check in ordered {
         lines.extend(account(check));
         if counted && check.started() && check.result.tests.is_none() {
-            lines.push("  No test results were recognised in its output.".to_owned());
+            lines.push("  No test runner reported to it.".to_owned());
         }
     }
     Reply::new(lines, checks).only_if(known, "No test results were recognised, so it does not show that any test ran.")
 }
 
 pub fn names<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<'a>>) -> Reply<'a> {
-    let marks = [(Concept::Pass, Mark::Passed), (Concept::Skip, Mark::Skipped)];
-    let wanted = marks.into_iter().find(|(concept, _)| question.has(*concept)).map(|(_, mark)| mark);
-    let mut reply = Reply::new(Vec::new(), checks.clone());
+    let asked = [(Concept::Pass, TestOutcome::Passed), (Concept::Skip, TestOutcome::Skipped)];
+    let wanted = asked.into_iter().find(|(concept, _)| question.has(*concept)).map(|(_, outcome)| outcome);
+    let (mut reply, mut any) = (Reply::new(Vec::new(), checks.clone()), false);
     for check in checks.iter().copied() {
-        let mut lines = listed::listed(record, check);
-        lines.retain(|line| wanted.is_none_or(|wanted| line.mark == wanted));
         reply.lines.push(ending(check));
-        if lines.len() > LINES_QUOTED {
-            reply.lines.push(format!("  Only the first {LINES_QUOTED} that its output lists are quoted."));
+        let mut tests = record.tests(check.result).filter(|test| wanted.is_none_or(|wanted| test.outcome == wanted));
+        for test in tests.by_ref().take(TESTS_NAMED) {
+            reply.lines.push(format!("  {}: {}", word(&test.outcome), test.id));
+            any = true;
         }
-        reply.quotes.extend(quotes(check, &lines));
+        if tests.next().is_some() {
+            reply.lines.push(format!("  These are the first {TESTS_NAMED}; `countersign tests` lists them all."));
+        }
     }
     let no_skips = |check: &Checked<'_>| check.result.tests.as_ref().is_some_and(|tests| tests.skipped == 0);
-    if wanted == Some(Mark::Skipped) && checks.iter().all(no_skips) {
+    if wanted == Some(TestOutcome::Skipped) && checks.iter().all(no_skips) {
         reply.lines.insert(0, "No test was reported as skipped.".to_owned());
         return reply;
     }
-    let any = !reply.quotes.is_empty();
-    reply.only_if(any, VERBOSE)
+    reply.only_if(any, NOT_LISTED)
 }
 
 pub fn one<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<'a>>) -> Reply<'a> {
@@ -69,10 +71,9 @@ pub fn one<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<'a>>
                     .map(|test| format!("In the check {name}, this failed: {}", wording::failure(test)));
                 reply.lines.splice(0..0, failed);
             }
-            Fate::Listed(mark, lines) => {
-                reply.lines.push(format!("The output of the check {name} lists the test {wanted} as {}.", word(&mark)));
+            Fate::Listed(outcome) => {
+                reply.lines.push(format!("The check {name} lists the test {wanted} as {}.", word(&outcome)));
                 reply.lines.extend(check.went_wrong().then(|| ending(check)));
-                reply.quotes.extend(quotes(check, &lines));
             }
             Fate::Unlisted => continue,
             Fate::Doubtful(why) => doubt = Some(format!("The check {name} lists {wanted}, but {why}.")),
@@ -81,22 +82,11 @@ pub fn one<'a>(record: &'a Record, question: &Question, checks: Vec<Checked<'a>>
     }
     match doubt {
         Some(doubt) => Reply { cited: reply.cited, ..Reply::not_shown(doubt) },
-        None if reply.lines.is_empty() => Reply::not_shown(format!(
-            "No check, failure or kept output is of a test named \"{wanted:.200}\". {VERBOSE}"
-        )),
+        None if reply.lines.is_empty() => {
+            Reply::not_shown(format!("No check, failure or listed test is named \"{wanted:.200}\". {NOT_LISTED}"))
+        }
         None => reply,
     }
-}
-
-fn quotes(check: Checked<'_>, lines: &[Listed]) -> Vec<Quote> {
-    let quote = |same: &[Listed]| {
-        let lines: Vec<String> = same.iter().map(|listed| listed.line.clone()).collect();
-        same.first().map(|first| Quote::new(check, first.stream, &first.sha256, &lines))
-    };
-    lines[..lines.len().min(LINES_QUOTED)]
-        .chunk_by(|left, right| left.sha256 == right.sha256)
-        .filter_map(quote)
-        .collect()
 }
 
 pub fn coverage<'a>(_: &'a Record, question: &Question, checks: Vec<Checked<'a>>) -> Reply<'a> {

@@ -66,7 +66,7 @@ impl Reach {
 
     /// The check for the tests that are reached, if there are any, and the test files that it leaves out.
     pub fn narrow(&self, check: &Proposal, project: &Project) -> Result<(Option<Proposal>, Vec<&str>), String> {
-        if !check.setup.is_empty() || !check.services.is_empty() {
+        if !check.setup.is_empty() || !check.installing.is_empty() || !check.services.is_empty() {
             return Err("its set-up or services may use any file".to_owned());
         }
         let folder = project.enter(&check.cwd).ok_or("its folder is not in the commit")?;

@@ -59,16 +59,17 @@ pub trait Runner {
 type Open = fn(&Project, &[&str]) -> Result<Box<dyn Runner>, String>;
 
 pub fn knows(check: &Proposal) -> bool {
-    program(&check.argv).is_some()
+    program(check.closing_runner.as_ref().unwrap_or(&check.argv)).is_some()
 }
 
 /// The runner, and the check to which its targets can be added.
 pub fn of(check: &Proposal, folder: &Project) -> Result<(Box<dyn Runner>, Proposal), String> {
-    let (open, length) = program(&check.argv).ok_or("countersign does not know how to narrow its command")?;
+    let command = check.closing_runner.as_ref().unwrap_or(&check.argv);
+    let (open, length) = program(command).ok_or("countersign does not know how to narrow its command")?;
     if let Some(name) = OPTION_VARIABLES.iter().find(|name| check.env.contains_key(**name)) {
         return Err(format!("{name} may choose or load other files"));
     }
-    let (program, words) = check.argv.split_at(length);
+    let (program, words) = command.split_at(length);
     let is_plain = |word: &&str| {
         (*word == "-s" && program[length - 1].contains("pytest"))
             || PLAIN_OPTIONS.split_whitespace().any(|known| known == *word)
@@ -76,7 +77,11 @@ pub fn of(check: &Proposal, folder: &Project) -> Result<(Box<dyn Runner>, Propos
     };
     let (options, rest): (Vec<&str>, Vec<&str>) = words.iter().map(String::as_str).partition(is_plain);
     let runner = open(folder, &rest)?;
-    let argv = program.iter().cloned().chain(options.into_iter().map(str::to_owned)).collect();
+    let argv = match &check.closing_runner {
+        // Only npm would take further words for its own.
+        Some(_) => check.argv.iter().cloned().chain((check.argv[0] == "npm").then(|| "--".to_owned())).collect(),
+        None => program.iter().cloned().chain(options.into_iter().map(str::to_owned)).collect(),
+    };
     let mut bare = Proposal { argv, ..check.clone() };
     runner.prepare(&mut bare);
     Ok((runner, bare))

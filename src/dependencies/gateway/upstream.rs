@@ -68,7 +68,7 @@ impl Reply {
 }
 
 impl Upstream {
-    pub fn new(Registries { list, proxy, certificates }: Registries, guard: Option<Guard>) -> Result<Self> {
+    pub fn new(Registries { list, proxy, certificates, .. }: Registries, guard: Option<Guard>) -> Result<Self> {
         let mut roots = crate::outbound::system_roots();
         for pem in certificates.iter().filter_map(|file| files::read_bounded(file, 8 * MIB).ok()) {
             roots.extend(

@@ -57,6 +57,7 @@ pub fn registries(tools: &Tools<'_>) -> Result<Registries, String> {
         }
     };
     Ok(Registries {
+        private: Vec::new(),
         list: vec![registry],
         proxy: setting(&["http", "proxy"]),
         certificates: setting(&["http", "cainfo"]).map(Into::into).into_iter().collect(),

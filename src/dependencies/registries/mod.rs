@@ -16,14 +16,17 @@ use serde::Deserialize;
 use url::Url;
 
 use crate::{
+    ecosystems::OtherIndex,
     model::{
         dependencies::Ecosystem,
         error::{Code, Error, Result},
         ids::Sha256,
-        plan::Toolchain,
+        plan::{Blocked, Toolchain},
     },
     programs::{Running, SYSTEM_PATH, settings_text},
 };
+
+const PUBLIC_REGISTRIES: [&str; 4] = ["pypi.org", "pypi.python.org", "registry.npmjs.org", "registry.yarnpkg.com"];
 
 #[derive(Default)]
 pub struct Registries {
@@ -32,6 +35,8 @@ pub struct Registries {
     pub proxy: Option<String>,
     /// Trusted beside the system's roots.
     pub certificates: Vec<PathBuf>,
+    /// Patterns of the Go modules that no proxy may be asked for.
+    pub private: Vec<String>,
 }
 
 pub struct Registry {
@@ -79,6 +84,57 @@ impl Registries {
             )
         };
         self.list.iter().map(name).collect()
+    }
+}
+
+impl Registries {
+    /// Why asking these would fetch a package by its name from where the project does not take it.
+    /// `go_modules` are the texts of a project's `go.mod` files.
+    pub fn would_confuse<'a>(
+        &self,
+        named: &[OtherIndex],
+        go_modules: impl Iterator<Item = &'a str>,
+    ) -> Option<Blocked> {
+        let required = go_modules.flat_map(str::lines).filter(|line| !line.starts_with("module"));
+        let mut required = required.flat_map(str::split_whitespace).map(|word| word.trim_matches('"'));
+        if let Some(module) = required.find(|module| self.is_private(module)) {
+            return Some(Blocked {
+                reason: format!("GOPRIVATE or GONOPROXY keeps the module {module:.200} from every proxy"),
+                fix: "Commit it with `go mod vendor`, or set GONOPROXY=none if your own proxy serves it.".to_owned(),
+            });
+        }
+        let index = named.iter().find(|index| !self.serves_alike(index))?;
+        let host = Url::parse(&index.address).ok().and_then(|url| Some(url.host_str()?.to_owned()));
+        let place = host.unwrap_or_else(|| "a place of its own".to_owned());
+        let only = if index.is_exclusive && index.scope.is_none() { "the only one" } else { "one" };
+        Some(Blocked {
+            reason: format!(
+                "{} takes packages from {place:.200}, and no other registry may stand in for that",
+                index.from
+            ),
+            fix: format!("Make that registry {only} in your package manager's own settings, and plan again."),
+        })
+    }
+
+    fn serves_alike(&self, index: &OtherIndex) -> bool {
+        let Ok(Registry { url, .. }) = Registry::at(&index.address) else { return false };
+        // The user's own registry stands for the public one.
+        if url.host_str().is_some_and(|host| PUBLIC_REGISTRIES.contains(&host)) {
+            return true;
+        }
+        let in_scope = |scope| self.list.iter().filter(move |registry| registry.scope.as_ref() == scope);
+        let has_its_own = index.scope.is_some() && in_scope(index.scope.as_ref()).next().is_some();
+        let mut asked = in_scope(index.scope.as_ref().filter(|_| has_its_own)).map(|registry| &registry.url);
+        if index.is_exclusive { asked.all(|known| *known == url) } else { asked.any(|known| *known == url) }
+    }
+
+    /// A pattern matches the first names of a module's path.
+    fn is_private(&self, module: &str) -> bool {
+        self.private.iter().any(|pattern| {
+            let pattern = pattern.trim_end_matches('/');
+            let start: Vec<&str> = module.split('/').take(pattern.split('/').count()).collect();
+            start[0].contains('.') && glob::Pattern::new(pattern).is_ok_and(|it| it.matches(&start.join("/")))
+        })
     }
 }
 
@@ -136,17 +192,23 @@ fn pip(tools: &Tools<'_>) -> Result<Registries, String> {
         list: indexes.iter().map(|index| Registry::at(index)).collect::<Result<_, _>>()?,
         proxy,
         certificates,
+        ..Registries::default()
     })
 }
 
 /// `direct` would mean any host that a module's path names.
 fn go(tools: &Tools<'_>) -> Result<Registries, String> {
-    let reported = answer(tools.command("go")?.args(["env", "GOPROXY"]).env("GOTOOLCHAIN", "local"))?;
-    let proxies = reported.trim().split([',', '|']).filter(|proxy| !["direct", "off", ""].contains(proxy));
+    let reported = answer(tools.command("go")?.args(["env", "GOPROXY", "GONOPROXY"]).env("GOTOOLCHAIN", "local"))?;
+    // GONOPROXY is GOPRIVATE unless it is set.
+    let (proxies, private) = reported.split_once('\n').unwrap_or((&reported, ""));
+    let private =
+        private.trim().split(',').filter(|pattern| !["", "none"].contains(pattern)).map(str::to_owned).collect();
+    let proxies = proxies.trim().split([',', '|']).filter(|proxy| !["direct", "off", ""].contains(proxy));
     let addresses =
         proxies.map(|proxy| if proxy.contains("://") { proxy.to_owned() } else { format!("https://{proxy}") });
     Ok(Registries {
         list: addresses.map(|address| Registry::at(&address)).collect::<Result<_, _>>()?,
+        private,
         ..Registries::default()
     })
 }

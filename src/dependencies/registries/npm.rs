@@ -50,7 +50,7 @@ pub fn registries(tools: &Tools<'_>) -> Result<Registries, String> {
         .into_iter()
         .chain(env::var_os("NODE_EXTRA_CA_CERTS").map(Into::into))
         .collect();
-    Ok(Registries { list, proxy, certificates })
+    Ok(Registries { list, proxy, certificates, ..Registries::default() })
 }
 
 /// Under `//host/path/:`, from the longest path to the shortest.

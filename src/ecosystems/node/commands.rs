@@ -2,7 +2,7 @@
 
 use super::{
     imports::uses_packages,
-    steps,
+    scripts,
     workspace::{Package, Workspace},
 };
 use crate::{
@@ -20,7 +20,6 @@ const RENAMED: [(&str, &str); 6] = [
     ("run-s", "npm-run-all"),
     ("tsc", "typescript"),
 ];
-const MAX_SHOWN_SCRIPTS: usize = 32;
 
 pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) -> Result<Option<Need>> {
     let Some((program, folder)) = command.argv.first().zip(project.nearest(&["package.json"])) else { return Ok(None) };
@@ -33,9 +32,10 @@ pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) 
     let found = Package::read(&folder).and_then(|package| {
         let Some(package) = package else { return Ok(None) };
         let workspace = Workspace::around(&package)?;
-        let needed = if let Some(scripts) = steps::called(&package, command.argv) {
-            let mut steps = scripts.iter().flat_map(|script| steps::of(&package, script));
-            program != "npm" || steps.any(|step| uses_packages(&workspace, &package, &step.command))
+        let called = scripts::reached(&package, &command.argv.join(" "));
+        let needed = if !called.is_empty() {
+            let mut commands = scripts::commands(&package, &called).into_iter();
+            program != "npm" && program != "node" || commands.any(|it| uses_packages(&workspace, &package, it))
         } else if program == "node" {
             uses_packages(&workspace, &package, &shell::joined(command.argv))
         } else {
@@ -59,26 +59,7 @@ pub fn explain(project: &Project, argv: &[String]) -> Vec<Script> {
     let named = argv.windows(2).find(|pair| ["--prefix", "--dir", "--cwd", "-C"].contains(&pair[0].as_str()));
     let folder = named.and_then(|pair| project.enter(&pair[1])).or_else(|| project.nearest(&["package.json"]));
     let Some(package) = folder.and_then(|folder| Package::read(&folder).ok()?) else { return Vec::new() };
-    let (mut names, mut texts) = (Vec::new(), vec![argv.join(" ")]);
-    while let Some(text) = texts.pop().filter(|_| names.len() < MAX_SHOWN_SCRIPTS) {
-        for command in text.split(['&', '|', ';']) {
-            let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
-            let arguments = words
-                .skip_while(|word| !["npm", "pnpm", "yarn", "run-s", "run-p", "npm-run-all", "--run"].contains(word));
-            for name in arguments
-                .skip(1)
-                .map(|word| if word == "t" { "test" } else { word })
-                .filter(|name| package.script(name).is_some())
-            {
-                for name in steps::hooked(name) {
-                    if let Some(script) = package.script(&name).filter(|_| !names.contains(&name)) {
-                        texts.push(script.to_owned());
-                        names.push(name);
-                    }
-                }
-            }
-        }
-    }
+    let names = scripts::reached(&package, &argv.join(" "));
     let manifest = package.folder.path_of("package.json");
     names
         .iter()

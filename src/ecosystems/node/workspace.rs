@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::manager;
+use super::{installing, manager};
 use crate::{
     ecosystems::{Findings, Need, NodeManager, NodeNeed, Project, yaml},
     model::error::Result,
@@ -96,23 +96,33 @@ impl Workspace {
         [&self.root].into_iter().chain(&self.members)
     }
 
-    /// None when no package lists a dependency and there is no member to link.
+    /// None when there is nothing to install: no dependency, no member to link, and no manager but npm.
     pub fn need(&self, findings: &mut Findings) -> Option<Need> {
         let listed = || self.packages().flat_map(|package| package.dependencies().map(move |listed| (package, listed)));
         let foreign = listed().filter(|(package, (_, spec))| is_foreign(&package.folder, spec));
-        findings.foreign("Node", &foreign.map(|(_, (name, spec))| format!("{name} @ {spec}")).collect::<Vec<_>>());
-        (listed().next().is_some() || !self.members.is_empty()).then(|| {
+        let foreign: Vec<String> = foreign.map(|(_, (name, spec))| format!("{name} @ {spec}")).collect();
+        findings.foreign("Node", &self.root.folder.path_of("package.json"), &foreign);
+        installing::note_patches(self, findings);
+        (listed().next().is_some() || !self.members.is_empty() || self.manager != NodeManager::Npm).then(|| {
             Need::Node(NodeNeed {
                 folder: self.root.folder.path_of("."),
                 members: self.members.iter().map(|member| member.folder.path_of(".")).collect(),
                 manager: self.manager,
                 manager_version: self.manager_version.clone(),
+                other_indexes: installing::other_registries(self),
             })
         })
     }
 
-    /// The members that `packages` depend on, however indirectly, each after those that it depends on.
-    pub fn siblings<'a>(&'a self, packages: impl Iterator<Item = &'a Package>) -> Vec<&'a Package> {
+    pub fn member_named(&self, name: &str) -> Option<&Package> {
+        self.members.iter().find(|member| member.manifest.name.as_deref() == Some(name))
+    }
+
+    /// The members that a package depends on, however indirectly, each after those that it depends on.
+    /// For the root, those that any package depends on.
+    pub fn siblings_of(&self, package: &Package) -> Vec<&Package> {
+        let is_the_root = package.folder == self.root.folder;
+        let packages = self.packages().filter(|known| is_the_root || known.folder == package.folder);
         let index: BTreeMap<&str, &Package> =
             self.members.iter().filter_map(|member| Some((member.manifest.name.as_deref()?, member))).collect();
         let mut unread: Vec<(&str, bool)> =
@@ -127,6 +137,7 @@ impl Workspace {
                 unread.extend(member.dependencies().map(|(name, _)| (name, false)));
             }
         }
+        ordered.retain(|sibling| sibling.folder != package.folder);
         ordered
     }
 }

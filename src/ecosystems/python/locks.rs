@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use toml::{Table, Value};
 
 use super::{
+    indexes,
     package::strings,
     requirements::{Entry, name, sha256},
 };
@@ -21,6 +22,7 @@ pub struct Lock {
     pins: Vec<Pin>,
     /// No registry package had to be left unpinned.
     whole: bool,
+    table: Table,
 }
 
 pub fn read(project: &Project) -> Result<Option<Lock>> {
@@ -38,7 +40,7 @@ pub fn read(project: &Project) -> Result<Option<Lock>> {
             versions.entry(name(known)).or_default().insert(version, package);
         }
     }
-    let mut lock = Lock { path: folder.path_of(file), pins: Vec::new(), whole: true };
+    let mut lock = Lock { path: folder.path_of(file), pins: Vec::new(), whole: true, table: Table::new() };
     for (known, packages) in &versions {
         let pins = packages.iter().map(|(version, package)| {
             let marker = if packages.len() > 1 { format!("; {}", marker(package)?) } else { String::new() };
@@ -52,12 +54,13 @@ pub fn read(project: &Project) -> Result<Option<Lock>> {
             None => lock.whole = false,
         }
     }
-    Ok(Some(lock))
+    Ok(Some(Lock { table, ..lock }))
 }
 
 impl Lock {
     /// The need counts as locked only if every requirement is then pinned.
     pub fn constrain(self, need: &mut PythonNeed) {
+        need.other_indexes.extend(indexes::of_lock(&self.table, &self.path, &need.requirements));
         let locked: Vec<String> = self.pins.iter().map(|pin| name(&pin.requirement)).collect();
         let pins_all = need.requirements.iter().all(|text| locked.contains(&name(text)));
         need.lockfile = (self.whole && pins_all).then_some(self.path);

@@ -1,5 +1,7 @@
-//! Python projects, tested with pytest or unittest.
+//! Python projects, tested with pytest, unittest or Django, by themselves or under tox, nox or Hatch.
 
+mod environments;
+mod indexes;
 mod ini;
 mod install;
 mod locks;
@@ -14,15 +16,19 @@ mod tox;
 
 use std::collections::BTreeSet;
 
-use self::{install::Install, suite::Suite, survey::Survey};
+use self::{environments::TestEnvironment, install::Install, suite::Suite, survey::Survey};
 pub use self::{
     requirements::name as requirement_name,
     suite::{PYTEST_SETTINGS, pytest_settings},
 };
 use super::{Command, Findings, Need, Project, Proposal, shell, some_of};
-use crate::model::error::Result;
+use crate::model::{
+    error::Result,
+    plan::{Gap, GapKind},
+};
 
-const MANIFESTS: [&str; 6] = ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini"];
+const MANIFESTS: [&str; 7] =
+    ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "tox.ini", "pytest.ini", "manage.py"];
 /// Programs and modules that come from the package of the same name.
 const TOOLS: [&str; 14] = [
     "bandit",
@@ -54,45 +60,83 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     }
     if tests.is_empty()
         && !["pyproject.toml", "tox.ini", "setup.cfg", "pytest.ini"].iter().any(|file| project.mentions(file, "pytest"))
+        && !project.mentions("tox.ini", "[testenv")
     {
         return Ok(());
     }
     let survey = Survey::read(project, suite)?;
-    let sources = source_folder(project);
-    let mut resolved = survey.resolve(&[], Install::IfRequired)?;
-    let mut check = match why_pytest(project, &survey, resolved.as_ref().is_some_and(|resolved| resolved.has("pytest")))
-    {
-        Some(from) => {
-            resolved = survey.resolve(&["pytest".to_owned()], Install::IfRequired)?;
-            let mut check = Proposal::detected("pytest", &["python3", "-m", "pytest"], from);
-            check.argv.extend(survey.tox.pytest_selection(project));
-            check
+    let environment = &survey.environment;
+    let has_pytest_anyway = survey.resolve(&[], Install::IfRequired)?.is_some_and(|resolved| resolved.has("pytest"));
+    let for_pytest = why_pytest(project, &survey, has_pytest_anyway);
+    // An environment that only calls a runner needs no tool, and may need no package at all.
+    let lone = environment.lone_runner().filter(|(_, arguments)| {
+        let chooses = |word: &String| word.starts_with("--doctest") || word == "-p";
+        for_pytest.is_none() && !arguments.iter().any(chooses) || !arguments.iter().any(|word| word.contains('{'))
+    });
+    let is_defined = !environment.commands.is_empty() || environment.is_shaped;
+    let tool = environment.runnable().filter(|_| is_defined && lone.is_none() && !environment.commands.is_empty());
+
+    let from_file = format!("the test environment in {}", project.path_of(environment.file));
+    let mut check = match (tool, lone, for_pytest) {
+        (Some(tool), ..) => {
+            let name = if environment.names("unittest") { "unittest" } else { "pytest" };
+            Proposal { argv: tool.argv.clone(), env: tool.env.clone(), ..Proposal::detected(name, &[], from_file) }
         }
-        None => match unittest(project, &survey.suite.for_unittest, findings) {
+        (_, Some(("pytest", arguments)), from) if from.is_some() || environment.names("--doctest") => {
+            runner_check("pytest", arguments, from.unwrap_or(from_file))
+        }
+        (_, _, Some(from)) => runner_check("pytest", &[], from),
+        (_, Some(("unittest", arguments)), None) if !arguments.iter().any(|word| word.contains('{')) => {
+            runner_check("unittest", arguments, from_file)
+        }
+        _ if project.mentions("manage.py", "django") => {
+            Proposal::detected("django", &["python3", "manage.py", "test"], "manage.py")
+        }
+        _ => match unittest(project, &survey.suite.for_unittest) {
             Some(check) => check,
             None => return Ok(()),
         },
     };
-    let installed = resolved
-        .as_ref()
-        .and_then(|resolved| resolved.need.own.first())
-        .is_some_and(|own| own.install && own.folder == project.path_of("."));
-    check.env.extend(sources.filter(|_| !installed).map(|folder| ("PYTHONPATH".to_owned(), folder.to_owned())));
+    note_dropped_steps(project, environment, is_defined && tool.is_none() && lone.is_none(), findings);
+
+    let is_called = |name: &&str| environment.commands.iter().flatten().any(|word| word.ends_with(name));
+    let mut tools: Vec<String> =
+        TOOLS.into_iter().filter(|_| tool.is_some()).filter(is_called).map(str::to_owned).collect();
+    tools.extend((check.name == "pytest" && tool.is_none()).then(|| "pytest".to_owned()));
+    let tool_entries = tool.map(|tool| tool.entries.clone()).unwrap_or_default();
+    tools.extend(tool_entries.iter().take(1).filter_map(|entry| entry.named()).map(requirements::name));
+    // Those tools test the package as it is installed, from any folder.
+    let mut resolved = survey.resolve(&tools, Install::always_if(!tool_entries.is_empty()))?;
+    resolved.iter_mut().try_for_each(|resolved| survey.add(resolved, tool_entries.clone()))?;
+    let own = resolved.as_ref().and_then(|resolved| resolved.need.own.first());
+    let installed = own.is_some_and(|own| own.install && own.folder == project.path_of("."));
+    if let Some(folder) = source_folder(project).filter(|_| !installed) {
+        check.env.entry("PYTHONPATH".to_owned()).or_insert_with(|| folder.to_owned());
+    }
     if let Some(resolved) = resolved {
         check.needs.extend(survey.finish(resolved, findings)?);
     }
-    let is_covered = |words: &&Vec<String>| {
-        words.iter().any(|word| {
-            ["pytest", "py.test", "unittest", "coverage", "install"].iter().any(|tool| word.ends_with(tool))
-        })
-    };
-    let others: Vec<String> =
-        survey.tox.commands.iter().filter(|words| !is_covered(words)).map(|words| words.join(" ")).collect();
-    if !others.is_empty() {
-        findings.cannot("tox", format!("tox also runs these, which are not planned: {}", some_of(&others)));
-    }
     findings.proposals.push(check);
     Ok(())
+}
+
+fn runner_check(runner: &str, arguments: &[String], from: String) -> Proposal {
+    let mut check = Proposal::detected(runner, &["python3", "-m", runner], from);
+    check.argv.extend_from_slice(arguments);
+    check
+}
+
+fn note_dropped_steps(project: &Project, environment: &TestEnvironment, is_replaced: bool, findings: &mut Findings) {
+    let path = project.path_of(environment.file);
+    let replaced =
+        is_replaced.then(|| format!("the test environment in {path} cannot be run as it is with no network"));
+    let others = (!environment.others.is_empty()).then(|| {
+        format!("these environments in {path} run tests too, and are not run: {}", some_of(&environment.others))
+    });
+    for what in replaced.into_iter().chain(others) {
+        findings.gap(Gap::new(GapKind::DroppedStep, &path, &what, "Declare the commands in countersign.toml"));
+        findings.cannot("tox", what);
+    }
 }
 
 pub fn needs(project: &Project, command: &Command<'_>, findings: &mut Findings) -> Result<Option<Need>> {
@@ -128,35 +172,31 @@ pub fn declared(project: &Project, findings: &mut Findings) -> Result<Option<Nee
 /// A suite that unittest runs whole, with nothing to fetch, stays with unittest even where its authors use pytest.
 fn why_pytest(project: &Project, survey: &Survey, fetched_anyway: bool) -> Option<String> {
     let Suite { for_pytest, for_unittest, .. } = &survey.suite;
-    let starts: BTreeSet<&str> = for_unittest.iter().map(|path| discovery_start(project, path)).collect();
+    let missed =
+        || for_unittest.iter().find(|path| Some(discovery_start(project, path)) != start(project, for_unittest));
     if let Some((file, _)) = &survey.pytest_settings {
         Some(format!("pytest's settings in {file}"))
     } else if let Some(first) = for_pytest.first() {
         Some(format!("pytest cases in {first}"))
+    } else if project.mentions("manage.py", "django") {
+        None
+    } else if let Some(missed) = missed() {
+        Some(format!("{missed}, which unittest would not discover"))
     } else {
-        let wanted = fetched_anyway || starts.len() > 1 && survey.declared("pytest").is_some();
-        (wanted && !starts.is_empty()).then(|| "pytest among the project's dependencies".to_owned())
+        (fetched_anyway && !for_unittest.is_empty()).then(|| "pytest among the project's dependencies".to_owned())
     }
 }
 
-fn unittest(project: &Project, tests: &[String], findings: &mut Findings) -> Option<Proposal> {
-    let first = tests.first()?;
+fn unittest(project: &Project, tests: &[String]) -> Option<Proposal> {
+    let start = start(project, tests)?;
+    let arguments = if start == "." { Vec::new() } else { shell::words(&["discover", "-s", start]) };
+    Some(runner_check("unittest", &arguments, format!("unittest cases in {}", tests.first()?)))
+}
+
+/// The usual folder from which unittest would discover some of these.
+fn start(project: &Project, tests: &[String]) -> Option<&'static str> {
     let starts: BTreeSet<&str> = tests.iter().map(|path| discovery_start(project, path)).collect();
-    let Some(start) = [".", "tests", "test", "src"].into_iter().find(|start| starts.contains(start)) else {
-        findings.cannot("unittest", format!("{first} is not in a usual place; name the command with --check"));
-        return None;
-    };
-    let missed: Vec<_> = tests.iter().filter(|path| discovery_start(project, path) != start).collect();
-    if !missed.is_empty() {
-        findings
-            .cannot("unittest", format!("discovery does not reach these, so they are not run: {}", some_of(&missed)));
-    }
-    let argv = ["python3", "-m", "unittest", "discover", "-s", start];
-    Some(Proposal::detected(
-        "unittest",
-        &argv[..if start == "." { 3 } else { 6 }],
-        format!("unittest cases in {first}"),
-    ))
+    [".", "tests", "test", "src"].into_iter().find(|start| starts.contains(start))
 }
 
 /// The folder that holds the project's packages, when that is not its root.

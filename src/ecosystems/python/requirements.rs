@@ -21,6 +21,8 @@ pub enum Entry {
     Group(String),
     /// What no registry can supply.
     Foreign(String),
+    /// A registry to search, and whether it is the only one.
+    Index(String, bool),
 }
 
 impl Entry {
@@ -32,6 +34,12 @@ impl Entry {
         };
         if line.is_empty() || line.starts_with('#') {
             return None;
+        }
+        if let Some(address) = option(["--index-url", "-i"]) {
+            return Some(Self::Index(address.to_owned(), true));
+        }
+        if let Some(address) = option(["--extra-index-url", "--find-links"]).or(option(["-f ", "-f="])) {
+            return Some(Self::Index(address.to_owned(), false));
         }
         if line.contains("://") && !line.contains("file://") {
             return Some(Self::Foreign(line.to_owned()));
@@ -66,6 +74,10 @@ impl Entry {
         let sha256: Vec<String> = options.split_whitespace().filter_map(sha256).collect();
         let requirement = text.trim().to_owned();
         Some(if sha256.is_empty() { Self::Named(requirement) } else { Self::Pinned(Pin { requirement, sha256 }) })
+    }
+
+    pub fn named(&self) -> Option<&str> {
+        if let Self::Named(requirement) = self { Some(requirement) } else { None }
     }
 
     pub fn all<S: AsRef<str>>(lines: impl IntoIterator<Item = S>) -> Vec<Self> {

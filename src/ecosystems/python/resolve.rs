@@ -3,11 +3,12 @@
 use std::{collections::BTreeSet, rc::Rc};
 
 use super::{
+    indexes,
     package::Package,
     requirements::{self, Entry, extras, name},
 };
 use crate::{
-    ecosystems::{OwnPackage, Pin, Project, PythonNeed},
+    ecosystems::{OtherIndex, OwnPackage, Pin, Project, PythonNeed},
     model::error::{Code, Error, Result},
 };
 
@@ -56,7 +57,10 @@ impl Resolved {
             Entry::Named(text) if !wanted(&name(&text)) || self.need.requirements.contains(&text) => {}
             Entry::Named(text) => match package.source_of(project, &text) {
                 Some(source) => more.push(source),
-                None => self.need.requirements.push(text),
+                None => {
+                    self.need.other_indexes.extend(indexes::of_requirement(project, &package.pyproject, &text));
+                    self.need.requirements.push(text);
+                }
             },
             Entry::Pinned(pin) => {
                 more.push(Entry::Named(pin.requirement.clone()));
@@ -68,6 +72,7 @@ impl Resolved {
                     match entry {
                         Entry::Named(requirement) => self.constrain(Pin { requirement, sha256: Vec::new() }),
                         Entry::Pinned(pin) => self.constrain(pin),
+                        index @ Entry::Index(..) => more.push(index),
                         _ => {}
                     }
                 }
@@ -80,6 +85,10 @@ impl Resolved {
                 Some(folder) => return self.sibling(folder, &extras),
                 None => self.foreign.push(path),
             },
+            Entry::Index(address, is_exclusive) => {
+                let from = format!("a list of requirements in {}", project.path_of("."));
+                self.need.other_indexes.push(OtherIndex { is_exclusive, ..OtherIndex::only(&address, from) });
+            }
             Entry::Foreign(text) if wanted(&name(&text)) => self.foreign.push(text),
             Entry::File(_) | Entry::Constraints(_) | Entry::Group(_) | Entry::Foreign(_) => {}
         }

@@ -117,7 +117,7 @@ fn literal(code: &str) -> Option<&str> {
 }
 
 /// Each string in `code`, with what follows it.
-fn literals(mut code: &str) -> Vec<(&str, &str)> {
+pub fn literals(mut code: &str) -> Vec<(&str, &str)> {
     let mut found = Vec::new();
     while let Some(start) = code.find(['"', '\'', '#']) {
         if code[start..].starts_with('#') {

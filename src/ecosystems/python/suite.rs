@@ -8,8 +8,12 @@ use super::{
     ini::Ini,
     package::{at, members, strings},
 };
-use crate::{ecosystems::Project, model::error::Result};
+use crate::{
+    ecosystems::{Project, suites},
+    model::error::Result,
+};
 
+const MAX_CLASSES: usize = 2000;
 const STANDARD_MODULES: &str = include_str!("standard_modules.txt");
 /// In the order in which pytest tries them. Those with its name count even if they are empty.
 pub const PYTEST_SETTINGS: [&str; 7] =
@@ -38,6 +42,7 @@ impl Suite {
         let is_workspace = project.mentions("pyproject.toml", "[tool.uv.workspace]");
         let parts = files.iter().flat_map(|path| path.trim_end_matches(".py").split('/'));
         let known: BTreeSet<&str> = parts.chain(STANDARD_MODULES.split_whitespace()).collect();
+        let mut tests = Vec::new();
         for path in files.iter().filter(|path| is_workspace || !nested.iter().any(|folder| path.starts_with(folder))) {
             let (folder, name) = path.rsplit_once('/').unwrap_or(("", path));
             let is_test = name.starts_with("test") || name.ends_with("_test.py") || name == "conftest.py";
@@ -45,15 +50,26 @@ impl Suite {
                 continue;
             }
             let text = project.glance(path);
-            // A package's own `testing.py` may offer pytest fixtures without holding a test.
-            let has_tests = text.contains("def test") || text.contains("TestCase");
-            if name == "conftest.py" || is_test && has_tests && (needs_pytest(&text) || !name.starts_with("test")) {
-                suite.for_pytest.push(path.clone());
-            } else if is_test && (has_tests || text.contains("unittest")) {
-                suite.for_unittest.push(path.clone());
-            }
+            tests.extend(is_test.then_some((path, name, suite.texts.len())));
             suite.imports.extend(imports(&text).filter(|module| !known.contains(module)).map(str::to_owned));
             suite.texts.push(text);
+        }
+        let classes: Vec<Class> = suite.texts.iter().flat_map(|text| classes_in(text)).take(MAX_CLASSES).collect();
+        let own = suites::own_files(project, |name| name.ends_with(".py"));
+        let has_others = tests.iter().any(|(path, ..)| own.binary_search(path).is_ok());
+        for (path, name, position) in tests {
+            let text = &suite.texts[position];
+            // A package's own `testing.py` may offer pytest fixtures without holding a test.
+            let has_tests = text.contains("def test") || text.contains("TestCase");
+            let is_an_example = has_others && own.binary_search(path).is_err();
+            if is_an_example {
+                continue;
+            }
+            if name == "conftest.py" || has_tests && (needs_pytest(text, &classes) || !name.starts_with("test")) {
+                suite.for_pytest.push(path.clone());
+            } else if has_tests || text.contains("unittest") {
+                suite.for_unittest.push(path.clone());
+            }
         }
         suite
     }
@@ -92,19 +108,48 @@ fn toml_settings(table: &Value) -> String {
     members(Some(table)).map(line).collect()
 }
 
-fn needs_pytest(text: &str) -> bool {
-    let starts = ["import pytest", "from pytest", "def test_", "async def test_"];
-    let plain_class = |line: &str| {
-        line.starts_with("class Test") && (line.contains("(object)") || !line.contains('(')) && !has_heir(text, line)
+/// Whether pytest would collect something here that unittest would not. `classes` are those of the whole suite.
+fn needs_pytest(text: &str, classes: &[Class]) -> bool {
+    let is_a_function = |line: &str| {
+        let name = line.trim_start_matches("async ").strip_prefix("def test");
+        name.is_some_and(|rest| {
+            rest.starts_with('_') && !rest.starts_with("_suite(")
+                || rest.ends_with("():") && !rest.starts_with("_suite(")
+        })
     };
-    text.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
-        || text.lines().filter(|line| line.starts_with("class Test")).take(200).any(plain_class)
+    let is_plain = |class: &Class| {
+        // One that a case inherits from is a mixin, whose tests run through that case.
+        let is_inherited = classes.iter().any(|heir| heir.bases.contains(&class.name) && is_a_case(heir, classes, 0));
+        class.name.starts_with("Test") && class.has_tests && !is_a_case(class, classes, 0) && !is_inherited
+    };
+    text.lines().any(|line| line.starts_with("import pytest") || line.starts_with("from pytest") || is_a_function(line))
+        || classes_in(text).iter().any(is_plain)
 }
 
-/// A plain class that another inherits from is a mixin, whose tests run through that one.
-fn has_heir(text: &str, class: &str) -> bool {
-    let name = class.trim_start_matches("class ").split([':', '(']).next().unwrap_or_default().trim();
-    text.contains("TestCase") && [",", ")"].iter().any(|after| text.contains(&format!("{name}{after}")))
+struct Class {
+    name: String,
+    /// Without their modules.
+    bases: Vec<String>,
+    has_tests: bool,
+}
+
+fn classes_in(text: &str) -> Vec<Class> {
+    let class = |code: &str| {
+        let (head, body) = code.split_once(':')?;
+        let mut names = head.split(['(', ')', ',']).map(str::trim).filter(|it| !it.is_empty() && !it.contains('='));
+        let name = names.next()?.to_owned();
+        let bases = names.filter_map(|base| base.rsplit('.').next()).filter(|base| *base != "object");
+        Some(Class { name, bases: bases.map(str::to_owned).collect(), has_tests: body.contains("def test") })
+    };
+    format!("\n{text}").split("\nclass ").skip(1).take(MAX_CLASSES).filter_map(class).collect()
+}
+
+/// A base that the suite does not define is taken to be a `TestCase`.
+fn is_a_case(class: &Class, classes: &[Class], depth: u8) -> bool {
+    class.bases.iter().any(|base| match classes.iter().find(|known| known.name == *base && *base != class.name) {
+        Some(known) if depth < 4 => is_a_case(known, classes, depth + 1),
+        _ => true,
+    })
 }
 
 fn imports(text: &str) -> impl Iterator<Item = &str> {

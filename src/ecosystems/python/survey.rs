@@ -3,17 +3,20 @@
 use std::rc::Rc;
 
 use super::{
+    environments::TestEnvironment,
     install::{self, Install},
     locks,
     package::{Lists, Package},
     requirements::{Entry, is_for_elsewhere, name},
     resolve::Resolved,
     suite::{Suite, pytest_settings},
-    tox::Tox,
 };
 use crate::{
     ecosystems::{Findings, Need, OwnPackage, Project},
-    model::error::Result,
+    model::{
+        error::Result,
+        plan::{Gap, GapKind},
+    },
 };
 
 const TEST_LISTS: [&str; 4] = ["test", "tests", "testing", "unit-tests"];
@@ -46,16 +49,16 @@ const PLUGINS: [(&str, &str); 7] = [
 pub struct Survey {
     owner: Rc<(Project, Package)>,
     pub suite: Suite,
-    pub tox: Tox,
+    pub environment: TestEnvironment,
     pub pytest_settings: Option<(&'static str, String)>,
 }
 
 impl Survey {
     pub fn read(project: &Project, suite: Suite) -> Result<Self> {
         let package = Package::read(project)?;
-        let tox = Tox::read(project, &package.pyproject)?;
+        let environment = TestEnvironment::read(project, &package)?;
         let pytest_settings = pytest_settings(project)?;
-        Ok(Self { owner: Rc::new((project.clone(), package)), suite, tox, pytest_settings })
+        Ok(Self { owner: Rc::new((project.clone(), package)), suite, environment, pytest_settings })
     }
 
     /// What a command needs that names these `tools`.
@@ -78,7 +81,7 @@ impl Survey {
         };
         let needed_anyway = is_needed(&resolved) || must_install || !tools.is_empty();
         if needed_anyway || !self.suite.imports.is_empty() {
-            let mut entries = [self.lists(&TEST_LISTS), self.tox.entries.clone()].concat();
+            let mut entries = [self.lists(&TEST_LISTS), self.environment.entries.clone()].concat();
             resolved.add(&self.owner, entries.clone(), |_| true)?;
             if entries.is_empty() || self.suite.imports.contains("pytest") && !resolved.has("pytest") {
                 entries = self.lists(&DEVELOPMENT_LISTS);
@@ -92,6 +95,7 @@ impl Survey {
         }
         let settings =
             self.pytest_settings.as_ref().map_or(String::new(), |(_, settings)| settings.replace("addopts=", " "));
+        let settings = format!("{settings} {} ", self.environment.commands.concat().join(" "));
         let plugins =
             PLUGINS.iter().filter(|(sign, _)| settings.contains(sign) && tools.iter().any(|tool| tool == "pytest"));
         for tool in tools.iter().map(String::as_str).chain(plugins.map(|(_, plugin)| *plugin)) {
@@ -116,7 +120,15 @@ impl Survey {
 
     pub fn finish(&self, resolved: Resolved, findings: &mut Findings) -> Result<Option<Need>> {
         let Resolved { mut need, foreign, .. } = resolved;
-        findings.foreign("Python", &foreign);
+        let (project, package) = &*self.owner;
+        let manifest = super::MANIFESTS.into_iter().find(|file| project.has(file)).unwrap_or(".");
+        findings.foreign("Python", &project.path_of(manifest), &foreign);
+        need.other_indexes.dedup();
+        if package.name.is_none() && project.mentions("setup.py", "ext_modules") {
+            let (path, remedy) = (project.path_of("setup.py"), "Give the package its name as a plain string");
+            let what = format!("the compiled modules of {path} are not built");
+            findings.gap(Gap::new(GapKind::CompiledModule, &path, &what, remedy));
+        }
         need.requirements.retain(|text| !need.own.iter().any(|own| own.name == name(text)));
         if need.requirements.is_empty() {
             return Ok(None);
@@ -125,6 +137,10 @@ impl Survey {
             lock.constrain(&mut need);
         }
         Ok(Some(Need::Python(need)))
+    }
+
+    pub fn add(&self, resolved: &mut Resolved, entries: Vec<Entry>) -> Result<()> {
+        resolved.add(&self.owner, entries, |_| true)
     }
 
     pub fn is_own(&self, package: &str) -> bool {

@@ -1,84 +1,124 @@
-//! tox's default environment: what it installs and runs. tox itself would need a network.
+//! tox's settings, read only to learn what its test environment installs and whether tox is needed to run it.
 
 use std::collections::BTreeSet;
 
 use toml::{Table, Value};
 
 use super::{
+    environments::{TestEnvironment, tox_call},
     ini::Ini,
-    package::{at, strings},
+    package::{at, members, strings},
     requirements::{Entry, name},
 };
-use crate::{ecosystems::Project, model::error::Result};
+use crate::{
+    ecosystems::{Project, kinds},
+    model::{error::Result, plan::CheckKind},
+};
 
 /// Backports for older versions must not make a project that needs no layer ask for one.
 const OLDEST_MINOR: u8 = 10;
 
-#[derive(Default)]
-pub struct Tox {
-    pub entries: Vec<Entry>,
-    pub commands: Vec<Vec<String>>,
+/// The name under which tox runs its base settings with the Python at hand.
+const BASE: &str = "py";
+const COMMANDS: [&str; 3] = ["commands_pre", "commands", "commands_post"];
+const SHAPING: [&str; 4] = ["set_env", "setenv", "change_dir", "changedir"];
+
+pub fn read(project: &Project, pyproject: &Table) -> Result<TestEnvironment> {
+    let own_file = project.toml::<Table>("tox.toml")?.map(Value::Table);
+    let in_pyproject = at(pyproject, "tool.tox").filter(|settings| settings.get("legacy_tox_ini").is_none());
+    if let Some(settings) = own_file.as_ref().or(in_pyproject).filter(|_| !project.has("tox.ini")) {
+        let file = if own_file.is_some() { "tox.toml" } else { "pyproject.toml" };
+        return Ok(TestEnvironment { file, ..from_toml(settings) });
+    }
+    let (file, ini) = match strings(at(pyproject, "tool.tox.legacy_tox_ini")).next() {
+        Some(text) => ("pyproject.toml", Ini::parse(text)),
+        None if project.has("tox.ini") => ("tox.ini", Ini::read(project, "tox.ini")?),
+        None => ("setup.cfg", Ini::read(project, "setup.cfg")?),
+    };
+    Ok(TestEnvironment { file, ..from_ini(&ini) })
 }
 
-impl Tox {
-    pub fn read(project: &Project, pyproject: &Table) -> Result<Self> {
-        let own_file = project.toml::<Table>("tox.toml")?.unwrap_or_default();
-        if let Some(base) = own_file.get("env_run_base").or(at(pyproject, "tool.tox.env_run_base")) {
-            let commands = base.get("commands").and_then(Value::as_array).into_iter().flatten();
-            let commands = commands.map(|words| strings(Some(words)).map(str::to_owned).collect()).collect();
-            return Ok(Self::of(|key| strings(base.get(key)).map(from_root).collect(), commands));
+fn from_toml(settings: &Value) -> TestEnvironment {
+    let environment = |name: &str| {
+        let own = settings.get("env").and_then(|environments| environments.get(name));
+        let setting = |key: &str| own.and_then(|own| own.get(key)).or_else(|| settings.get("env_run_base")?.get(key));
+        let is_plain = |word: &Value| {
+            word.is_str()
+                || word.get("replace").and_then(Value::as_str) == Some("posargs")
+                    && strings(word.get("default")).next().is_none()
+        };
+        let commands: Vec<&Value> = COMMANDS.iter().filter_map(|key| setting(key)?.as_array()).flatten().collect();
+        let words =
+            |command: &&Value| strings(Some(command)).map(default_arguments).filter(|it| !it.is_empty()).collect();
+        TestEnvironment {
+            entries: entries(|key| strings(setting(key)).map(from_root).collect()),
+            is_shaped: SHAPING.iter().any(|key| setting(key).is_some())
+                || !commands.iter().all(|command| command.as_array().is_some_and(|words| words.iter().all(is_plain))),
+            commands: commands.iter().map(words).collect(),
+            tool: Some(tox_call(name, Entry::all(strings(settings.get("requires"))))),
+            ..TestEnvironment::default()
         }
-        let ini = match strings(at(pyproject, "tool.tox.legacy_tox_ini")).next() {
-            Some(text) => Ini::parse(text),
-            None => Ini::read(project, "tox.ini")?,
+    };
+    let listed = |name: &&String| strings(settings.get("env_list")).any(|listed| listed == *name);
+    let with_commands = members(settings.get("env")).filter(|(_, own)| own.get("commands").is_some());
+    choose(with_commands.map(|(name, _)| name).filter(listed).cloned().collect(), environment)
+}
+
+fn from_ini(ini: &Ini) -> TestEnvironment {
+    let core = |key| [ini.lines("tox", key), ini.lines("tox:tox", key)].concat();
+    let environment = |name: &str| {
+        let written = |key: &str| match ini.lines(&format!("testenv:{name}"), key) {
+            [] => ini.lines("testenv", key),
+            own => own,
         };
         let lines = |key: &str| -> Vec<String> {
             // Each reference is followed once, so that they cannot multiply a list.
             let mut seen = BTreeSet::new();
-            let own = ini.lines("testenv", key).iter().filter(|line| !line.starts_with("{[") || seen.insert(*line));
-            let lines = own.flat_map(|line| referred(&ini, line));
+            let own = written(key).iter().filter(|line| !line.starts_with("{[") || seen.insert(*line));
             let held = |line: &String| match unconditional(line) {
                 Some(line) => Some(line.to_owned()),
                 None => for_some_pythons(line).filter(|_| key == "deps"),
             };
-            lines.filter_map(held).map(|line| from_root(&default_variables(&line))).collect()
+            let lines = own.flat_map(|line| referred(ini, line)).filter_map(held);
+            lines.map(|line| from_root(&default_variables(&line))).collect()
         };
-        let commands = lines("commands").join("\n").replace("\\\n", " ");
-        Ok(Self::of(lines, commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect()))
-    }
-
-    fn of(lines: impl Fn(&str) -> Vec<String>, commands: Vec<Vec<String>>) -> Self {
-        let names = |key| lines(key).iter().flat_map(|line| line.split(',')).map(name).collect::<Vec<_>>();
-        let mut entries = Entry::all(lines("deps").iter().filter(|line| !line.contains('{')));
-        entries.extend(names("dependency_groups").into_iter().map(Entry::Group));
-        entries.extend(names("extras").into_iter().map(|extra| Entry::Folder(".".to_owned(), vec![extra])));
-        Self { entries, commands }
-    }
-
-    /// The arguments of its pytest command that choose tests.
-    pub fn pytest_selection(&self, project: &Project) -> Vec<String> {
-        let mut calls = self.commands.iter().filter_map(|words| {
-            Some(&words[words.iter().position(|word| word.ends_with("pytest") || word == "py.test")? + 1..])
-        });
-        // Several calls share the tests out between them, and one call with no selection runs them all.
-        let (Some(arguments), None) = (calls.next(), calls.next()) else { return Vec::new() };
-        let (mut kept, mut words) = (Vec::new(), arguments.iter().peekable());
-        while let Some(word) = words.next() {
-            let takes_value = word.starts_with('-')
-                && !word.contains('=')
-                && !["-v", "-q", "-s", "-x", "-ra", "--verbose", "--strict", "--doctest-modules"]
-                    .iter()
-                    .any(|flag| word.starts_with(flag));
-            let value = words.next_if(|next| takes_value && !next.starts_with('-'));
-            let selects = ["-m", "-k"].contains(&word.as_str())
-                || ["--doctest", "--ignore", "--deselect"].iter().any(|option| word.starts_with(option))
-                || !word.starts_with('-') && project.has(word);
-            if selects && !word.contains('{') && value.is_none_or(|value| !value.contains('{')) {
-                kept.extend([word].into_iter().chain(value).cloned());
-            }
+        let commands = COMMANDS.map(lines).concat().join("\n").replace("\\\n", " ");
+        let has_variables = COMMANDS.iter().flat_map(|key| written(key)).any(|line| line.contains("{env:"));
+        TestEnvironment {
+            entries: entries(lines),
+            is_shaped: has_variables || SHAPING.iter().any(|key| !lines(key).is_empty()),
+            commands: commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect(),
+            tool: Some(tox_call(name, Entry::all(core("requires")))),
+            ..TestEnvironment::default()
         }
-        kept
-    }
+    };
+    let listed = [core("envlist"), core("env_list")].concat().join(",");
+    let has_commands = |name: &&str| !ini.lines(&format!("testenv:{name}"), "commands").is_empty();
+    let names: BTreeSet<&str> = listed.split(',').map(str::trim).filter(has_commands).collect();
+    choose(names.into_iter().map(str::to_owned).collect(), environment)
+}
+
+/// The base environment, or failing that the first of those which tox runs by default and which test.
+fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> TestEnvironment {
+    let is_for_a_version = |name: &str| name.trim_start_matches(['p', 'y']).starts_with(|c: char| c.is_ascii_digit());
+    let tests = |name: &String| {
+        let is_a_test = |words: &Vec<String>| kinds::of_command(&words.join(" ")) == CheckKind::Test;
+        environment(name).commands.iter().any(is_a_test)
+    };
+    let base = environment(BASE);
+    let same_again =
+        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
+    let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
+    let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
+    TestEnvironment { others, ..chosen }
+}
+
+fn entries(lines: impl Fn(&str) -> Vec<String>) -> Vec<Entry> {
+    let names = |key| lines(key).iter().flat_map(|line| line.split(',')).map(name).collect::<Vec<_>>();
+    let mut entries = Entry::all(lines("deps").iter().filter(|line| !line.contains('{')));
+    entries.extend(names("dependency_groups").into_iter().map(Entry::Group));
+    entries.extend(names("extras").into_iter().map(|extra| Entry::Folder(".".to_owned(), vec![extra])));
+    entries
 }
 
 /// The lines that `{[section]key}` stands for, or else the line itself.
@@ -114,7 +154,7 @@ fn for_some_pythons(line: &str) -> Option<String> {
 }
 
 /// A check gets none of the host's variables, so `{env:NAME:default}` is its default.
-fn default_variables(line: &str) -> String {
+pub fn default_variables(line: &str) -> String {
     let mut parts = line.split("{env:");
     let first = parts.next().unwrap_or_default().to_owned();
     parts.fold(first, |done, part| {
@@ -131,6 +171,7 @@ fn from_root(line: &str) -> String {
 }
 
 fn default_arguments(command: &str) -> String {
+    let command = command.strip_suffix(" []").unwrap_or(command);
     let Some((before, (default, after))) =
         command.split_once("{posargs").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
     else {

@@ -112,6 +112,7 @@ fn a_member_is_tested_after_its_siblings_are_built() {
         folder: ".".to_owned(),
         members: shell::words(&["p/app", "p/base", "p/lib"]),
         manager: NodeManager::Pnpm,
+        other_indexes: Vec::new(),
         manager_version: Some("9.1.0".to_owned()),
     });
     let from_the_member = within(&files, |project| detect(&project.enter("p/app").unwrap())).unwrap();

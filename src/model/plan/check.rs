@@ -26,6 +26,9 @@ pub struct Check {
     pub reports: Vec<Report>,
     /// Glob patterns, relative to `cwd`.
     pub artifacts: Vec<String>,
+    /// The test runner that its command is known to start. If that reports nothing, the check has not passed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runner: Option<String>,
     pub blocked: Option<Blocked>,
     /// Only where planning has changed its words, to name this machine's Python or to set up a layer.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -1,11 +1,17 @@
 //! What a run leaves out that may hide a failing test.
 
+use std::collections::{BTreeMap, BTreeSet};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::paths;
+use crate::model::{paths, units::counted};
+
+/// Past this many, files are named by their folders.
+const MAX_NAMED: usize = 20;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[schemars(rename = "RunGap")]
 pub struct Gap {
     pub kind: GapKind,
     /// What is left out, and the way to close or accept the gap.
@@ -26,6 +32,8 @@ pub enum GapKind {
     DroppedStep,
     /// A runner reached these tests, started none of them, and did not call them skipped.
     TestsNotStarted,
+    /// A package that no registry can supply, and without which tests may skip themselves.
+    Dependency,
     InstallScript,
     Patch,
     CompiledModule,
@@ -60,7 +68,73 @@ pub struct Gaps {
     pub out_of_scope: Vec<Gap>,
 }
 
+/// The languages whose runners say which files they took their tests from.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Language {
+    Python,
+    JavaScript,
+    Go,
+    Rust,
+}
+
+impl Language {
+    pub const ALL: [Self; 4] = [Self::Python, Self::JavaScript, Self::Go, Self::Rust];
+
+    pub fn of(path: &str) -> Option<Self> {
+        match paths::extension(path) {
+            "py" => Some(Self::Python),
+            "js" | "cjs" | "mjs" | "jsx" | "ts" | "cts" | "mts" | "tsx" => Some(Self::JavaScript),
+            "go" => Some(Self::Go),
+            "rs" => Some(Self::Rust),
+            _ => None,
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Python => "Python",
+            Self::JavaScript => "JavaScript",
+            Self::Go => "Go",
+            Self::Rust => "Rust",
+        }
+    }
+
+    /// Those that start its tests, without a version in their names.
+    pub fn programs(self) -> &'static [&'static str] {
+        match self {
+            Self::Python => &["python", "pytest", "py.test", "coverage", "tox", "nox", "nose", "trial"],
+            Self::JavaScript => {
+                &["node", "npm", "npx", "pnpm", "yarn", "jest", "vitest", "mocha", "ava", "tape", "nyc"]
+            }
+            Self::Go => &["go", "gotestsum"],
+            Self::Rust => &["cargo"],
+        }
+    }
+}
+
 impl Gap {
+    /// One gap for each test file that no runner came to, or for each folder of them where they are many.
+    pub fn of_test_files(files: &[&str]) -> Vec<Self> {
+        let mut groups: BTreeMap<&str, usize> = files.iter().map(|file| (*file, 1)).collect();
+        while groups.len() > MAX_NAMED {
+            let deepest = groups.keys().map(|path| path.matches('/').count()).max().unwrap_or(0);
+            for (path, count) in std::mem::take(&mut groups) {
+                let wider = if path.matches('/').count() == deepest { paths::folder(path) } else { path };
+                *groups.entry(wider).or_default() += count;
+            }
+        }
+        let named: BTreeSet<&str> = files.iter().copied().collect();
+        let gap = |(entry, count): (&str, usize)| {
+            let path = if paths::name(entry).starts_with('*') { paths::folder(entry) } else { entry };
+            let path = if path.is_empty() { "." } else { path };
+            let what =
+                if named.contains(entry) { path.to_owned() } else { format!("{} in {path}", counted(count, "file")) };
+            let remedy = "Have the project's test command run them";
+            Self::new(GapKind::TestFile, path, &format!("no runner came to the tests in {what}"), remedy)
+        };
+        groups.into_iter().map(gap).collect()
+    }
+
     /// `what` is left out, and `remedy` would close the gap.
     pub fn new(kind: GapKind, path: &str, what: &str, remedy: &str) -> Self {
         let reason = format!("{what}. {remedy}, or accept that with leave_out = [{path:?}] in countersign.toml");

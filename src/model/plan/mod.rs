@@ -42,7 +42,7 @@ pub struct Plan {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git_folder: Option<GitFolder>,
     pub profile: String,
-    /// Covers the profile, the system-call rules and the file-system rules.
+    /// Covers the profile, the system-call rules, the file-system rules and the test adapters.
     pub profile_sha256: Sha256,
     pub isolation: Isolation,
     pub limits: Limits,
@@ -52,7 +52,7 @@ pub struct Plan {
     pub toolchains: Vec<Toolchain>,
     pub dependencies: Vec<Dependencies>,
     pub checks: Vec<Check>,
-    /// What was seen and is not planned, though it hides no test.
+    /// What was seen and is not planned. What of it may hide a failing test is among the gaps too.
     pub unsupported: Vec<Unsupported>,
     #[serde(default)]
     pub scope: Scope,
@@ -61,6 +61,9 @@ pub struct Plan {
     pub leave_out: Vec<String>,
     #[serde(flatten)]
     pub gaps: Gaps,
+    /// Files that a runner must come to. `FOLDER/*.EXTENSION` stands for any one such file below that folder.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub test_files: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -5,8 +5,8 @@ use std::collections::HashMap;
 use roxmltree::{Document, Node};
 
 use crate::{
-    model::test_results::Coverage,
-    reports::{phrases::number, tally::MAX_COUNT},
+    model::{json::MAX_INTEGER, test_results::Coverage},
+    reports::phrases::number,
 };
 
 /// Whether each line or branch of each source file was reached. A file may be described many times.
@@ -97,5 +97,5 @@ fn covered(reached: &Reached<'_>) -> u64 {
 }
 
 fn plus(left: u64, right: u64) -> u64 {
-    left.saturating_add(right).min(MAX_COUNT)
+    left.saturating_add(right).min(MAX_INTEGER)
 }

@@ -4,13 +4,11 @@ use roxmltree::{Document, Node};
 
 use super::FileFindings;
 use crate::{
-    model::test_results::TestUnit,
-    reports::{
-        drafts::{Draft, Drafts},
-        phrases::number,
-        place::Place,
-        tally::{Counts, Tally},
+    model::{
+        json::MAX_INTEGER,
+        test_results::{TestCounts, TestOutcome, TestSource, TestUnit},
     },
+    reports::{channel::Reported, drafts::Draft, phrases::number, place::Place},
 };
 
 const PROBLEMS: [&str; 2] = ["failure", "error"];
@@ -20,35 +18,37 @@ pub fn read(document: &Document<'_>) -> Result<FileFindings, String> {
     if !is(root, &["testsuites", "testsuite"]) {
         return Err(format!("it starts with <{:.80}>, not <testsuites> or <testsuite>", root.tag_name().name()));
     }
-    let (mut counts, mut drafts) = (Counts::ZERO, Drafts::default());
+    let (mut counts, mut tests) = (TestCounts::none(TestUnit::Tests, TestSource::Report), Vec::new());
     for node in root.descendants().filter(|node| is(*node, &["testcase", "testsuite", "testsuites"])) {
         let is_case = is(node, &["testcase"]);
         let status = node.attribute("status").filter(|_| is_case).unwrap_or_default();
         let problem = node.children().find(|child| is(*child, &PROBLEMS));
-        if problem.is_some() || ["fail", "failed"].contains(&status) {
+        let mut failure = Draft::new("");
+        let outcome = if problem.is_some() || ["fail", "failed"].contains(&status) {
             counts.failed += 1;
-            if let Some(draft) = drafts.open(&name(node)) {
-                describe(draft, node, problem.unwrap_or(node));
-            }
-        } else if ["notrun", "disabled", "skipped"].contains(&status)
-            || is_case && node.children().any(|child| is(child, &["skipped"]))
+            describe(&mut failure, node, problem.unwrap_or(node));
+            TestOutcome::Failed
+        } else if !is_case {
+            continue;
+        } else if ["notrun", "disabled", "skipped"].contains(&status) || node.children().any(|it| is(it, &["skipped"]))
         {
             counts.skipped += 1;
-        } else if is_case {
+            TestOutcome::Skipped
+        } else {
             counts.passed += 1;
-        }
+            TestOutcome::Passed
+        };
+        let file = node.attribute("file").and_then(|file| Place::new(file, None)).map(|place| place.file.to_owned());
+        let seconds = node.attribute("time").and_then(|time| time.parse().ok());
+        tests.push(Reported { file, seconds, ..Reported::new(&name(node), outcome) }.explained_by(failure));
     }
     // A suite that could not start may own up only in its totals.
     if counts.failed == 0 {
         let suites = root.descendants().filter(|node| is(*node, &["testsuite", "testsuites"]));
         let admitted = suites.flat_map(|suite| ["failures", "errors"].map(|total| number(suite.attribute(total)?)));
-        counts.failed = admitted.flatten().max().unwrap_or(0);
+        counts.failed = admitted.flatten().max().unwrap_or(0).min(MAX_INTEGER);
     }
-    let mut tally = Tally::default();
-    tally.add(counts, TestUnit::Tests);
-    tally.record(&mut drafts);
-    let findings = tally.into_findings();
-    Ok(FileFindings { counts: findings.counts, failures: findings.failures, coverage: None })
+    Ok(FileFindings { counts: Some(counts), tests, coverage: None })
 }
 
 fn is(node: Node<'_, '_>, names: &[&str]) -> bool {

@@ -7,10 +7,10 @@ mod tests;
 
 use roxmltree::{Document, ParsingOptions};
 
-use super::tally::{Counts, Tally};
+use super::channel::Reported;
 use crate::model::{
     plan::ReportFormat,
-    test_results::{Coverage, FailedTest, TestCounts},
+    test_results::{Coverage, TestCounts},
     text::decode_saved,
     units::{self, MIB},
 };
@@ -19,10 +19,10 @@ const MAX_REPORT_BYTES: u64 = 64 * MIB;
 const MAX_XML_NODES: u32 = 4_000_000;
 
 /// What one or more report files said.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct FileFindings {
     pub counts: Option<TestCounts>,
-    pub failures: Vec<FailedTest>,
+    pub tests: Vec<Reported>,
     pub coverage: Option<Coverage>,
 }
 
@@ -42,18 +42,10 @@ pub fn read_file(format: ReportFormat, bytes: &[u8]) -> Result<FileFindings, Str
 
 impl FileFindings {
     /// Adds up, so the two should describe different tests and different source files.
-    #[must_use]
-    pub fn merge(self, other: Self) -> Self {
-        let coverage = self.coverage.into_iter().chain(other.coverage).reduce(coverage::sum);
-        let mut tally = Tally::default();
-        for Self { counts, failures, .. } in [self, other] {
-            if let Some(TestCounts { passed, failed, skipped, unit }) = counts {
-                tally.add(Counts::new(passed, failed, skipped), unit);
-            }
-            failures.into_iter().for_each(|failure| tally.keep(failure));
-        }
-        let findings = tally.into_findings();
-        Self { counts: findings.counts, failures: findings.failures, coverage }
+    pub fn add(&mut self, other: Self) {
+        self.coverage = self.coverage.into_iter().chain(other.coverage).reduce(coverage::sum);
+        self.counts = self.counts.take().into_iter().chain(other.counts).reduce(TestCounts::plus);
+        self.tests.extend(other.tests);
     }
 }
 

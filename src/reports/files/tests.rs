@@ -37,12 +37,9 @@ fn counts(findings: &FileFindings) -> (u64, u64, u64) {
 fn junit_cases_are_counted_and_failures_placed() {
     let findings = read(Junit, JUNIT);
     assert_eq!(counts(&findings), (1, 2, 2));
-    let places: Vec<_> = findings.failures.iter().map(|test| (&*test.name, test.file.as_deref(), test.line)).collect();
-    assert_eq!(
-        places,
-        [("tests.test_a.test_sum", Some("tests/test_a.py"), Some(7)), ("adds", Some("lib/add.js"), Some(3))]
-    );
-    assert_eq!(findings.failures[0].message.as_deref(), Some("assert 1 == 2"));
+    let placed: Vec<_> = findings.tests.iter().filter_map(|test| Some((&*test.id, test.place.as_deref()?))).collect();
+    assert_eq!(placed, [("tests.test_a.test_sum", "tests/test_a.py:7"), ("adds", "lib/add.js:3")]);
+    assert_eq!((findings.tests.len(), findings.tests[1].message.as_deref()), (5, Some("assert 1 == 2")));
 }
 
 #[test]
@@ -68,10 +65,10 @@ fn saved_reports_read_like_clean_ones() {
 
 #[test]
 fn merged_reports_add_up() {
-    let all = [(Junit, JUNIT), (Lcov, LCOV), (Junit, JUNIT), (Cobertura, COBERTURA)]
-        .map(|(format, text)| read(format, text))
-        .into_iter()
-        .fold(FileFindings::default(), FileFindings::merge);
+    let mut all = FileFindings::default();
+    for (format, text) in [(Junit, JUNIT), (Lcov, LCOV), (Junit, JUNIT), (Cobertura, COBERTURA)] {
+        all.add(read(format, text));
+    }
     assert_eq!((counts(&all), all.coverage.unwrap().lines_total), ((2, 4, 4), 8));
 }
 

@@ -1,0 +1,231 @@
+//! The tests that a repository holds, and which of them no check can reach.
+//!
+//! What is sure before the run is a gap in the plan. The other test files are listed there, and the runners then say
+//! which they came to. A doubt goes the project's way, as false alarms would teach people to ignore gaps.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Findings, Project, Proposal, node, shell};
+use crate::model::{
+    paths,
+    plan::{CheckKind, Gap, GapKind, Language},
+};
+
+/// A folder with one of these words in its name holds no tests of the project's.
+const NOT_SUITES: &str = "fixture fixtures testdata data example examples sample samples demo demos template templates \
+    scaffold skeleton playground vendor vendored third thirdparty 3rdparty extern external deps doc docs bench benches \
+    benchmark benchmarks fuzz dist target snapshots mocks helper helpers libs";
+/// Past this, the plan names the folders of test files.
+const MAX_LISTED_BYTES: usize = 256 * 1024;
+/// Programs that run whatever the repository's files say.
+const OPAQUE: [&str; 8] = ["make", "gmake", "sh", "bash", "dash", "env", "ctest", "just"];
+const REMEDY: &str = "Add a check for them to countersign.toml";
+
+/// Tests of which no adapter reports the files.
+struct Foreign {
+    language: &'static str,
+    endings: &'static [&'static str],
+    manifests: &'static [&'static str],
+    tools: &'static [&'static str],
+}
+
+const FOREIGN: [Foreign; 10] = [
+    Foreign { language: "bats", endings: &[".bats"], manifests: &[], tools: &["bats"] },
+    Foreign {
+        language: "JVM",
+        endings: &["Test.java", "Tests.java", "Test.kt", "Tests.kt", "Test.scala", "Spec.scala", "Spec.groovy"],
+        manifests: &["pom.xml", "build.gradle", "build.gradle.kts", "build.sbt"],
+        tools: &["mvn", "mvnw", "gradle", "gradlew", "sbt", "java", "ant"],
+    },
+    Foreign {
+        language: "Ruby",
+        endings: &["_spec.rb", "_test.rb"],
+        manifests: &["Gemfile"],
+        tools: &["ruby", "rake", "rspec", "bundle"],
+    },
+    Foreign {
+        language: "PHP",
+        endings: &["Test.php"],
+        manifests: &["composer.json"],
+        tools: &["php", "phpunit", "composer"],
+    },
+    Foreign { language: ".NET", endings: &["Test.cs", "Tests.cs", "Tests.fs"], manifests: &[], tools: &["dotnet"] },
+    Foreign { language: "Elixir", endings: &["_test.exs"], manifests: &["mix.exs"], tools: &["mix"] },
+    Foreign { language: "Swift", endings: &["Tests.swift"], manifests: &["Package.swift"], tools: &["swift"] },
+    Foreign { language: "Dart", endings: &["_test.dart"], manifests: &["pubspec.yaml"], tools: &["dart", "flutter"] },
+    Foreign { language: "Haskell", endings: &["Spec.hs"], manifests: &["stack.yaml"], tools: &["stack", "cabal"] },
+    Foreign { language: "Perl", endings: &[".t"], manifests: &["Makefile.PL", "cpanfile"], tools: &["perl", "prove"] },
+];
+
+/// A check that may run tests, as far as its words show.
+struct Runs {
+    folder: Project,
+    words: BTreeSet<String>,
+    is_opaque: bool,
+}
+
+/// To be called once the checks are final.
+pub fn survey(project: &Project, findings: &mut Findings) {
+    let may_test = |check: &&Proposal| matches!(check.kind, CheckKind::Test | CheckKind::Other);
+    let checks: Vec<Runs> = findings.proposals.iter().filter(may_test).filter_map(|it| Runs::of(it, project)).collect();
+    let mut suites: BTreeMap<(String, &str), GapKind> = BTreeMap::new();
+    for path in own_files(project, |name| Language::of(name).is_some() || foreign(name).is_some()) {
+        let Some(folder) = project.enter(paths::folder(&path)) else { continue };
+        if let Some(foreign) = foreign(&path) {
+            let home = folder.nearest(foreign.manifests).unwrap_or_else(|| folder.clone());
+            if !checks.iter().any(|check| check.may_start(foreign.tools) && check.may_enter(&folder)) {
+                let kind = if foreign.language == "bats" { GapKind::Suite } else { GapKind::Language };
+                suites.insert((home.path_of("."), foreign.language), kind);
+            }
+        } else if let Some(language) = Language::of(&path).filter(|language| holds_tests(*language, project, &path)) {
+            let home = folder.nearest(manifests(language));
+            if checks.iter().any(|check| check.may_reach(language, &folder, home.as_ref())) {
+                findings.test_files.push(as_runners_name_it(language, project.path_of(&path), home.as_ref()));
+            } else {
+                // A manifest at the root would make accepting this gap accept every other.
+                let home = home.filter(|home| home != project).map(|home| home.path_of("."));
+                let top = path.split_once('/').map_or(path.as_str(), |(top, _)| top);
+                suites.insert((home.unwrap_or_else(|| project.path_of(top)), language.name()), GapKind::Suite);
+            }
+        }
+    }
+    for ((path, language), kind) in suites {
+        findings.gap(Gap::new(kind, &path, &format!("no check runs the {language} tests in {path}"), REMEDY));
+    }
+    findings.test_files = bounded(std::mem::take(&mut findings.test_files));
+}
+
+/// Without fixtures, examples, templates, and other people's code.
+pub fn own_files(project: &Project, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let root = project.and_above().last().unwrap_or_else(|| project.clone());
+    let modules = root.glance(".gitmodules");
+    let submodules: Vec<&str> =
+        modules.lines().filter_map(|line| Some(line.trim().strip_prefix("path")?.trim_matches([' ', '=']))).collect();
+    let is_no_suite = |name: &str| {
+        let mut words = name.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase);
+        name.contains("{{") || words.any(|word| NOT_SUITES.split_whitespace().any(|known| known == word))
+    };
+    let mut files = project.files(wanted);
+    files.retain(|path| {
+        !paths::folder(path).split('/').any(is_no_suite)
+            && !submodules.iter().any(|submodule| paths::is_under(&project.path_of(path), submodule))
+    });
+    files
+}
+
+fn foreign(name: &str) -> Option<&'static Foreign> {
+    FOREIGN.iter().find(|foreign| foreign.endings.iter().any(|ending| name.ends_with(ending)))
+}
+
+fn manifests(language: Language) -> &'static [&'static str] {
+    match language {
+        Language::Python => &["pyproject.toml", "setup.py"],
+        Language::JavaScript => &["package.json"],
+        Language::Go => &["go.mod"],
+        Language::Rust => &["Cargo.toml"],
+    }
+}
+
+fn holds_tests(language: Language, project: &Project, path: &str) -> bool {
+    let name = paths::name(path);
+    let stem = name.rsplit_once('.').map_or(name, |(stem, _)| stem);
+    let text = || project.glance(path);
+    match language {
+        Language::Python => {
+            let is_named = stem.starts_with("test_") || stem.ends_with("_test");
+            (is_named || ["test", "tests"].contains(&stem)) && {
+                let text = text();
+                let is_a_test = |line: &str| line.starts_with("def test") || line.starts_with("async def test");
+                let has_a_class = text.contains("TestCase") || is_named && text.contains("\nclass Test");
+                text.lines().any(|line| is_named && is_a_test(line) || has_a_class && is_a_test(line.trim_start()))
+            }
+        }
+        Language::JavaScript => {
+            let is_named = stem.starts_with("test-")
+                || ["test", "spec"].contains(&stem.rsplit(['.', '-', '_']).next().unwrap_or(stem));
+            let is_placed =
+                paths::above(path).any(|it| ["test", "tests", "__tests__", "spec"].contains(&paths::name(it)));
+            (is_named || is_placed) && declares_javascript_tests(&text())
+        }
+        // Go passes over such folders. Whether a constraint holds is not known here.
+        Language::Go if path.split('/').any(|part| part.starts_with('_')) => false,
+        Language::Go => {
+            stem.strip_suffix("_test").is_some_and(|stem| !super::go::is_for_one_platform(stem)) && {
+                let text = text();
+                let mut tests = text.lines().filter(|line| line.starts_with("func Test") && line.contains("testing.T"));
+                !text.contains("//go:build") && !text.contains("// +build") && tests.next().is_some()
+            }
+        }
+        Language::Rust => {
+            let text = text();
+            !text.contains("#![cfg(") && text.lines().any(|line| line.trim_start().starts_with("#[test]"))
+        }
+    }
+}
+
+fn declares_javascript_tests(text: &str) -> bool {
+    let is_about_types = ["tstyche", "'tsd'", "\"tsd\"", "expect-type"].iter().any(|tool| text.contains(tool));
+    let declares = |line: &str| {
+        let call = line.trim_start_matches("await ").split(['(', '.']).next().unwrap_or_default();
+        line.contains('(') && ["test", "it", "describe", "suite"].contains(&call) || line.contains("node:test')(")
+    };
+    !is_about_types && text.lines().any(declares)
+}
+
+/// Rust's runner knows a test only by the root of its crate, so all that can be asked is that it came to the package.
+fn as_runners_name_it(language: Language, path: String, home: Option<&Project>) -> String {
+    let Some(home) = home.filter(|_| language == Language::Rust) else { return path };
+    let is_a_program_of_its_own =
+        paths::folder(&path) == home.path_of("tests") && !home.mentions("Cargo.toml", "autotests");
+    if is_a_program_of_its_own { path } else { home.path_of("*.rs") }
+}
+
+/// Each entry is a file, or `FOLDER/*.EXTENSION` for any one such file below that folder.
+fn bounded(files: Vec<String>) -> Vec<String> {
+    let mut entries: BTreeSet<String> = files.into_iter().collect();
+    let mut depth = entries.iter().map(|path| path.matches('/').count()).max().unwrap_or(0) + 1;
+    while entries.iter().map(String::len).sum::<usize>() > MAX_LISTED_BYTES && depth > 0 {
+        depth -= 1;
+        let widened = |path: String| {
+            let folder: Vec<&str> = paths::folder(&path).split('/').take(depth).collect();
+            paths::inside(&folder.join("/"), &format!("*.{}", paths::extension(&path)))
+        };
+        entries = entries.into_iter().map(widened).collect();
+    }
+    entries.into_iter().collect()
+}
+
+impl Runs {
+    fn of(check: &Proposal, project: &Project) -> Option<Self> {
+        let words: BTreeSet<String> = check.words().map(|word| shell::unversioned(word).to_ascii_lowercase()).collect();
+        let program = check.argv.first()?;
+        let is_opaque = OPAQUE.contains(&shell::file_name(program)) || program.contains('/');
+        Some(Self { folder: project.enter(&check.cwd)?, words, is_opaque })
+    }
+
+    fn may_start(&self, tools: &[&str]) -> bool {
+        tools.iter().chain(&["ctest"]).any(|tool| self.words.contains(*tool))
+    }
+
+    fn may_enter(&self, folder: &Project) -> bool {
+        folder.and_above().any(|above| above == self.folder)
+    }
+
+    /// `home` is the folder of the nearest manifest.
+    fn may_reach(&self, language: Language, folder: &Project, home: Option<&Project>) -> bool {
+        if !self.may_enter(folder) || !self.is_opaque && !self.may_start(language.programs()) {
+            return false;
+        }
+        let Some(home) = home.filter(|home| **home != self.folder && self.may_enter(home)) else { return true };
+        let is_named = self.words.contains(&paths::name(&home.path_of(".")).to_ascii_lowercase());
+        let is_apart = match language {
+            Language::Go => true,
+            Language::Rust => {
+                !self.folder.mentions("Cargo.toml", "[workspace") || home.mentions("Cargo.toml", "[workspace]")
+            }
+            Language::JavaScript => node::is_tested_apart_from(home, &self.folder),
+            Language::Python => false,
+        };
+        self.is_opaque || is_named || !is_apart
+    }
+}

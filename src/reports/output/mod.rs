@@ -1,0 +1,84 @@
+//! Reads the results of runners that have no adapter out of a check's output, as it streams.
+//!
+//! Anything can print such text, so a policy can refuse counts that came from here.
+
+mod ava;
+mod tally;
+mod tap;
+#[cfg(test)]
+mod tests;
+
+use self::{ava::Ava, tally::Tally, tap::Tap};
+use super::{
+    Ledger,
+    lines::{self, Splitter},
+};
+use crate::model::output::Stream;
+
+/// Reads one check's whole output.
+///
+/// The two streams are read apart, so neither the cuts between chunks nor the order in which the
+/// streams' chunks arrive changes the findings.
+#[derive(Default)]
+pub struct Reader {
+    stdout: StreamReader,
+    stderr: StreamReader,
+}
+
+#[derive(Default)]
+struct StreamReader {
+    splitter: Splitter,
+    scratch: Vec<u8>,
+    tap: (Tap, Tally),
+    ava: (Ava, Tally),
+}
+
+impl Reader {
+    /// Reads the next chunk of a stream, which may be cut anywhere.
+    pub fn feed(&mut self, stream: Stream, bytes: &[u8]) {
+        match stream {
+            Stream::Stdout => self.stdout.feed(bytes),
+            Stream::Stderr => self.stderr.feed(bytes),
+        }
+    }
+
+    /// TAP is known by its plan. AVA's summary is only words, and counts only where AVA is known to have run.
+    pub fn finish(self, ava_ran: bool) -> Ledger {
+        let mut ledger = Ledger::default();
+        for mut stream in [self.stdout, self.stderr] {
+            stream.feed(b"\n");
+            let StreamReader { tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), .. } = stream;
+            tap.finish(&mut of_tap);
+            ava.finish(&mut of_ava);
+            let tallies = [Some(of_tap), ava_ran.then_some(of_ava)];
+            tallies.into_iter().flatten().filter_map(Tally::into_ledger).for_each(|read| ledger.append(read));
+        }
+        ledger
+    }
+}
+
+impl StreamReader {
+    fn feed(&mut self, bytes: &[u8]) {
+        let Self { splitter, scratch, tap: (tap, of_tap), ava: (ava, of_ava) } = self;
+        splitter.feed(bytes, |raw| {
+            // Most lines are turned away here, before they are cleaned or decoded.
+            let start = raw.trim_ascii_start();
+            let is_cued = |cues: &[&str]| cues.iter().any(|cue| start.starts_with(cue.as_bytes()));
+            let is_hidden = start.iter().take(2).any(|&byte| lines::is_control(byte));
+            let for_tap = is_hidden || tap.is_attentive() || is_cued(tap::CUES);
+            let for_ava = is_hidden || ava.is_attentive() || is_cued(ava::CUES);
+            if !for_tap && !for_ava {
+                return;
+            }
+            let line = lines::plain(raw, scratch);
+            let line = line.trim_ascii_end();
+            let text = line.trim_ascii_start();
+            if for_tap && !text.is_empty() {
+                tap.read(line, text, of_tap);
+            }
+            if for_ava && !text.is_empty() {
+                ava.read(line, text, of_ava);
+            }
+        });
+    }
+}
