@@ -4,18 +4,18 @@
 //! which reads the user's index and objects and configures none.
 
 use std::{
-    env, fs,
+    fs,
     io::{BufRead, BufReader},
     os::unix::ffi::OsStrExt,
     path::Path,
     process::Command,
-    thread,
     time::Duration,
 };
 
 use super::{
     git,
     local::{Repository, copy_if_there},
+    settings::{Settings, with_home},
 };
 use crate::{
     model::{
@@ -28,13 +28,10 @@ use crate::{
 const TREES: &str = "trees";
 const LISTING_PATIENCE: Duration = Duration::from_secs(120);
 
-/// Settings that say how files were checked out. None of them can name a program.
-const SETTINGS: &str = r"^core\.(autocrlf|eol|filemode|symlinks|ignorecase|excludesfile|sparsecheckout)$";
-
 pub struct Checkout<'a> {
     pub repository: &'a Repository<'a>,
     pub root: &'a Path,
-    settings: Vec<String>,
+    settings: Settings,
 }
 
 impl<'a> Checkout<'a> {
@@ -49,12 +46,7 @@ impl<'a> Checkout<'a> {
                 copy_if_there(&entry.path(), &ours.join(entry.file_name()))?;
             }
         }
-        let settings = thread::scope(|scope| {
-            let users = scope.spawn(|| settings(with_home(&mut repository.with_refs()), &[]));
-            let own = own_settings(repository, root);
-            [users.join().unwrap_or_default(), own].concat()
-        });
-        Ok(Some(Self { repository, root, settings }))
+        Ok(Some(Self { repository, root, settings: Settings::read(repository, root)? }))
     }
 
     /// Says what `git status` compares the index with.
@@ -91,7 +83,7 @@ impl<'a> Checkout<'a> {
 
     /// Whether a setting that is on by default has been turned off.
     pub fn has_off(&self, name: &str) -> bool {
-        let value = self.settings.iter().rev().find_map(|setting| setting.strip_prefix(name)?.strip_prefix('='));
+        let value = self.settings.values.iter().rev().find_map(|setting| setting.strip_prefix(name)?.strip_prefix('='));
         value.is_some_and(|value| ["false", "no", "off", "0"].iter().any(|off| value.eq_ignore_ascii_case(off)))
     }
 
@@ -111,7 +103,11 @@ impl<'a> Checkout<'a> {
             ended.stderr.truncate(ended.stderr.find('\n').unwrap_or(ended.stderr.len()));
             return Err(self.repository.failure(ended));
         }
-        Ok(Some(records))
+        // An untracked file may be a secret that the user's own git ignores.
+        match &self.settings.doubt {
+            Some(doubt) if records.iter().any(|record| record.starts_with(b"?? ")) => Err(doubt.clone()),
+            _ => Ok(Some(records)),
+        }
     }
 
     fn command(&self) -> Command {
@@ -120,33 +116,7 @@ impl<'a> Checkout<'a> {
         command.env("GIT_WORK_TREE", self.root).env("GIT_INDEX_FILE", self.repository.layout.git.join("index"));
         let trees = self.repository.objects.folder().join(TREES);
         command.envs(trees.exists().then_some(("GIT_OBJECT_DIRECTORY", trees)));
-        command.args(self.settings.iter().flat_map(|setting| ["-c", setting]));
+        command.args(self.settings.values.iter().flat_map(|setting| ["-c", setting]));
         command
     }
-}
-
-/// From the one file, without what it includes. Which names a list of ignored files matches would tell
-/// an agent what the list says, so it counts only if the agent could read it.
-fn own_settings(repository: &Repository<'_>, root: &Path) -> Vec<String> {
-    let mut command = repository.objects.command();
-    command.env("GIT_CONFIG", repository.layout.common.join("config"));
-    let mut found = settings(&mut command, &["--no-includes"]);
-    found.retain(|setting| match setting.strip_prefix("core.excludesfile=") {
-        Some(list) if repository.access.is_agent() => {
-            !list.starts_with(['~', '%', ':']) && repository.access.resolve(&root.join(list)).is_ok()
-        }
-        _ => true,
-    });
-    found
-}
-
-fn settings(command: &mut Command, options: &[&str]) -> Vec<String> {
-    let listed = git::output(command.arg("config").args(options).args(["--null", "--get-regexp", SETTINGS]));
-    let listed = listed.ok().and_then(Result::ok).unwrap_or_default();
-    listed.split_terminator('\0').map(|setting| setting.replacen('\n', "=", 1)).collect()
-}
-
-/// Lets git find the user's own list of ignored files.
-fn with_home(command: &mut Command) -> &mut Command {
-    command.envs(["HOME", "XDG_CONFIG_HOME"].into_iter().filter_map(|name| Some((name, env::var_os(name)?))))
 }

@@ -27,6 +27,7 @@ mod published;
 mod push;
 mod reading;
 mod remote;
+mod settings;
 mod snapshot;
 mod submodules;
 mod tree;

@@ -9,6 +9,8 @@ use std::process::{Command, Stdio};
 use super::{History, Published, git};
 use crate::model::error::{Code, Error, Result};
 
+const NAMING_A_REPOSITORY: [&str; 4] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
+
 /// What becomes of another commit that the remote has under the same name.
 #[derive(Clone, Copy)]
 pub enum Push<'a> {
@@ -51,7 +53,12 @@ impl History {
     fn push_once(&self, Published { name, object }: &Published, remote: &str, force: Option<&str>) -> Result<Pushed> {
         let layout = &self.repository.layout;
         let mut push = Command::new(self.git()?.path());
-        push.current_dir(layout.work_tree.as_ref().unwrap_or(&layout.git)).env("GIT_DIR", &layout.git);
+        // Git holds a repository to `safe.directory` only if it has found that repository by itself.
+        let folder = layout.work_tree.as_ref().unwrap_or(&layout.git);
+        push.current_dir(folder).envs(folder.parent().map(|above| ("GIT_CEILING_DIRECTORIES", above)));
+        for name in NAMING_A_REPOSITORY {
+            push.env_remove(name);
+        }
         let settings = [
             "core.hooksPath=/dev/null",
             "core.fsmonitor=false",
@@ -86,6 +93,10 @@ impl History {
             (None, None) if ended.status.success() && !updates.is_empty() => Ok(Pushed::Arrived),
             // Git ends with 128 when it cannot go on, as at a later URL that is out of reach.
             (None, Some(_)) if ended.status.code() != Some(128) => Ok(Pushed::AnotherIsThere),
+            (None, None) if complaint.contains("safe.directory") => Err(failed(
+                &said,
+                "A push obeys that repository's configuration. If you trust its owner, add it to git's safe.directory",
+            )),
             // The name matches more than one ref.
             (None, None) if complaint.contains(name) => {
                 Err(failed(&said, &format!("Delete the other refs that `git ls-remote URL {name}` lists for that URL")))
