@@ -3,7 +3,7 @@
 use std::{
     collections::BTreeSet,
     io,
-    path::{Path, PathBuf},
+    path::{self, Path, PathBuf},
 };
 
 use crate::{
@@ -12,15 +12,22 @@ use crate::{
     model::{
         error::{Code, Error, Result},
         ids::{CommitId, Sha256},
+        paths::path_within,
         text::decode_saved,
     },
     signing::{AllowedSigners, SignerRule},
     source::{Committed, History},
 };
 
+const DRAFT_ONE: &str = "`countersign policy RUN` writes a first policy, and docs/ci.md explains each key.";
+const NAMED_BY_THE_POLICY: &str =
+    "The policy's `approval.allowed_signers` names that file; docs/approval.md has its format.";
+const NAME_THE_SOURCE: &str =
+    "Pass --policy-rev with a revision that you trust, or name a copy of the policy that lies outside the repository.";
+
 pub struct PolicySource {
     pub path: PathBuf,
-    /// None reads the file as it lies.
+    /// None reads a tracked file from the default branch, and any other as it lies.
     pub revision: Option<String>,
     /// What the commit would be merged into. None is `revision`.
     pub base: Option<String>,
@@ -35,50 +42,51 @@ pub struct PolicyFile {
     paths: Vec<String>,
 }
 
+/// Where a policy or its signers are read from.
+enum Place<'a> {
+    Disk,
+    Commit { history: &'a History, commit: CommitId, path: String, is_the_default: bool },
+}
+
 impl PolicyFile {
-    pub fn read(source: &PolicySource, history: Result<&History>) -> Result<Self> {
+    pub fn read(source: &PolicySource, history: Result<&History>, under_test: &CommitId) -> Result<Self> {
         let resolve = |revision: &String| history.clone()?.resolve(revision);
         let revision = source.revision.as_ref().map(resolve).transpose()?;
-        let base = source.base.as_ref().map(resolve).transpose()?.or_else(|| revision.clone());
-        let committed = revision.as_ref().map(|commit| history.clone()?.files(commit)).transpose()?;
-        let at = revision.as_ref().map(|commit| format!(" at {commit:.12}")).unwrap_or_default();
-        let broken = |path: &Path, cause: String| {
-            let hint = "`countersign policy RUN` writes a first policy, and docs/ci.md explains each key.";
-            Error::new(Code::InvalidPolicy, format!("{}{at}: {cause}", path.display()), hint)
-        };
-        let mut paths = Vec::new();
-        let mut read = |named: &Path, limit: u64| {
-            let Some((tree, history)) = committed.as_ref().zip(history.as_ref().ok()) else {
-                return files::read_bounded(named, limit);
-            };
-            let path = history.path_of(named).ok_or_else(|| io::Error::other("it is not in the repository"))?;
-            let missing = || io::Error::other(format!("that revision has no {path}; commit and push it there first"));
-            tree.id(&path).ok_or_else(missing)?;
-            tree.read(&path, limit).inspect(|_| paths.push(path))
+        let base = source.base.as_ref().map(resolve).transpose()?;
+        let place_of = |named: &Path| match &revision {
+            Some(commit) => Place::at(commit, named, history.clone()?),
+            None => Place::by_default(named, history.clone(), under_test),
         };
 
-        let saved = read(&source.path, Policy::MAX_BYTES).map_err(|cause| broken(&source.path, cause.to_string()))?;
-        let policy = Policy::parse(&saved).map_err(|cause| broken(&source.path, cause))?;
-        let inline = policy.approval.signers.as_ref().map(|lines| {
-            AllowedSigners::parse(&lines.join("\n")).map_err(|cause| broken(&source.path, format!("signers, {cause}")))
-        });
-        let beside = policy.approval.allowed_signers.as_ref().map(|name| {
-            let path = source.path.parent().unwrap_or(Path::new("")).join(name);
-            let saved = read(&path, AllowedSigners::MAX_BYTES).map_err(|cause| cause.to_string());
-            saved.and_then(|saved| AllowedSigners::parse(&decode_saved(&saved))).map_err(|cause| Error {
-                hint: "The policy's `approval.allowed_signers` names that file; docs/approval.md has its format."
-                    .to_owned(),
-                ..broken(&path, cause)
-            })
-        });
-        let allowed = inline.transpose()?.into_iter().chain(beside.transpose()?).reduce(AllowedSigners::and);
-        let path = source.path.to_string_lossy().into_owned();
+        let place = place_of(&source.path)?;
+        let unusable = |cause: String| place.broken(&source.path, &cause, DRAFT_ONE);
+        let saved = place.read(&source.path, Policy::MAX_BYTES, DRAFT_ONE)?;
+        let policy = Policy::parse(&saved).map_err(unusable)?;
+        let inline = policy.approval.signers.as_ref().map(|lines| AllowedSigners::parse(&lines.join("\n")));
+        let inline = inline.transpose().map_err(|cause| unusable(format!("signers, {cause}")))?;
+        let origin = PolicyOrigin {
+            path: source.path.to_string_lossy().into_owned(),
+            commit: place.committed().map(|(commit, _)| commit.clone()),
+            sha256: Sha256::of(&saved),
+        };
+
+        let (mut places, mut beside) = (vec![place], None);
+        if let Some(name) = &policy.approval.allowed_signers {
+            let named = source.path.parent().unwrap_or(Path::new("")).join(name);
+            let place = place_of(&named)?;
+            let saved = place.read(&named, AllowedSigners::MAX_BYTES, NAMED_BY_THE_POLICY)?;
+            let parsed = AllowedSigners::parse(&decode_saved(&saved));
+            beside = Some(parsed.map_err(|cause| place.broken(&named, &cause, NAMED_BY_THE_POLICY))?);
+            places.push(place);
+        }
+        let allowed = inline.into_iter().chain(beside).reduce(AllowedSigners::and);
+        let committed = || places.iter().filter_map(Place::committed);
         Ok(Self {
             signers: SignerRule { allowed, touch: policy.approval.require_touch },
-            origin: PolicyOrigin { path, commit: revision, sha256: Sha256::of(&saved) },
+            origin,
             policy,
-            base,
-            paths,
+            base: base.or_else(|| committed().map(|(commit, _)| commit.clone()).next()),
+            paths: committed().map(|(_, path)| path.to_owned()).collect(),
         })
     }
 
@@ -107,6 +115,77 @@ impl PolicyFile {
         }
         Ok(Candidate { files: Some(files), ..candidate })
     }
+}
+
+impl<'a> Place<'a> {
+    fn at(commit: &CommitId, named: &Path, history: &'a History) -> Result<Self> {
+        let path = history.path_of(named).ok_or_else(|| {
+            let message = format!("{} at {commit:.12}: it is not in the repository", named.display());
+            Error::new(Code::InvalidPolicy, message, "With --policy-rev, name a file that the revision has.")
+        })?;
+        Ok(Self::Commit { history, commit: commit.clone(), path, is_the_default: false })
+    }
+
+    /// What lies on disk under a tracked name may be the very change that is being judged.
+    fn by_default(named: &Path, history: Result<&'a History>, under_test: &CommitId) -> Result<Self> {
+        let history = match history {
+            Ok(history) => history,
+            // Without git, nothing shows that a file in a checkout is not tracked.
+            Err(cause) if cause.code != Code::InvalidSource && is_in_a_checkout(named) => return Err(cause),
+            Err(_) => return Ok(Self::Disk),
+        };
+        let default_branch = history.default_branch()?;
+        let under_test = history.tree_id(under_test).is_ok().then(|| under_test.clone());
+        let mut commits: Vec<CommitId> =
+            [under_test, history.resolve("HEAD").ok(), default_branch.clone()].into_iter().flatten().collect();
+        commits.dedup();
+        let Some(tracked) = history.tracked_path(named, &commits)? else { return Ok(Self::Disk) };
+
+        let refusal = |why: &str| {
+            let message = format!("{} is tracked, so the change could have rewritten it, and {why}", named.display());
+            Error::new(Code::InvalidPolicy, message, NAME_THE_SOURCE)
+        };
+        let commit = default_branch
+            .ok_or_else(|| refusal("there is no default branch to read it from: no origin/HEAD, main or master"))?;
+        let path = tracked.to_str().and_then(|path| path_within(".", path));
+        let path = path.ok_or_else(|| refusal("its path leads out of the repository"))?;
+        Ok(Self::Commit { history, commit, path, is_the_default: true })
+    }
+
+    fn committed(&self) -> Option<(&CommitId, &str)> {
+        match self {
+            Self::Disk => None,
+            Self::Commit { commit, path, .. } => Some((commit, path)),
+        }
+    }
+
+    fn read(&self, named: &Path, limit: u64, hint: &str) -> Result<Vec<u8>> {
+        let Self::Commit { history, commit, path, is_the_default } = self else {
+            return files::read_bounded(named, limit).map_err(|cause| self.broken(named, &cause.to_string(), hint));
+        };
+        history.files(commit)?.read(path, limit).map_err(|cause| {
+            let cause = match cause.kind() {
+                io::ErrorKind::NotFound => format!("that revision has no {path}; commit and push it there first"),
+                _ => cause.to_string(),
+            };
+            self.broken(named, &cause, if *is_the_default { NAME_THE_SOURCE } else { hint })
+        })
+    }
+
+    fn broken(&self, named: &Path, cause: &str, hint: &str) -> Error {
+        let at = match self {
+            Self::Disk => String::new(),
+            Self::Commit { commit, is_the_default: true, .. } => format!(" on the default branch, at {commit:.12}"),
+            Self::Commit { commit, .. } => format!(" at {commit:.12}"),
+        };
+        Error::new(Code::InvalidPolicy, format!("{}{at}: {cause}", named.display()), hint)
+    }
+}
+
+fn is_in_a_checkout(named: &Path) -> bool {
+    let real = named.canonicalize().unwrap_or_default();
+    let spelt = path::absolute(named).ok().filter(|path| !path.iter().any(|name| name == "..")).unwrap_or_default();
+    real.ancestors().chain(spelt.ancestors()).any(|folder| folder.is_absolute() && folder.join(".git").exists())
 }
 
 /// And whether a link or a submodule is among them, behind which anything may have changed.

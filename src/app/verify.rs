@@ -38,7 +38,7 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
     }
     let keys = request.keys.iter().map(|path| PublicKey::read(path)).collect::<Result<Vec<_>>>()?;
     // Folders, a key and a full commit id need no repository, nor even git.
-    let repository = LazyCell::new(|| History::containing(Path::new(".")));
+    let repository = LazyCell::new(|| request.repository());
     let here = || repository.as_ref().map_err(Clone::clone);
     let revision = request.commit.as_deref().unwrap_or("HEAD");
     let commit: CommitId =
@@ -46,7 +46,7 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
             hint: "Pass --commit with the full id of the commit that the receipt must be for.".to_owned(),
             ..cause
         })?;
-    let file = request.policy.as_ref().map(|source| PolicyFile::read(source, here())).transpose()?;
+    let file = request.policy.as_ref().map(|source| PolicyFile::read(source, here(), &commit)).transpose()?;
     let policy = file.as_ref().map(|file| &file.policy);
 
     let needs_the_commit = file.as_ref().is_some_and(PolicyFile::needs_the_commit);
@@ -90,6 +90,22 @@ fn unreadable(commit: &CommitId, cause: Error) -> Error {
 }
 
 impl VerifyRequest {
+    /// That of the working folder, unless only the checkout around the policy has the commit.
+    fn repository(&self) -> Result<History> {
+        let here = History::containing(Path::new("."));
+        let commit: Option<CommitId> = self.commit.as_ref().and_then(|id| id.to_ascii_lowercase().parse().ok());
+        let policy = self.policy.as_ref().filter(|source| source.revision.is_none());
+        let Some((commit, policy)) = commit.zip(policy) else { return here };
+        let has_the_commit = |history: &History| history.tree_id(&commit).is_ok();
+        if here.as_ref().is_ok_and(has_the_commit) {
+            return here;
+        }
+        // From the outside in, so that no link of the change's own can lead the search away.
+        let folders: Vec<&Path> = policy.path.ancestors().filter(|folder| folder.join(".git").exists()).collect();
+        let mut around = folders.into_iter().rev().filter_map(|folder| History::containing(folder).ok());
+        around.find(has_the_commit).map_or(here, Ok)
+    }
+
     fn signer_rule(&self) -> Result<SignerRule> {
         let read = |path: &PathBuf| {
             AllowedSigners::read(path).map_err(|cause| {

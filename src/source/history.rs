@@ -2,12 +2,16 @@
 //!
 //! Unlike a `Reading`, it hashes with collision detection and lists folders too, as a policy pins either.
 
-use std::{env, path::Path, sync::Mutex};
+use std::{
+    env, fs,
+    path::{self, Component, Path, PathBuf},
+    sync::Mutex,
+};
 
 use super::{
     Access,
     committed::{Committed, Objects},
-    listing,
+    git, listing,
     local::Repository,
     objects::ObjectReader,
     utf8,
@@ -20,12 +24,24 @@ use crate::model::{
 
 /// The most that a profile can allow.
 const MAX_FILES: u64 = 2_000_000;
+/// Linux gives up on a path after as many.
+const MAX_LINKS: usize = 40;
+/// The first that exists is the default branch.
+const DEFAULT_BRANCHES: [&str; 3] = ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
 
 pub struct History {
     readers: Mutex<Vec<ObjectReader>>,
     pub(super) repository: Repository<'static>,
     /// The folder that it was opened in, relative to its root.
     folder: String,
+}
+
+/// A name in the work tree that opening some path goes through.
+struct Step {
+    /// From the root.
+    path: PathBuf,
+    /// What is still to be opened from there.
+    rest: PathBuf,
 }
 
 impl History {
@@ -37,6 +53,62 @@ impl History {
 
     pub fn resolve(&self, revision: &str) -> Result<CommitId> {
         self.repository.resolve(revision)
+    }
+
+    /// The tip of `origin/HEAD`, or else of a local `main` or `master`. None if this clone has none of them.
+    pub fn default_branch(&self) -> Result<Option<CommitId>> {
+        for name in DEFAULT_BRANCHES {
+            // By its exact name: `rev-parse` would take a tag called `refs/heads/main` for a branch that is missing.
+            if let Ok(tip) = git::output(self.repository.with_refs().args(["show-ref", "--verify", "--hash", name]))? {
+                return tip.parse().map(Some);
+            }
+        }
+        Ok(None)
+    }
+
+    /// The path from the root of a file on disk, if one of `commits` decides what it holds: by having the file, or
+    /// a link or a submodule on the way to it.
+    pub fn tracked_path(&self, named: &Path, commits: &[CommitId]) -> Result<Option<PathBuf>> {
+        let steps = self.steps_to(named)?;
+        if steps.is_empty() {
+            return Ok(None);
+        }
+        let trees = commits.iter().map(|commit| self.files(commit)).collect::<Result<Vec<_>>>()?;
+        for Step { path, rest } in steps {
+            let is_last = rest.as_os_str().is_empty();
+            let has_it = |tree: &Committed<'_>| path.to_str().is_some_and(|path| tree.id(path).is_some());
+            if trees.iter().any(|tree| tree.hides_files(&path) || (is_last && has_it(tree))) {
+                return Ok(Some(path.components().chain(rest.components()).collect()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// In the kernel's order, through every link.
+    fn steps_to(&self, named: &Path) -> Result<Vec<Step>> {
+        let Some(root) = &self.repository.layout.work_tree else { return Ok(Vec::new()) };
+        let (mut reached, mut rest) = (PathBuf::new(), path::absolute(named).at(named)?);
+        let (mut steps, mut links) = (Vec::new(), 0);
+        while let Some(next) = rest.components().next() {
+            match next {
+                Component::CurDir => {}
+                Component::ParentDir => _ = reached.pop(),
+                name => reached.push(name),
+            }
+            rest = rest.components().skip(1).collect();
+            if let Ok(inside) = reached.strip_prefix(root)
+                && inside != Path::new("")
+            {
+                steps.push(Step { path: inside.to_owned(), rest: rest.clone() });
+            }
+            if let Ok(target) = fs::read_link(&reached)
+                && links < MAX_LINKS
+            {
+                reached.pop();
+                (rest, links) = (target.join(rest), links + 1);
+            }
+        }
+        Ok(steps)
     }
 
     /// The path from the root of a file that was named on the command line.

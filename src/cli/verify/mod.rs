@@ -27,10 +27,10 @@ pub struct Args {
     /// What to believe and which checks to require, as `countersign policy` writes it
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Read the policy from this revision, which the commit under test cannot have changed
+    /// Read the policy from this revision, which the commit under test cannot have changed [default: for a tracked file, the default branch]
     #[arg(long, value_name = "REV", requires = "policy")]
     policy_rev: Option<String>,
-    /// What the commit would be merged into, to tell which paths it changes [default: --policy-rev]
+    /// What the commit would be merged into, to tell which paths it changes [default: the policy's revision]
     #[arg(long, value_name = "REV", requires = "policy")]
     base: Option<String>,
     /// Without a policy: count only approvals that a key of this file signed
@@ -108,7 +108,7 @@ fn notes(report: &Report) -> Vec<String> {
     let unjudged = (report.verified && !report.checks_judged)
         .then_some("Which checks ran was not judged: see that those above are the ones you need, or pass --policy.");
     let unguarded = report.policy.as_ref().filter(|policy| policy.commit.is_none()).map(
-        |_| "The policy was read from the working folder. If the commit could have written it, pass --policy-rev.",
+        |_| "The policy was read from a file that is not tracked here. See that the commit could not have written it.",
     );
     tries.into_iter().chain(partial).chain(unjudged.into_iter().chain(unguarded).map(str::to_owned)).collect()
 }

@@ -143,8 +143,6 @@ fn a_policy_or_its_signers_changed_in_the_pull_request_is_not_obeyed_and_is_refu
     let weakened = policy.replace(r#"["make", "test"]"#, r#"["true"]"#).replace("min_passed = 3", "");
     alice.propose(&[(POLICY, &weakened)]);
     alice.publish(&alice.run(&["--check", "test=true"]), &[]);
-    let fooled = project.in_ci(&alice.clone.path, &["verify", "--policy", POLICY]).expect(0).stdout;
-    assert!(fooled.contains("pass --policy-rev"), "{fooled}");
     assert_eq!(project.refusal(&[]), ["policy_changed", "check_differs"]);
     alice.attest();
     assert_eq!(project.refusal(&[]), ["policy_changed"]);
