@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, IsTerminal, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -38,8 +38,7 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
         output::warn(&format!("only the command of {check} is pinned; add the files that say what it does"));
     }
     let Some(path) = &args.to else {
-        let shown = io::stdout().is_terminal().then(|| SafeText::block(&draft.policy).to_string());
-        return output.print(&draft, |draft| shown.unwrap_or_else(|| draft.policy.clone()));
+        return output.print(&draft, |draft| draft.policy.clone());
     };
     files::refuse_links(path)
         .and_then(|()| fs::create_dir_all(path.parent().unwrap_or(Path::new(""))))

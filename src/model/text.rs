@@ -40,6 +40,23 @@ impl SafeText {
         Self(safe)
     }
 
+    /// The same TOML document, with hidden characters in its keys and strings written as `\u` escapes.
+    pub fn toml(document: &str) -> Self {
+        let (mut safe, mut rest) = (String::with_capacity(document.len()), document);
+        while let Some(start) = rest.find(['#', '"', '\'']) {
+            let (plain, token) = (&rest[..start], toml_token(&rest[start..]));
+            safe.push_str(plain);
+            let hides = token.chars().any(|c| c != '\n' && is_hidden(c));
+            // A literal string has no escapes, so the whole string is written anew.
+            match hides.then(|| token.parse()) {
+                Some(Ok(toml::Value::String(value))) => safe.push_str(&toml_string(&value)),
+                _ => safe.push_str(&Self::block(token).0),
+            }
+            rest = &rest[start + token.len()..];
+        }
+        Self(safe + rest)
+    }
+
     fn keeping(text: &str, kept: &[char]) -> Self {
         let mut safe = String::with_capacity(text.len());
         for c in text.chars() {
@@ -74,6 +91,33 @@ fn quote(word: &str) -> String {
     } else {
         format!("'{}'", word.replace('\'', r"'\''"))
     }
+}
+
+/// The comment or the string that `text` begins with.
+fn toml_token(text: &str) -> &str {
+    let Some(quotes) = ["\"\"\"", "'''", "\"", "'"].into_iter().find(|quotes| text.starts_with(quotes)) else {
+        return text.lines().next().unwrap_or(text);
+    };
+    let (bytes, mut end) = (text.as_bytes(), quotes.len());
+    while end < bytes.len() && !bytes[end..].starts_with(quotes.as_bytes()) {
+        end += if bytes[end] == b'\\' && quotes.starts_with('"') { 2 } else { 1 };
+    }
+    // A multi-line string may itself end with a quote or two.
+    let closing = bytes.iter().skip(end).take_while(|byte| **byte == bytes[0]).count();
+    text.get(..end + closing).unwrap_or(text)
+}
+
+fn toml_string(value: &str) -> String {
+    let mut string = String::from('"');
+    for c in value.chars() {
+        let _ = match c {
+            '"' | '\\' => write!(string, "\\{c}"),
+            _ if !is_hidden(c) => string.write_char(c),
+            '\0'..='\u{ffff}' => write!(string, "\\u{:04x}", u32::from(c)),
+            _ => write!(string, "\\U{:08x}", u32::from(c)),
+        };
+    }
+    string + "\""
 }
 
 fn is_hidden(c: char) -> bool {
@@ -136,6 +180,20 @@ mod tests {
         assert!(shown.is_ascii());
         assert_eq!(serde_json::from_str::<String>(&shown).unwrap(), text);
     }
+
+    proptest::proptest! {
+        #![proptest_config(crate::seeded())]
+        #[test]
+        fn escaped_toml_is_the_same_document(key in TOML_PARTS, value in TOML_PARTS) {
+            let inner = toml::Table::from_iter([(key.clone(), vec![value.clone(), value].into())]);
+            let table = toml::Table::from_iter([(key, inner.into())]);
+            let shown = SafeText::toml(&format!("# it's a comment\n{table}")).to_string();
+            assert!(shown.is_ascii(), "{shown}");
+            assert_eq!(shown.parse::<toml::Table>().unwrap(), table);
+        }
+    }
+
+    const TOML_PARTS: &str = "[a#'\"\\\\\n\t\u{1b}\u{202e}\u{e0041}]{0,8}";
 
     #[test]
     fn saved_files_read_like_clean_ones() {

@@ -7,6 +7,7 @@ use crate::{
         error::{Error, Result},
         outcome::CheckResult,
         plan::{Check, Declaration},
+        text::SafeText,
         units,
     },
     signing::PublicKey,
@@ -44,7 +45,7 @@ pub fn draft(signed: &Authentic, key: PublicKey, tree: &Committed<'_>) -> Result
 
 impl Policy {
     pub fn as_a_draft(&self) -> Result<String> {
-        let text = format!("{HEADER}{}", toml::to_string(self).map_err(Error::storage)?);
+        let text = format!("{HEADER}{}", SafeText::toml(&toml::to_string(self).map_err(Error::storage)?));
         if text.len() as u64 > Self::MAX_BYTES {
             return Err(Error::invalid(
                 format!("the draft would be larger than the {} that a policy may be", units::bytes(Self::MAX_BYTES)),
