@@ -3,17 +3,20 @@
 use std::{
     fs::File,
     io::{self, Write},
-    os::fd::{AsRawFd, RawFd},
-    sync::mpsc::{self, RecvTimeoutError},
-    thread,
+    os::fd::AsFd,
     time::{Duration, Instant},
 };
 
-use console::Term;
-use dialoguer::Input;
+use console::{Key, Term, measure_text_width};
+use dialoguer::theme::{SimpleTheme, Theme};
 use indicatif::ProgressDrawTarget;
 use nix::{
-    sys::termios::{FlushArg, SetArg, tcdrain, tcflush, tcgetattr, tcgetsid, tcsetattr},
+    errno::Errno,
+    poll::{PollFd, PollFlags, poll},
+    sys::termios::{
+        FlushArg, InputFlags, LocalFlags, SetArg, SpecialCharacterIndices, tcdrain, tcflush, tcgetattr, tcgetsid,
+        tcsetattr,
+    },
     unistd::{getsid, ttyname},
 };
 
@@ -24,6 +27,14 @@ use crate::{
 };
 
 const PROMPT: &str = "Phrase";
+const INPUT_ENDED: &str = "the input ended before an answer came";
+const INTERRUPTED: &str = "the prompt was interrupted";
+/// How often the prompt looks for a signal, and at the clock.
+const POLL_MS: u8 = 20;
+
+const CTRL_D: char = '\x04';
+const CTRL_U: char = '\x15';
+const CTRL_W: char = '\x17';
 
 pub struct Terminal {
     term: Term,
@@ -58,7 +69,7 @@ impl Terminal {
             let tty = File::options().read(true).write(true).open("/dev/tty")?;
             let name =
                 ttyname(io::stdin()).map_or_else(|_| "/dev/tty".to_owned(), |path| path.to_string_lossy().into_owned());
-            Ok(Self { term: Term::read_write_pair(tty.try_clone()?, Screen(tty)), name })
+            Ok(Self { term: Term::read_write_pair(tty.try_clone()?, tty), name })
         };
         open().map_err(|_| {
             Error::new(
@@ -100,35 +111,38 @@ impl Terminal {
     }
 
     fn read(&self, shown: io::Result<()>, time_left: impl Fn() -> Duration, interrupt: &Interrupt) -> Reply {
-        let gone = || Reply::Left("the input ended before an answer came");
-        let Ok(modes) = shown.and_then(|()| Ok(tcgetattr(io::stdin())?)) else { return gone() };
-        // A read cannot be called off, so it has its own thread, which ends with the process.
-        let (send, typed) = mpsc::channel();
-        let term = self.term.clone();
-        thread::spawn(move || {
-            send.send(Input::<String>::new().with_prompt(PROMPT).allow_empty(true).report(false).interact_on(&term))
-        });
-        let reply = loop {
-            match typed.recv_timeout(Duration::from_millis(20)) {
-                _ if interrupt.has_come() => break Reply::Left("the prompt was interrupted"),
-                Ok(Ok(text)) => {
-                    // dialoguer erases only the last row of a phrase that wrapped, which would look like a cut.
-                    let _ = self
-                        .term
-                        .clear_last_lines((PROMPT.len() + 2 + text.len()) / usize::from(self.term.size().1.max(1)));
-                    break Reply::Typed(text);
-                }
-                Ok(Err(_)) | Err(RecvTimeoutError::Disconnected) => break gone(),
-                Err(RecvTimeoutError::Timeout) if time_left().is_zero() => break Reply::TimedOut,
-                Err(RecvTimeoutError::Timeout) => {}
-            }
-        };
-        // A read that was abandoned has left the terminal raw.
+        let Ok(modes) = shown.and_then(|()| Ok(tcgetattr(io::stdin())?)) else { return Reply::Left(INPUT_ENDED) };
+        // For the whole prompt: between two keys, the kernel would edit and echo the line as well.
+        let mut by_key = modes.clone();
+        by_key.local_flags.remove(LocalFlags::ICANON | LocalFlags::ECHO | LocalFlags::ISIG | LocalFlags::IEXTEN);
+        by_key.input_flags.remove(InputFlags::IXON);
+        by_key.control_chars[SpecialCharacterIndices::VMIN as usize] = 1;
+        let reply = tcsetattr(io::stdin(), SetArg::TCSANOW, &by_key)
+            .map_err(io::Error::from)
+            .and_then(|()| self.read_line(time_left, interrupt))
+            .unwrap_or(Reply::Left(INPUT_ENDED));
         let _ = tcsetattr(io::stdin(), SetArg::TCSANOW, &modes);
         // The rest of a paste would otherwise reach the shell.
         let _ = tcflush(io::stdin(), FlushArg::TCIFLUSH);
         let _ = self.term.write_line("");
         reply
+    }
+
+    fn read_line(&self, time_left: impl Fn() -> Duration, interrupt: &Interrupt) -> io::Result<Reply> {
+        let mut line = Line::begin(&self.term)?;
+        loop {
+            let key = if a_key_waits()? { Some(self.term.read_key_raw()?) } else { None };
+            match key {
+                _ if interrupt.has_come() => return Ok(Reply::Left(INTERRUPTED)),
+                Some(Key::Enter) => return Ok(Reply::Typed(line.finish())),
+                _ if time_left().is_zero() => return Ok(Reply::TimedOut),
+                Some(Key::CtrlC) => return Ok(Reply::Left(INTERRUPTED)),
+                // Linux turns a Ctrl-D that came just before the prompt into a NUL.
+                Some(Key::Char(CTRL_D | '\0')) => return Ok(Reply::Left(INPUT_ENDED)),
+                Some(key) => line.edit(&key)?,
+                None => {}
+            }
+        }
     }
 
     /// Whatever was typed before the whole plan had been written out is thrown away.
@@ -146,26 +160,54 @@ fn span(time: Duration) -> String {
     if seconds >= 120 { format!("{} minutes", (seconds + 30) / 60) } else { format!("{seconds} s") }
 }
 
-/// The prompt reads in raw mode, takes Ctrl-D for a letter, and echoes it. Failing that echo ends the prompt.
-#[derive(Debug)]
-struct Screen(File);
-
-impl Write for Screen {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        // Linux turns a Ctrl-D that came just before raw mode into a NUL.
-        match bytes {
-            [0x04 | 0x00] => Err(io::ErrorKind::UnexpectedEof.into()),
-            _ => self.0.write(bytes),
-        }
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+/// Also true once the terminal has hung up, which the read then reports.
+fn a_key_waits() -> io::Result<bool> {
+    match poll(&mut [PollFd::new(io::stdin().as_fd(), PollFlags::POLLIN)], POLL_MS) {
+        Err(Errno::EINTR) => Ok(false),
+        ready => Ok(ready? > 0),
     }
 }
 
-impl AsRawFd for Screen {
-    fn as_raw_fd(&self) -> RawFd {
-        self.0.as_raw_fd()
+/// The line that is being typed, and its picture on the screen. dialoguer's own has no Ctrl-U and no Ctrl-W.
+struct Line<'a> {
+    term: &'a Term,
+    prompt: String,
+    typed: String,
+}
+
+impl<'a> Line<'a> {
+    fn begin(term: &'a Term) -> io::Result<Self> {
+        let mut prompt = String::new();
+        SimpleTheme.format_input_prompt(&mut prompt, PROMPT, None).map_err(io::Error::other)?;
+        term.write_str(&prompt)?;
+        Ok(Self { term, prompt, typed: String::new() })
+    }
+
+    fn edit(&mut self, key: &Key) -> io::Result<()> {
+        let kept = match *key {
+            Key::Backspace => self.typed.char_indices().next_back().map_or(0, |(start, _)| start),
+            Key::Char(CTRL_W) => self.typed.trim_end().trim_end_matches(|c: char| !c.is_whitespace()).len(),
+            Key::Char(CTRL_U) => 0,
+            Key::Char(letter) if !letter.is_control() => {
+                self.typed.push(letter);
+                return self.term.write_str(letter.encode_utf8(&mut [0; 4]));
+            }
+            _ => return Ok(()),
+        };
+        self.erase()?;
+        self.typed.truncate(kept);
+        self.term.write_str(&format!("{}{}", self.prompt, self.typed))
+    }
+
+    fn finish(self) -> String {
+        let _ = self.erase();
+        self.typed
+    }
+
+    /// Every row of it: a phrase is longer than most terminals are wide.
+    fn erase(&self) -> io::Result<()> {
+        let width = self.prompt.len() + measure_text_width(&self.typed);
+        self.term.clear_line()?;
+        self.term.clear_last_lines((width - 1) / usize::from(self.term.size().1.max(1)))
     }
 }

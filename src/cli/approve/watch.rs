@@ -49,8 +49,7 @@ pub(super) fn run(queue: &impl Queue, terminal: &Terminal, args: &Args) -> Resul
     Ok(Exit::Passed)
 }
 
-/// Each request gets a process of its own, because a read from the terminal cannot be called off:
-/// one left over from a lapsed request would swallow the answer to the next.
+/// Each request gets a process of its own, so that the watch can ring while one is asked or runs.
 fn ask(run: &RunId, args: &Args) -> Result<Child> {
     let mut approve = Command::new(env::current_exe().map_err(Error::storage)?);
     approve.args(args.for_run(run));
