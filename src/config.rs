@@ -1,6 +1,7 @@
 //! The operator's settings. Nothing that an agent or a repository says reaches them.
 
 mod memory;
+mod moved;
 mod service;
 mod telegram;
 

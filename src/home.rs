@@ -2,26 +2,51 @@
 
 use std::{
     env,
+    ffi::OsString,
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
     path::{self, Path, PathBuf},
 };
 
+use serde::{Deserialize, Serialize};
+
 use crate::model::error::{AtPath, Code, Error, Result};
 
-#[derive(Debug, Clone)]
+const CONFIG: Base = Base { variable: "XDG_CONFIG_HOME", under_home: ".config" };
+const STATE: Base = Base { variable: "XDG_STATE_HOME", under_home: ".local/state" };
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Home {
     config: PathBuf,
     state: PathBuf,
 }
 
+/// One of XDG's base folders.
+struct Base {
+    variable: &'static str,
+    under_home: &'static str,
+}
+
 impl Home {
     pub fn locate() -> Result<Self> {
-        if let Some(folder) = env::var_os("COUNTERSIGN_HOME").filter(|folder| !folder.is_empty()) {
+        if let Some(folder) = named_whole() {
             let folder = path::absolute(&folder).at(Path::new(&folder))?;
             return Ok(Self { config: folder.clone(), state: folder });
         }
-        Ok(Self { config: xdg("XDG_CONFIG_HOME", ".config")?, state: xdg("XDG_STATE_HOME", ".local/state")? })
+        Ok(Self { config: CONFIG.folder()?, state: STATE.folder()? })
+    }
+
+    /// What a process would find that was started without `XDG_*`. None under `COUNTERSIGN_HOME`, which stands alone.
+    pub fn without_xdg() -> Option<Self> {
+        if named_whole().is_some() {
+            return None;
+        }
+        Some(Self { config: CONFIG.by_default()?, state: STATE.by_default()? })
+    }
+
+    /// This home, but for the folders that the environment names.
+    pub fn unless_named(self) -> Self {
+        Self { config: CONFIG.named().unwrap_or(self.config), state: STATE.named().unwrap_or(self.state) }
     }
 
     /// No check may see into these.
@@ -44,12 +69,33 @@ impl Home {
         DirBuilder::new().recursive(true).mode(0o700).create(&folder).at(&folder)?;
         Ok(folder)
     }
+
+    /// For a reader, which can do without the folder and must work on a disk that is full or read-only.
+    pub fn state_if_possible(&self, name: &str) -> PathBuf {
+        self.state(name).unwrap_or_else(|_| self.state.join(name))
+    }
 }
 
-fn xdg(variable: &str, fallback: &str) -> Result<PathBuf> {
-    let base = env::var_os(variable).map(PathBuf::from).filter(|base| base.is_absolute());
-    let base = base.or_else(|| Some(env::home_dir()?.join(fallback)).filter(|base| base.is_absolute()));
-    base.map(|base| base.join("countersign")).ok_or_else(|| {
-        Error::new(Code::InvalidConfig, "there is no home folder to keep runs in", "Set HOME or COUNTERSIGN_HOME.")
-    })
+fn named_whole() -> Option<OsString> {
+    env::var_os("COUNTERSIGN_HOME").filter(|folder| !folder.is_empty())
+}
+
+impl Base {
+    fn folder(&self) -> Result<PathBuf> {
+        self.named().or_else(|| self.by_default()).ok_or_else(|| {
+            Error::new(Code::InvalidConfig, "there is no home folder to keep runs in", "Set HOME or COUNTERSIGN_HOME.")
+        })
+    }
+
+    fn named(&self) -> Option<PathBuf> {
+        ours_under(env::var_os(self.variable)?.into())
+    }
+
+    fn by_default(&self) -> Option<PathBuf> {
+        ours_under(env::home_dir()?.join(self.under_home))
+    }
+}
+
+fn ours_under(base: PathBuf) -> Option<PathBuf> {
+    base.is_absolute().then(|| base.join("countersign"))
 }

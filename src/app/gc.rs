@@ -4,7 +4,12 @@ use serde::Serialize;
 
 use super::App;
 use crate::{
-    model::{error::Result, ids::RunId, units::MIB},
+    log,
+    model::{
+        error::{Code, Result},
+        ids::RunId,
+        units::MIB,
+    },
     store::UNUSED_KEPT,
 };
 
@@ -27,19 +32,33 @@ impl App {
         let (snapshots_removed, snapshot_bytes) =
             self.snapshots.trim(if all { 0 } else { self.config.max_snapshots_mib * MIB })?;
         let (layers_removed, layer_bytes) = self.layers.trim(if all { 0 } else { self.config.max_layers_mib * MIB })?;
-        let logs_dropped = self.store.drop_logs_over(self.config.max_logs_mib * MIB)?;
-        let records_forgotten = self.store.forget_unused(if all { 0 } else { UNUSED_KEPT })?;
         crate::analysis::trim(&self.home, all)?;
-        self.store.shrink()?;
-        Ok(Collected {
+        let mut collected = Collected {
             snapshots_removed,
             snapshot_bytes,
             layers_removed,
             layer_bytes,
-            logs_dropped,
-            log_bytes: self.store.log_bytes()?,
-            records_forgotten,
+            logs_dropped: Vec::new(),
+            log_bytes: 0,
+            records_forgotten: 0,
             receipts: self.store.receipt_count()?,
-        })
+        };
+        // The store comes last, as it needs room even to delete.
+        match self.trim_the_store(all, &mut collected) {
+            Err(cause) if cause.code == Code::StorageFull => {
+                log::warn(
+                    "the disk is still too full to trim the store; free a few MiB, and run `countersign gc` again",
+                );
+            }
+            trimmed => trimmed?,
+        }
+        Ok(Collected { log_bytes: self.store.log_bytes()?, ..collected })
+    }
+
+    fn trim_the_store(&self, all: bool, collected: &mut Collected) -> Result<()> {
+        let (store, kept) = (&self.store, if all { 0 } else { UNUSED_KEPT });
+        collected.logs_dropped = store.with_the_reserve(|| store.drop_logs_over(self.config.max_logs_mib * MIB))?;
+        collected.records_forgotten = store.with_the_reserve(|| store.forget_unused(kept))?;
+        store.with_the_reserve(|| store.shrink())
     }
 }

@@ -67,7 +67,7 @@ pub use self::{
 };
 use crate::{
     approval::Gate, config::Config, dependencies::Layers, executor::Executor, home::Home, model::error::Result,
-    owner::Owner, planner::Planner, source::Snapshots, store::Store,
+    owner::Owner, planner::Planner, signing::Keyring, source::Snapshots, store::Store,
 };
 
 pub struct App {
@@ -90,7 +90,14 @@ struct Worker {
 impl App {
     pub fn open() -> Result<Self> {
         let home = Home::locate()?;
-        let (config, store, snapshots) = (Config::load(&home)?, Store::open(&home)?, Snapshots::open(&home)?);
+        let config = Config::load(&home)?;
+        config.leave_a_pointer(&home);
+        Self::in_home(home, config)
+    }
+
+    pub fn in_home(home: Home, config: Config) -> Result<Self> {
+        let (store, snapshots) = (Store::open(&home)?, Snapshots::open(&home)?);
+        Keyring::remove_drafts(&home);
         let app = Self {
             layers: Layers::open(&home)?,
             home,

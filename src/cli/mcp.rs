@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::{output::Exit, signals::Interrupt};
 use crate::{
     app::App,
-    config::ApprovalRoute,
+    config::{ApprovalRoute, Config},
     http::client::{Address, Client},
     mcp::{self, Adapter, Offered, Settings, Toolset},
     model::error::{Error, Result},
@@ -37,6 +37,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let roots = args.root.iter().map(canonical).collect::<Result<_>>()?;
     let execution_enabled = std::env::var_os(mcp::ALLOW_EXECUTION).is_some_and(|value| value == "1");
     let interrupt = Interrupt::catch()?;
+    let (home, config) = Config::for_mcp()?;
+    let approval = approval_route(config.mcp_approval)?;
     if let Some(address) = args.connect {
         if args.toolsets.iter().any(|toolset| matches!(toolset, Toolset::Memory | Toolset::Catalogue)) {
             return Err(Error::invalid(
@@ -48,18 +50,18 @@ pub fn run(args: Args) -> Result<Exit> {
             client: Client::new(address),
             roots,
             execution_enabled,
-            approval: approval_route(ApprovalRoute::Form)?,
+            approval,
             tools: Offered::of(&args.toolsets),
             open_form: Default::default(),
             closing: Default::default(),
         };
         return mcp::connect(adapter, move || interrupt.has_come()).map(|()| Exit::Passed);
     }
-    let app = App::open()?;
+    let app = App::in_home(home, config)?;
     let settings = Settings {
         access: Access::Agent { roots, hosts: app.config.agent_hosts.clone() },
         execution_enabled,
-        approval: approval_route(app.config.mcp_approval)?,
+        approval,
         tools: Offered::of(&args.toolsets),
     };
     mcp::serve(app, settings, move || interrupt.has_come()).map(|()| Exit::Passed)

@@ -62,9 +62,10 @@ impl Draft {
 
 impl Shelf {
     pub fn open(home: &Home, name: &str) -> Result<Self> {
-        let index = home.state(&format!("{name}/index"))?;
-        let folder = home.state(name)?;
-        Ok(Self { folder: folder.canonicalize().at(&folder)?, index })
+        let index = home.state_if_possible(&format!("{name}/index"));
+        let folder = home.state_if_possible(name);
+        let folder = if folder.exists() { folder.canonicalize().at(&folder)? } else { folder };
+        Ok(Self { folder, index })
     }
 
     /// `key` must be safe as a file's name.

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Write},
+    io::Write,
     path::{Path, PathBuf},
 };
 
@@ -20,8 +20,13 @@ use crate::{
     },
 };
 
+const DRAFT_PREFIX: &str = ".tmp";
+
 /// Read on every use, so that a server signs with a new key as soon as there is one.
 pub struct Keyring(PathBuf);
+
+/// The lock on the folder. Only its holder writes there, so any draft that it finds is a dead process's.
+struct Turn(File);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -52,25 +57,40 @@ impl Keyring {
         home.state("keys").map(Self)
     }
 
+    /// A process that was killed while it made a key has left that key's draft. What fails is tried by the next call.
+    pub fn remove_drafts(home: &Home) {
+        let keyring = Self(home.state_if_possible("keys"));
+        let entries = fs::read_dir(&keyring.0).into_iter().flatten().flatten();
+        for draft in entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX)) {
+            if let Ok(_turn) = keyring.take_turn() {
+                let _ = fs::remove_file(draft.path());
+            }
+        }
+    }
+
     /// Made on first use, and never over a key that another process made first.
     pub fn current(&self, role: Role) -> Result<RunnerKey> {
         let path = self.private(role);
         if !path.try_exists().at(&path)? {
-            match self.draft(RunnerKey::generate_pem()?.as_ref())?.persist_noclobber(&path) {
-                Err(refused) if refused.error.kind() != io::ErrorKind::AlreadyExists => Err(refused.error).at(&path),
-                _ => self.sync(),
-            }?;
+            let turn = self.take_turn()?;
+            if !path.try_exists().at(&path)? {
+                self.replace(&path, RunnerKey::generate_pem()?.as_ref(), &turn)?;
+            }
         }
         // So that its receipts can still be checked if it is ever lost. A full disk must not stop it signing.
-        RunnerKey::read(&path).inspect(|key| _ = self.keep_public_half(role, &key.public()))
+        let key = RunnerKey::read(&path)?;
+        if !self.public(role, &key.public())?.exists() {
+            let _ = self.take_turn().and_then(|turn| self.keep_public_half(role, &key.public(), &turn));
+        }
+        Ok(key)
     }
 
     /// The old private key is destroyed, but only once its public half is safe on disk.
     pub fn rotate(&self, role: Role) -> Result<()> {
-        let turn = File::open(&self.0).at(&self.0)?;
-        turn.lock().at(&self.0)?;
-        self.keep_public_half(role, &self.current(role)?.public())?;
-        self.replace(&self.private(role), RunnerKey::generate_pem()?.as_ref())
+        self.current(role)?;
+        let (turn, path) = (self.take_turn()?, self.private(role));
+        self.keep_public_half(role, &RunnerKey::read(&path)?.public(), &turn)?;
+        self.replace(&path, RunnerKey::generate_pem()?.as_ref(), &turn)
     }
 
     /// Every key that may have signed one of this home's receipts: for each role, the one in use comes first.
@@ -95,29 +115,28 @@ impl Keyring {
         Ok(listed)
     }
 
-    fn keep_public_half(&self, role: Role, key: &PublicKey) -> Result<()> {
-        let pem = key.pem()?;
-        let path = self.0.join(format!("{}{:.16}.pub", public_prefix(role), Sha256::of(pem.as_bytes())));
-        if path.exists() { Ok(()) } else { self.replace(&path, pem.as_bytes()) }
+    fn keep_public_half(&self, role: Role, key: &PublicKey, turn: &Turn) -> Result<()> {
+        let path = self.public(role, key)?;
+        if path.exists() { Ok(()) } else { self.replace(&path, key.pem()?.as_bytes(), turn) }
     }
 
     fn private(&self, role: Role) -> PathBuf {
         self.0.join(format!("{}.pem", word(&role)))
     }
 
-    fn replace(&self, path: &Path, content: &[u8]) -> Result<()> {
-        self.draft(content)?.persist(path).at(path)?;
-        self.sync()
+    fn public(&self, role: Role, key: &PublicKey) -> Result<PathBuf> {
+        Ok(self.0.join(format!("{}{:.16}.pub", public_prefix(role), Sha256::of(key.pem()?.as_bytes()))))
     }
 
-    fn draft(&self, content: &[u8]) -> Result<NamedTempFile> {
-        let mut draft = NamedTempFile::new_in(&self.0).at(&self.0)?;
+    fn take_turn(&self) -> Result<Turn> {
+        File::open(&self.0).and_then(|folder| folder.lock().map(|()| Turn(folder))).at(&self.0)
+    }
+
+    fn replace(&self, path: &Path, content: &[u8], Turn(folder): &Turn) -> Result<()> {
+        let mut draft = NamedTempFile::with_prefix_in(DRAFT_PREFIX, &self.0).at(&self.0)?;
         draft.write_all(content).and_then(|()| draft.as_file().sync_all()).at(&self.0)?;
-        Ok(draft)
-    }
-
-    fn sync(&self) -> Result<()> {
-        File::open(&self.0).and_then(|folder| folder.sync_all()).at(&self.0)
+        draft.persist(path).at(path)?;
+        folder.sync_all().at(&self.0)
     }
 }
 

@@ -4,6 +4,7 @@ mod callers;
 mod chain;
 mod charges;
 mod contracts;
+mod database;
 mod jobs;
 mod logs;
 mod plans;
@@ -15,16 +16,13 @@ mod telegram;
 mod verdicts;
 
 use std::{
-    fs::File,
     path::PathBuf,
     sync::{Mutex, MutexGuard, PoisonError},
-    time::Duration,
 };
 
-use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
+use rusqlite::{ErrorCode, Row, Transaction, TransactionBehavior};
 use serde::{Serialize, de::DeserializeOwned};
 
-use self::reserve::Reserve;
 pub use self::{
     callers::{Asker, Submitted},
     chain::{ChainEnd, Link, Receipted},
@@ -33,15 +31,15 @@ pub use self::{
     plans::UNUSED_KEPT,
     runs::{Request, RunRecord},
 };
+use self::{database::Database, reserve::Reserve};
 use crate::{
     home::Home,
-    model::error::{AtPath, Error, Result},
+    model::error::{Error, Result},
 };
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
-
 pub struct Store {
-    connection: Mutex<Connection>,
+    folder: PathBuf,
+    database: Mutex<Database>,
     reserve: Reserve,
 }
 
@@ -55,21 +53,14 @@ enum Survives {
 impl Store {
     pub fn open(home: &Home) -> Result<Self> {
         let folder = home.state("store")?;
-        let path: PathBuf = folder.join("countersign.db");
-        // SQLite does not wait for its lock when it switches a new database to WAL, so openers take turns.
-        let turn = File::open(&folder).at(&folder)?;
-        turn.lock().at(&folder)?;
-        let open = || -> Result<Connection> {
-            let mut connection = Connection::open(&path)?;
-            connection.busy_timeout(LOCK_PATIENCE)?;
-            schema::migrate(&mut connection)?;
-            Ok(connection)
-        };
         let reserve = Reserve::in_folder(&folder);
-        let connection = reserve
-            .spend_if_needed(open)
-            .map_err(|cause| Error { message: format!("{}: {}", path.display(), cause.message), ..cause })?;
-        Ok(Self { connection: Mutex::new(connection), reserve })
+        let database = reserve.spend_if_needed(|| Database::open(&folder))?;
+        Ok(Self { folder, database: Mutex::new(database), reserve })
+    }
+
+    /// For work that gives space back, and needs a little to do so.
+    pub fn with_the_reserve<T>(&self, work: impl Fn() -> Result<T>) -> Result<T> {
+        self.reserve.spend_if_needed(work)
     }
 
     /// Sets aside the disk space that a run's receipt will need.
@@ -77,12 +68,13 @@ impl Store {
         self.reserve.fill()
     }
 
-    fn read(&self) -> MutexGuard<'_, Connection> {
-        self.connection.lock().unwrap_or_else(PoisonError::into_inner)
+    fn read(&self) -> MutexGuard<'_, Database> {
+        self.database.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     fn write<T>(&self, survives: Survives, change: impl FnOnce(&Transaction<'_>) -> Result<T>) -> Result<T> {
-        let mut connection = self.read();
+        self.reserve.spend_if_needed(|| self.read().make_writable(&self.folder))?;
+        let connection = &mut self.read().connection;
         connection.execute_batch(match survives {
             Survives::Crash => "PRAGMA synchronous = NORMAL",
             Survives::PowerLoss => "PRAGMA synchronous = FULL",

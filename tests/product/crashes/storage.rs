@@ -1,13 +1,14 @@
 //! The store: shared, full, capped, damaged, or from a later version.
 
-use std::{fs, io, path::PathBuf, thread};
+use std::{fs, io, path::PathBuf, process::Command, thread};
 
 use nix::sys::signal::Signal;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::traces::{chain, database};
 use crate::rig::{
-    Canary, World, list,
+    Canary, Client, Repository, World, list,
+    mcp::VERSIONS,
     namespace::Namespace,
     probe::{self, Sleeper},
     text,
@@ -51,6 +52,103 @@ fn on_a_full_disk_nobody_is_asked_and_old_receipts_can_still_be_read() {
         fs::remove_file(filler).unwrap();
         probe::start(&world, &[&[Canary::NAME]]).finish().expect(0);
     }
+}
+
+#[test]
+fn a_full_disk_with_no_reserve_left_can_be_read_and_gc_makes_room() {
+    let Some((world, disk)) = world_on_a_small_disk() else { return };
+    Repository { path: world.root.join("repo") }.commit(&[("large", &"a".repeat(1 << 20))]);
+    let run = world.run_check(&["echo", "hello"], &[]);
+    world.json(&["plan", "repo", "--check", "never=true"]);
+    let reserve = disk.reach(&world.home().join("store/reserve"));
+    fill(&world, &disk);
+    assert_eq!(world.output_of(&run), "hello\n");
+    assert!(reserve.exists(), "reading spent the reserve");
+
+    fs::remove_file(reserve).unwrap();
+    fill(&world, &disk);
+    assert_can_be_read(&world, &run);
+    assert!(world.cli(&["gc"]).expect(0).stderr.contains("still too full"));
+    let collected = world.json(&["gc", "--all"]);
+    assert_eq!((&collected["snapshots_removed"], &collected["records_forgotten"]), (&json!(1), &json!(1)));
+    assert_can_be_read(&world, &run);
+}
+
+#[test]
+fn a_server_that_started_on_a_full_disk_works_once_there_is_room() {
+    let Some((world, disk)) = world_on_a_small_disk() else { return };
+    world.json(&["runs"]);
+    let filler = fill(&world, &disk);
+    let mut agent = Client::start(&world, VERSIONS[0]);
+    fs::remove_file(filler).unwrap();
+    let run = world.run_check(&["true"], &[]);
+    assert_eq!(agent.call("get_run", json!({"run_id": run["run_id"]}))["verdict"], "passed");
+    let digest = agent.plan(&[&["true"]], "unhurried");
+    assert_eq!(agent.approve(json!({"digest": digest}))["verdict"], "passed");
+    assert_eq!(world.json(&["audit"])["receipts"], 2);
+}
+
+#[test]
+fn a_backup_on_a_read_only_disk_can_be_read_with_or_without_its_log() {
+    let Some((source, _)) = probe::world() else { return };
+    source.json(&["runs"]);
+    // While this is open, what is written stays in the write-ahead log.
+    let reader = database(&source.home());
+    reader.query_row("SELECT count(*) FROM runs", [], |_| Ok(())).unwrap();
+    let run = source.run_check(&["echo", "hello"], &[]);
+    let back_up = |suffixes: &[&str]| {
+        let mut files: Vec<String> = suffixes.iter().map(|suffix| format!("store/countersign.db{suffix}")).collect();
+        files.push("keys/runner.pem".to_owned());
+        read_only_copy(&source, &files)
+    };
+    let mut backups = vec![back_up(&["", "-wal", "-shm"]), back_up(&["", "-wal"])];
+    reader.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)").unwrap();
+    backups.push(back_up(&[""]));
+    for (world, _disk) in backups.into_iter().flatten() {
+        assert_can_be_read(&world, &run);
+        let said = world.cli(&["plan", "--json", "--check=it=true"]).refused(2, "storage_failed");
+        assert!(said.contains("Read-only"), "{said}");
+    }
+}
+
+#[test]
+fn an_older_store_on_a_read_only_disk_can_be_read() {
+    let source = World::new();
+    fs::create_dir_all(source.home().join("store")).unwrap();
+    let first_tables = include_str!("../../../src/store/schema_1.sql");
+    database(&source.home())
+        .execute_batch(&format!("PRAGMA journal_mode = WAL; {first_tables}; PRAGMA user_version = 1"))
+        .unwrap();
+    let Some((world, _disk)) = read_only_copy(&source, &["store/countersign.db".to_owned()]) else { return };
+    assert_eq!(world.json(&["runs"]), json!([]));
+    // This reads contracts, whose table came later.
+    world.json(&["memory", "export"]);
+}
+
+/// A world whose home is read-only, and holds just these files of `source`'s.
+fn read_only_copy(source: &World, files: &[String]) -> Option<(World, Namespace)> {
+    let mut world = World::new();
+    let home = world.home();
+    fs::create_dir(&home).unwrap();
+    let disk = Namespace::with_tmpfs(&mut world, &home, "size=12m")?;
+    for file in files {
+        // By another process: closing a file here would drop this one's SQLite locks.
+        let copy =
+            Command::new("install").arg("-D").args([source.home().join(file), disk.reach(&home.join(file))]).status();
+        assert!(copy.unwrap().success());
+    }
+    disk.run(&["mount", "-o", "remount,ro", home.to_str().unwrap()]);
+    Some((world, disk))
+}
+
+#[track_caller]
+fn assert_can_be_read(world: &World, run: &Value) {
+    assert_eq!(world.json(&["runs"])[0]["run_id"], run["run_id"]);
+    assert_eq!(world.json(&["show", "last"])["verdict"], "passed");
+    assert_eq!(world.output_of(run), "hello\n");
+    assert_eq!(world.json(&["audit"])["receipts"], 1);
+    world.verify(run, &[]).expect(0);
+    fs::remove_dir_all(world.root.join(format!("receipt-{}", text(&run["run_id"])))).unwrap();
 }
 
 #[test]

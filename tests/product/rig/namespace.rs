@@ -54,7 +54,7 @@ impl Namespace {
         ["nsenter", self.kind, "--target", &self.holder.id().to_string()].map(OsString::from)
     }
 
-    fn run(&self, argv: &[&str]) {
+    pub fn run(&self, argv: &[&str]) {
         assert!(Command::new("nsenter").args(&self.entry()[1..]).args(argv).status().unwrap().success(), "{argv:?}");
     }
 }
