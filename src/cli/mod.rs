@@ -111,6 +111,9 @@ enum Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Err(error) = require_utf8_arguments() {
+        return output_before_parsing().fail(&error).into();
+    }
     let cli = match help::command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli,
         Err(usage) => return refuse_usage(&usage).into(),
@@ -153,13 +156,11 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
 }
 
 fn refuse_usage(usage: &clap::Error) -> Exit {
-    let output = Output { json: std::env::args_os().any(|argument| argument == "--json") };
     if matches!(
         usage.kind(),
         ErrorKind::DisplayHelp | ErrorKind::DisplayVersion | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
     ) {
-        let _ = usage.print();
-        return if usage.use_stderr() { Exit::BadInput } else { Exit::Passed };
+        return print_help(usage);
     }
     let text = usage.to_string();
     let lines =
@@ -170,5 +171,33 @@ fn refuse_usage(usage: &clap::Error) -> Exit {
         .collect::<Vec<_>>()
         .join(" ");
     let hint = format!("`countersign help {}` lists the options.", help::named_by(std::env::args_os().skip(1)));
-    output.fail(&Error::invalid(message.trim_start_matches("error: "), hint))
+    output_before_parsing().fail(&Error::invalid(message.trim_start_matches("error: "), hint))
+}
+
+fn print_help(help: &clap::Error) -> Exit {
+    if help.use_stderr() {
+        let _ = help.print();
+        return Exit::BadInput;
+    }
+    let (output, styled) = (Output { json: false }, help.render());
+    let text = if console::colors_enabled() { styled.ansi().to_string() } else { styled.to_string() };
+    output.print(&text, String::clone).unwrap_or_else(|error| output.fail(&error))
+}
+
+/// Plans, receipts and reports are JSON, in which such a name would become another.
+fn require_utf8_arguments() -> Result<()> {
+    let Some((position, argument)) = std::env::args_os().enumerate().skip(1).find(|(_, word)| word.to_str().is_none())
+    else {
+        return Ok(());
+    };
+    let chunks = argument.as_encoded_bytes().utf8_chunks();
+    let shown: String = chunks.map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii())).collect();
+    Err(Error::invalid(
+        format!("argument {position} is not UTF-8: {shown:.200}"),
+        "Rename the file or folder, or convert the text with `iconv`.",
+    ))
+}
+
+fn output_before_parsing() -> Output {
+    Output { json: std::env::args_os().any(|argument| argument == "--json") }
 }

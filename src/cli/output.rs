@@ -8,11 +8,14 @@ use std::{
 use serde::Serialize;
 
 pub use crate::log::warn;
-use crate::model::{
-    error::{Code, Error, Result},
-    outcome::Verdict,
-    run::RunView,
-    text::SafeText,
+use crate::{
+    files::stdout,
+    model::{
+        error::{Code, Error, Result},
+        outcome::Verdict,
+        run::RunView,
+        text::SafeText,
+    },
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -43,25 +46,23 @@ impl From<Exit> for ExitCode {
 
 impl Output {
     pub fn print<T: Serialize>(self, value: &T, render: impl FnOnce(&T) -> String) -> Result<Exit> {
-        let mut stdout = BufWriter::new(io::stdout().lock());
-        let written = if self.json {
-            serde_json::to_writer_pretty(Escaping(&mut stdout), value)
-                .map_err(Into::into)
-                .and_then(|()| writeln!(stdout))
-        } else {
-            stdout.write_all(render(value).as_bytes())
-        };
-        match written.and_then(|()| stdout.flush()) {
-            // A reader that left early, or a terminal that hung up, changes no result.
-            Err(cause) if cause.kind() == io::ErrorKind::StorageFull => {
-                Err(Error::disk_full(format!("standard output: {cause}")))
+        let write = || {
+            let mut stdout = BufWriter::new(stdout::open()?);
+            if self.json {
+                serde_json::to_writer_pretty(Escaping(&mut stdout), value)?;
+                writeln!(stdout)?;
+            } else {
+                stdout.write_all(render(value).as_bytes())?;
             }
-            _ => Ok(Exit::Passed),
-        }
+            stdout.flush()
+        };
+        write().map(|()| Exit::Passed).map_err(stdout::unwritten)
     }
 
     pub fn fail(self, error: &Error) -> Exit {
-        if !self.json || self.print(error, |_| String::new()).is_err() {
+        // `countersign logs last | head` needs no message.
+        let is_expected = *error == stdout::reader_left();
+        if !is_expected && (!self.json || self.print(error, |_| String::new()).is_err()) {
             let _ = writeln!(
                 io::stderr(),
                 "error: {}\nhint: {}",

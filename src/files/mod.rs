@@ -3,6 +3,7 @@
 mod copy;
 mod output;
 mod remove;
+pub mod stdout;
 
 use std::{
     ffi::CString,

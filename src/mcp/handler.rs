@@ -13,7 +13,7 @@ use rmcp::{
     service::RequestContext,
 };
 
-use super::{Adapter, Offered, Server, connect, session, waiting};
+use super::{Adapter, Offered, Server, connect, session, tools, waiting};
 use crate::model::{
     error::{Error, Result},
     text::SafeText,
@@ -64,13 +64,18 @@ impl ServerHandler for Handler {
     }
 
     /// In a task of its own, because rmcp never answers a request whose handler panicked.
-    async fn call_tool(&self, call: CallToolRequestParams, context: Context) -> Result<CallToolResponse, ErrorData> {
+    async fn call_tool(
+        &self,
+        mut call: CallToolRequestParams,
+        context: Context,
+    ) -> Result<CallToolResponse, ErrorData> {
         let group = self.tools().group_of(&call.name)?;
+        call.arguments.iter_mut().for_each(tools::drop_nulls);
         let task = match self.clone() {
             Self::Local(server) => tokio::spawn(group.call(server, call, context)),
             Self::Connected(adapter) => tokio::spawn(connect::call(adapter, call, context)),
         };
-        task.await.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))?
+        task.await.map_err(|cause| ErrorData::internal_error(cause.to_string(), None))?.or_else(tools::readable)
     }
 
     async fn list_resources(

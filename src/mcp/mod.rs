@@ -90,7 +90,7 @@ fn speak(handler: &Handler, closing: &watch::Sender<bool>, interrupted: impl Fn(
     let (stdio, writer) = Stdio::start(closing.clone());
     runtime.block_on(async {
         let signalled = async {
-            while !interrupted() {
+            while !interrupted() && !writer.has_failed() {
                 tokio::time::sleep(Duration::from_millis(100)).await;
             }
         };
@@ -102,8 +102,7 @@ fn speak(handler: &Handler, closing: &watch::Sender<bool>, interrupted: impl Fn(
     closing.send_replace(true);
     // This waits for the blocking tasks, which is where runs live.
     drop(runtime);
-    writer.finish();
-    Ok(())
+    writer.finish()
 }
 
 async fn converse(handler: &Handler, stdio: Stdio) {

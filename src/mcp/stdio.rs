@@ -3,7 +3,7 @@
 
 use std::{
     io::{self, BufRead, Read, Write},
-    sync::{Arc, mpsc},
+    sync::{Arc, OnceLock, mpsc},
     thread,
     time::Duration,
 };
@@ -17,7 +17,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use tokio::sync::{Mutex, mpsc as async_mpsc, watch};
 
-use crate::model::units::MIB;
+use crate::{
+    files::stdout,
+    model::{error::Error, units::MIB},
+};
 
 pub const MAX_MESSAGE_BYTES: u64 = MIB;
 
@@ -27,7 +30,10 @@ pub struct Stdio {
     outgoing: mpsc::Sender<Outgoing>,
 }
 
-pub struct Writer(mpsc::Sender<Outgoing>);
+pub struct Writer {
+    outgoing: mpsc::Sender<Outgoing>,
+    failure: Arc<OnceLock<Error>>,
+}
 
 enum Outgoing {
     Line(Vec<u8>),
@@ -47,22 +53,33 @@ impl Stdio {
         let (outgoing, to_write) = mpsc::channel();
         let (arrived, incoming) = async_mpsc::channel(8);
         let replies = outgoing.clone();
-        thread::spawn(move || write_lines(&to_write));
+        let writer = Writer { outgoing: outgoing.clone(), failure: Arc::default() };
+        let failure = Arc::clone(&writer.failure);
+        thread::spawn(move || {
+            if let Err(cause) = write_lines(&to_write) {
+                failure.get_or_init(|| stdout::unwritten(cause));
+            }
+        });
         thread::spawn(move || {
             read_lines(&arrived, &replies);
             closing.send_replace(true);
         });
-        (Self { incoming: Arc::new(Mutex::new(incoming)), outgoing: outgoing.clone() }, Writer(outgoing))
+        (Self { incoming: Arc::new(Mutex::new(incoming)), outgoing }, writer)
     }
 }
 
 impl Writer {
+    pub fn has_failed(&self) -> bool {
+        self.failure.get().is_some()
+    }
+
     /// Lets what is queued be written, unless the client has stopped reading.
-    pub fn finish(self) {
+    pub fn finish(self) -> Result<(), Error> {
         let (acknowledge, written) = mpsc::channel();
-        if self.0.send(Outgoing::Acknowledge(acknowledge)).is_ok() {
+        if self.outgoing.send(Outgoing::Acknowledge(acknowledge)).is_ok() {
             let _ = written.recv_timeout(Duration::from_secs(5));
         }
+        self.failure.get().cloned().map_or(Ok(()), Err)
     }
 }
 
@@ -88,14 +105,15 @@ fn queue(outgoing: &mpsc::Sender<Outgoing>, message: &impl Serialize) -> io::Res
     outgoing.send(Outgoing::Line(line)).map_err(|_| io::ErrorKind::BrokenPipe.into())
 }
 
-fn write_lines(to_write: &mpsc::Receiver<Outgoing>) {
+fn write_lines(to_write: &mpsc::Receiver<Outgoing>) -> io::Result<()> {
+    let mut stdout = stdout::open()?;
     for outgoing in to_write {
         match outgoing {
-            Outgoing::Line(line) if io::stdout().write_all(&line).is_err() => return,
-            Outgoing::Line(_) => {}
+            Outgoing::Line(line) => stdout.write_all(&line)?,
             Outgoing::Acknowledge(waiting) => _ = waiting.send(()),
         }
     }
+    Ok(())
 }
 
 fn read_lines(arrived: &async_mpsc::Sender<ClientJsonRpcMessage>, replies: &mpsc::Sender<Outgoing>) {
@@ -129,8 +147,12 @@ pub fn parse(line: &[u8]) -> Result<Option<ClientJsonRpcMessage>, Box<Rejection>
     if line.is_empty() {
         return Ok(None);
     }
-    let value: Value = serde_json::from_slice(line)
+    let mut value: Value = serde_json::from_slice(line)
         .map_err(|cause| reject(Value::Null, ErrorData::parse_error(cause.to_string(), None)))?;
+    // rmcp refuses `"arguments": null`, which clients send for a tool that takes none.
+    if let Some(Value::Object(params)) = value.get_mut("params") {
+        params.retain(|name, given| name != "arguments" || !given.is_null());
+    }
     let id = value.get("id").filter(|id| id.is_string() || id.is_number()).cloned().unwrap_or_default();
     let is_response = value.get("method").is_none() && (value.get("result").is_some() || value.get("error").is_some());
     let is_notification = value["method"].is_string() && value.get("id").is_none();

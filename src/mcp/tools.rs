@@ -2,7 +2,7 @@
 
 use rmcp::{
     ErrorData,
-    model::{CallToolResponse, CallToolResult, ContentBlock, JsonObject, Tool, ToolAnnotations},
+    model::{CallToolResponse, CallToolResult, ContentBlock, ErrorCode, JsonObject, Tool, ToolAnnotations},
 };
 use schemars::{JsonSchema, Schema, generate::SchemaSettings, transform::RecursiveTransform};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -29,14 +29,50 @@ pub fn reply<T: Serialize>(result: Result<T>) -> CallToolResponse {
     reply.into()
 }
 
+/// The error is for [`readable`] to turn into a reply.
 pub fn parse<T: DeserializeOwned>(arguments: JsonObject) -> Result<T, ErrorData> {
-    T::deserialize(Value::Object(arguments)).map_err(|cause| {
+    T::deserialize(&arguments).map_err(|cause| {
+        let cause = cause.to_string();
+        let name = culprit::<T>(arguments, &cause).map(|name| format!("`{name:.80}`: ")).unwrap_or_default();
         let why = Error::invalid(
-            format!("invalid arguments: {:.300}", cause.to_string()),
-            "tools/list gives each tool's arguments.",
+            format!("invalid arguments: {name}{cause:.300}"),
+            "Call it again with the arguments that its input schema lists.",
         );
         ErrorData::invalid_params(why.message.clone(), serde_json::to_value(why).ok())
     })
+}
+
+/// serde does not say which argument has a wrong value. It is the one that gives the same complaint by itself.
+fn culprit<T: DeserializeOwned>(arguments: JsonObject, complaint: &str) -> Option<String> {
+    if complaint.starts_with("missing field") || complaint.starts_with("unknown field") {
+        return None;
+    }
+    arguments.into_iter().find_map(|(name, value)| {
+        let alone = JsonObject::from_iter([(name.clone(), value)]);
+        T::deserialize(&alone).is_err_and(|cause| cause.to_string() == complaint).then_some(name)
+    })
+}
+
+/// A bad argument as a tool's error. Hosts keep a protocol error from the model, which then cannot correct its call.
+pub fn readable(error: ErrorData) -> Result<CallToolResponse, ErrorData> {
+    let ours = error.data.as_ref().filter(|_| error.code == ErrorCode::INVALID_PARAMS);
+    match ours.and_then(|data| Error::deserialize(data).ok()) {
+        Some(why) => Ok(reply::<()>(Err(why))),
+        None => Err(error),
+    }
+}
+
+/// Models send `null` for what they mean to leave out, at any depth.
+pub fn drop_nulls(object: &mut JsonObject) {
+    object.retain(|_, value| !value.is_null());
+    let mut inside: Vec<&mut Value> = object.values_mut().collect();
+    while let Some(value) = inside.pop() {
+        match value {
+            Value::Object(object) => drop_nulls(object),
+            Value::Array(items) => inside.extend(items),
+            _ => {}
+        }
+    }
 }
 
 /// Hosts choke on `$ref`, on lists of types and on unknown formats, so the schema has none.

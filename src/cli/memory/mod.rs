@@ -3,13 +3,14 @@
 mod check;
 mod recall;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 
 use clap::Subcommand;
 
 use super::output::{Exit, Output};
 use crate::{
     app::App,
+    files::stdout,
     memory,
     model::{
         error::{Error, Result},
@@ -48,11 +49,10 @@ fn export(output: Output) -> Result<Exit> {
         })?;
         return output.print(&records, |_| String::new());
     }
-    let mut stdout = BufWriter::new(io::stdout().lock());
-    let unwritten = |cause: io::Error| Error::invalid(format!("standard output: {cause}"), "The export is not whole.");
+    let mut lines = BufWriter::new(stdout::open().map_err(stdout::unwritten)?);
     app.export_memory(|record| {
         let line = serde_json::to_string(record).map_err(Error::storage)?;
-        writeln!(stdout, "{}", SafeText::json(&line)).map_err(unwritten)
+        writeln!(lines, "{}", SafeText::json(&line)).map_err(stdout::unwritten)
     })?;
-    stdout.flush().map_err(unwritten).map(|()| Exit::Passed)
+    lines.flush().map_err(stdout::unwritten).map(|()| Exit::Passed)
 }

@@ -204,7 +204,7 @@ async fn follow(adapter: &Arc<Adapter>, asked: ByRun, cancel: bool, context: &Co
 
 /// A tool's arguments have the names of its route's parameters.
 fn query(arguments: serde_json::Map<String, Value>) -> String {
-    let given = arguments.into_iter().filter(|(name, value)| name != "run_id" && !value.is_null());
+    let given = arguments.into_iter().filter(|(name, _)| name != "run_id");
     let pairs = given.map(|(name, value)| (name, value.as_str().map_or_else(|| value.to_string(), str::to_owned)));
     Serializer::new(String::new()).extend_pairs(pairs).finish()
 }

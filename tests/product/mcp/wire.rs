@@ -39,15 +39,7 @@ fn a_malformed_call_gets_an_error_with_its_id() {
     let call = |tool: &str, arguments: Value| json!({"name": format!("countersign_{tool}"), "arguments": arguments});
     for version in VERSIONS {
         let mut client = Client::start(&world, version);
-        for params in [
-            json!({}),
-            call("approve", json!({})),
-            call("plan", json!([])),
-            call("plan", json!({})),
-            call("plan", json!({"digest": 7})),
-            call("get_run", json!({"run_id": "0", "wait_ms": -1})),
-            call("request_execution", json!({"digest": "0", "confirmation": "RUN"})),
-        ] {
+        for params in [json!({}), call("approve", json!({})), call("plan", json!([]))] {
             assert_eq!(client.ask("tools/call", params.clone())["error"]["code"], -32602, "{version}: {params}");
         }
         assert_eq!(client.ask("no/such", json!({}))["error"]["code"], -32601);
