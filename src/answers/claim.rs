@@ -3,15 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::test_results::TestOutcome;
-
 use super::{
     criterion::{Bound, Criterion, Expectation, Measure},
     listed::{self, Fate},
     record::{Checked, Citation, Record, Unproven},
     wording,
 };
-use crate::model::{
+use crate::model::{test_results::TestOutcome, 
     error::{Error, Result},
     ids::{CommitId, RunId},
     json::word,

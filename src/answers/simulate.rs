@@ -6,7 +6,7 @@ use serde::Serialize;
 use crate::model::{
     ids::{CommitId, PlanDigest, RunId},
     outcome::{CheckResult, Evidence, Outcome, Verdict},
-    plan::{Check, Unsupported},
+    plan::{Check, Gaps, Unsupported},
     run::PlanView,
 };
 
@@ -25,6 +25,8 @@ pub struct Simulation {
     pub uncommitted_excluded: bool,
     pub checks: Vec<CheckResult>,
     pub unsupported: Vec<Unsupported>,
+    #[serde(flatten)]
+    pub gaps: Gaps,
 }
 
 pub fn simulate(PlanView { plan, origin }: &PlanView) -> Simulation {
@@ -45,6 +47,7 @@ pub fn simulate(PlanView { plan, origin }: &PlanView) -> Simulation {
         source: origin.source.clone(),
         uncommitted_excluded: origin.uncommitted_excluded,
         checks: plan.checks.iter().map(unrun).collect(),
+        gaps: plan.gaps.clone(),
         unsupported: plan.unsupported.clone(),
     }
 }

@@ -7,7 +7,7 @@ use crate::model::{
     outcome::{CheckResult, Limit, Outcome, Verdict},
     plan::{AFFECTED_SUFFIX, Plan},
     receipt::Receipt,
-    test_results::{FailedTest, TestCounts, TestUnit},
+    test_results::{FailedTest, TestCounts, TestSource, TestUnit},
     units,
 };
 use crate::signing::Role;
@@ -43,6 +43,9 @@ pub fn circumstances(plan: &Plan, receipt: Option<&Receipt>, uncommitted_exclude
             let files = units::counted(affected.left_out_files, "test file");
             format!("This is not the whole suite: it leaves out {files} that the change does not reach.")
         }),
+        receipt.filter(|receipt| !receipt.gaps.open.is_empty()).map(|receipt| {
+            format!("This run has {}, which may hide a failing test.", units::counted(receipt.gaps.open.len(), "gap"))
+        }),
         (!plan.isolation.missing.is_empty()).then(|| "This run had reduced isolation, so it is not proof.".to_owned()),
         plan.worktree.as_ref().map(|work| format!("The code was a snapshot of {work}.")),
         uncommitted_excluded.then(|| "The working tree had other changes, which were not tested.".to_owned()),
@@ -57,6 +60,8 @@ pub fn circumstances(plan: &Plan, receipt: Option<&Receipt>, uncommitted_exclude
 pub fn facts(result: &CheckResult) -> Vec<String> {
     let mut facts: Vec<String> = result.limits_hit.iter().map(|limit| limit_hit(*limit, result)).collect();
     facts.extend(result.tests.as_ref().map(counts));
+    let is_printed = result.tests.as_ref().is_some_and(|tests| tests.source == Some(TestSource::Output));
+    facts.extend(is_printed.then(|| "read from its output".to_owned()));
     facts.extend(
         result
             .exit_code

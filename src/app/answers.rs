@@ -1,13 +1,11 @@
 //! Questions, claims and comparisons. Each reads the stored evidence afresh, checks it, and changes nothing.
 
-use crate::model::ids::Sha256;
-
 use super::App;
 use crate::{
     answers::{self, Answer, Claim, Comparison, Judgement, Record, Simulation, Unproven},
     model::{
         error::Result,
-        ids::{PlanDigest, RunId},
+        ids::{PlanDigest, RunId, Sha256},
         json::word,
         run::RunState,
     },

@@ -32,6 +32,7 @@ mod runs;
 pub mod service;
 mod session;
 mod snapshot;
+mod tests_of_a_run;
 mod verify;
 
 use std::{
@@ -63,6 +64,7 @@ pub use self::{
     run::Observer,
     session::Offer,
     snapshot::{SnapshotDiff, SnapshotName},
+    tests_of_a_run::{ListedTest, TestsPage, TestsRequest},
     verify::{VerifyRequest, verify},
 };
 use crate::{

@@ -44,7 +44,7 @@ impl App {
         };
         let results: Vec<CheckResult> = plan.checks.iter().map(result).collect();
         self.store
-            .finish_job(run, &plan.tree, &[], |place| evidence::issue(&plan, approval, &[], &results, place, &key))
+            .finish_job(run, &plan.tree, &[], |place| evidence::issue(&plan, approval, &[], &results, &plan.gaps, place, &key))
             .map(drop)
     }
 }

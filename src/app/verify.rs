@@ -72,6 +72,7 @@ pub fn verify(request: &VerifyRequest) -> Result<Report> {
         signers: file.as_ref().map_or_else(|| request.signer_rule(), |file| Ok(file.signers.clone()))?,
         limits: policy.map(|policy| policy.limits).unwrap_or_default(),
         accept_reduced: policy.map_or(request.accept_reduced, |policy| policy.isolation == IsolationLevel::Reduced),
+        leave_out: policy.map(|policy| policy.leave_out.clone()),
         require_logs: policy.is_some_and(|policy| policy.require_logs),
         contract: candidate
             .as_ref()

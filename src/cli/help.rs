@@ -13,7 +13,7 @@ use crate::model::error::{Error, Result};
 
 const GROUPS: [(&str, &str); 6] = [
     ("Plan, approve and run", "plan run approve"),
-    ("Read the evidence", "runs show logs ask claim compare"),
+    ("Read the evidence", "runs show logs tests ask claim compare"),
     ("Prove it to CI", "publish export policy verify key audit"),
     ("Hold a change to its promise", "analyze impact architecture review change"),
     ("Serve agents and visitors", "mcp serve memory"),
@@ -33,6 +33,7 @@ runs --limit 5
 show last --diff
 show last --html --to report.html
 logs last
+tests last
 ask last which tests failed
 claim last 'the parser is fixed' --criterion 'unittest passed' --criterion 'unittest passed>=2'
 compare 3f2a9c last

@@ -29,6 +29,7 @@ mod show;
 mod sign;
 mod signals;
 mod terminal;
+mod tests;
 mod verify;
 
 use std::process::ExitCode;
@@ -63,6 +64,8 @@ enum Command {
     Runs(runs::Args),
     /// Print the output that a run kept
     Logs(logs::Args),
+    /// List every test of a run, with its outcome
+    Tests(tests::Args),
     /// Answer a question about a run from its stored evidence
     Ask(answers::Ask),
     /// Judge a claim about a run by criteria on its checks
@@ -130,6 +133,7 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Approve(args) => approve::run(&args, output),
         Command::Show(args) => show::run(args, output),
         Command::Runs(args) => runs::run(&args, output),
+        Command::Tests(args) => tests::run(&args, output),
         Command::Logs(args) => logs::run(&args, output),
         Command::Ask(args) => answers::ask(&args, output),
         Command::Claim(args) => answers::claim(args, output),

@@ -104,7 +104,7 @@ fn statement(payload: &[u8]) -> Result<Statement, Reason> {
     {
         return Err(newer(format!("this is {predicate_type:.80} format {format}")));
     }
-    if let Some(name) = critical.first() {
+    if let Some(name) = critical.iter().find(|name| *name != receipt::GAPS) {
         return Err(newer(format!("the receipt depends on \"{name:.80}\"")));
     }
     serde_json::from_slice(payload).map_err(malformed)

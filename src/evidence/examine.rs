@@ -6,7 +6,7 @@ use super::{
     approved,
     authentic::{Authentic, MAX_RECEIPT_BYTES, authenticate},
     bundle::{Carrier, blob_path},
-    policy::{Bounds, ContractRule, Matching},
+    policy::{Bounds, ContractRule, Matching, unaccepted_gaps},
     report::{Fault, Judgement, Logs, Reason, ReceiptReport},
 };
 use crate::{
@@ -37,6 +37,8 @@ pub struct Expectation {
     pub accept_reduced: bool,
     pub require_logs: bool,
     pub contract: Option<ContractRule>,
+    /// The paths whose gaps a run may accept. None takes the run's own word.
+    pub leave_out: Option<Vec<String>>,
 }
 
 pub struct Examined {
@@ -59,7 +61,8 @@ pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> E
         .then(|| Fault::LogsAltered.because("kept output does not match its hash in the receipt"));
     let elsewhere = commit(receipt, expected).err();
     let approved = approved::judge(files, &signed, expected);
-    let conditions = conditions(plan, logs, expected);
+    let mut conditions = conditions(plan, logs, expected);
+    conditions.extend(unaccepted_gaps(&signed, expected.leave_out.as_deref()));
     let failures = failures(receipt, plan);
     let counted = altered.is_none() && elsewhere.is_none() && approved.is_ok() && conditions.is_empty();
     let (signer, unapproved) = approved.map_or_else(|why| (None, Some(why)), |signer| (signer, None));
@@ -71,6 +74,10 @@ pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> E
         logs,
         reasons: [altered, elsewhere, unapproved].into_iter().flatten().chain(failures).chain(conditions).collect(),
     };
+    let mut checks = receipt.checks.clone();
+    for check in &mut checks {
+        check.restore_messages(|sha256, size| files.read(&blob_path(sha256), size.min(MAX_RECEIPT_BYTES)).ok());
+    }
     let report = ReceiptReport {
         run_id: Some(receipt.run_id.clone()),
         digest: Some(receipt.plan_digest.clone()),
@@ -82,7 +89,8 @@ pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> E
         signer,
         earlier_verdicts: receipt.earlier_verdicts.clone(),
         affected: plan.affected.clone(),
-        checks: receipt.checks.clone(),
+        gaps: receipt.gaps.clone(),
+        checks,
         ..unread
     };
     Examined { report, signed: Some(signed) }
@@ -121,7 +129,8 @@ fn conditions(plan: &Plan, logs: Logs, expected: &Expectation) -> Vec<Reason> {
 fn failures(receipt: &Receipt, plan: &Plan) -> Vec<Reason> {
     let results = plan.checks.iter().zip(&receipt.checks);
     let mut failures: Vec<Reason> = results.filter_map(|(check, result)| passed(plan, check, result).err()).collect();
-    if failures.is_empty() && (receipt.verdict != Verdict::Passed || receipt.checks.is_empty()) {
+    let has_gaps = !receipt.gaps.open.is_empty();
+    if failures.is_empty() && !has_gaps && (receipt.verdict != Verdict::Passed || receipt.checks.is_empty()) {
         failures.push(Fault::NotPassed.because("the verdict is not a pass, or no check ran"));
     }
     failures

@@ -8,7 +8,7 @@ use crate::{
         ids::Sha256,
         json,
         outcome::{CheckResult, Verdict},
-        plan::SealedPlan,
+        plan::{Gaps, SealedPlan},
         receipt::{self, Receipt, Runner, Statement},
         units::now,
     },
@@ -22,6 +22,7 @@ pub fn issue(
     approval: &Approval,
     layers: &[LayerResult],
     checks: &[CheckResult],
+    gaps: &Gaps,
     place: ChainEnd,
     key: &RunnerKey,
 ) -> Result<Vec<u8>> {
@@ -29,7 +30,7 @@ pub fn issue(
         nix::sys::utsname::uname().map(|host| format!("{} {}", host.sysname().display(), host.release().display()));
     let receipt = Receipt {
         format: receipt::FORMAT,
-        critical: Vec::new(),
+        critical: Vec::from_iter((!gaps.open.is_empty()).then(|| receipt::GAPS.to_owned())),
         run_id: approval.run_id.clone(),
         commit: plan.commit.clone(),
         tree: plan.tree.clone(),
@@ -39,7 +40,8 @@ pub fn issue(
         approval: approval.clone(),
         approval_sha256: Sha256::of(&json::canonical(approval)?),
         finished_at: now(),
-        verdict: Verdict::of(checks),
+        verdict: Verdict::of(checks, gaps),
+        gaps: gaps.clone(),
         dependencies: layers.to_vec(),
         checks: checks.to_vec(),
         runner: Runner {

@@ -6,7 +6,7 @@ use crate::model::{
     approval::Approval,
     ids::{CommitId, PlanDigest, RunId, Sha256},
     outcome::CheckResult,
-    plan::Affected,
+    plan::{Affected, Gaps},
     receipt::Earlier,
 };
 
@@ -67,6 +67,8 @@ pub struct ReceiptReport {
     /// The tests that its plan left out, if it was not of the whole suite.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
+    #[serde(flatten)]
+    pub gaps: Gaps,
     pub checks: Vec<CheckResult>,
 }
 
@@ -125,6 +127,10 @@ pub enum Fault {
     CheckMissing,
     CheckDiffers,
     TooFewTests,
+    WeakerSource,
+    Gap,
+    LeaveOutNotAllowed,
+    ScopeNotAllowed,
     DefinitionChanged,
     LaterFailure,
     PolicyChanged,

@@ -50,6 +50,7 @@ pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy
             required.extend((status != Requirement::NotRequired).then_some(check));
             required_checks.push(RequiredReport { name: check.name.clone(), status, run_id });
         }
+        faults.extend(policy.narrowed_scope(&attempts, &required));
     }
     // Without a policy, a folder that was named is itself the claim, and must hold whole.
     let named = gate.is_none() && given.iter().any(|one| matches!(one, Given::Folder(_)));

@@ -68,6 +68,10 @@ pub fn report(report: &Report, additions: &Additions) -> Markup {
         }
         (still_to_run(sound))
         (dependencies(sound, additions))
+        @let gaps = &sound.run.gaps;
+        @for (heading, gaps) in [("Gaps", &gaps.open), ("Accepted gaps", &gaps.accepted), ("Outside the named checks", &gaps.out_of_scope)] {
+            @if !gaps.is_empty() { section { h2 { (heading) } ul.card { @for gap in gaps { li { (safe(&gap.reason)) } } } } }
+        }
         @if !sound.plan.unsupported.is_empty() { section {
             h2 { "Left out of the plan" }
             ul.card { @for gap in &sound.plan.unsupported { li { b { (safe(&gap.stage)) } ": " (safe(&gap.reason)) } } }

@@ -59,6 +59,7 @@ pub enum Code {
     SpecTooLarge,
     StorageFailed,
     StorageFull,
+    TestsNotKept,
     UncommittedChanges,
     UnknownArtifact,
     UnknownCheck,

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     ids::Sha256,
     output::{Output, Stream},
-    plan::{Check, Protection},
+    plan::{Check, Gaps, Protection},
     test_results::{Coverage, FailedTest, TestCounts},
 };
 
@@ -161,10 +161,10 @@ impl Outcome {
 }
 
 impl Verdict {
-    pub fn of(checks: &[CheckResult]) -> Self {
+    pub fn of(checks: &[CheckResult], gaps: &Gaps) -> Self {
         if checks.iter().any(|check| check.outcome.is_a_failure()) {
             Self::Failed
-        } else if !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Passed) {
+        } else if gaps.open.is_empty() && !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Passed) {
             Self::Passed
         } else {
             Self::Incomplete

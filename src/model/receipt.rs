@@ -10,10 +10,12 @@ use super::{
     dependencies::LayerResult,
     ids::{CommitId, ObjectId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, Verdict},
-    plan::{Isolation, Worktree},
+    plan::{Gaps, Isolation, Worktree},
 };
 
 pub const FORMAT: u32 = 1;
+/// Named in `critical` by a receipt that has gaps, which a verifier that overlooked them would take for a pass.
+pub const GAPS: &str = "gaps";
 pub const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 pub const PREDICATE_TYPE: &str = "urn:countersign:receipt:v1";
 
@@ -50,6 +52,9 @@ pub struct Receipt {
     pub approval_sha256: Sha256,
     pub finished_at: Timestamp,
     pub verdict: Verdict,
+    /// The plan's, and those that the run showed.
+    #[serde(flatten)]
+    pub gaps: Gaps,
     pub dependencies: Vec<LayerResult>,
     pub checks: Vec<CheckResult>,
     pub runner: Runner,

@@ -21,6 +21,11 @@ pub(super) fn insert(db: &Transaction<'_>, run: &RunId, blobs: &[Blob]) -> Resul
 }
 
 impl Store {
+    /// For what is too large to wait in memory for the receipt.
+    pub fn keep_log(&self, run: &RunId, blob: &Blob) -> Result<()> {
+        self.write(Survives::Crash, |db| insert(db, run, std::slice::from_ref(blob)))
+    }
+
     /// None when it was dropped. Bytes that do not match their hash are an error, never output.
     pub fn log(&self, run: &RunId, sha256: &Sha256) -> Result<Option<Blob>> {
         match self.unchecked_log(run, sha256)?.map(Blob::new) {

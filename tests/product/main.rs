@@ -53,6 +53,8 @@ mod terminal;
 
 mod toolchains;
 
+mod verdicts;
+
 mod web;
 
 mod worktree;

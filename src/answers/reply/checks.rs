@@ -10,7 +10,7 @@ use crate::{
     model::{
         json::word,
         outcome::Outcome,
-        plan::CheckKind,
+        plan::{CheckKind, Gaps},
         text::SafeText,
         units::{self, counted},
     },
@@ -92,6 +92,8 @@ pub fn gaps<'a>(record: &'a Record, _: &Question, checks: Vec<Checked<'a>>) -> R
     if record.checks().all(Checked::ran_to_its_end) {
         lines.push("No check was blocked or cut short.".to_owned());
     }
+    let Gaps { open, accepted, out_of_scope } = &record.receipt.gaps;
+    lines.extend(open.iter().chain(accepted).chain(out_of_scope).map(|gap| format!("A gap: {}.", gap.reason)));
     lines.extend(record.plan.unsupported.iter().map(|gap| format!("The plan left out {}: {}.", gap.stage, gap.reason)));
     if !record.checks().any(|check| check.result.tests.is_some()) {
         lines.push("No test was counted in this run.".to_owned());

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::{Caller, Service};
 use crate::{
     answers::{self, Answer, Claim, Comparison, Judgement, Simulation},
-    app::{ArtifactFile, CheckLog, Page, Report},
+    app::{ArtifactFile, CheckLog, Page, Report, TestsPage, TestsRequest},
     evidence::Bundle,
     model::{
         error::Result,
@@ -32,6 +32,10 @@ impl Service {
 
     pub fn output(&self, caller: &Caller, id: &RunId, check: &str, page: Page) -> Result<CheckLog> {
         self.app.output(id, check, page, self.own(caller, id)?)
+    }
+
+    pub fn tests(&self, caller: &Caller, request: &TestsRequest) -> Result<TestsPage> {
+        self.app.page_of_tests(request, self.own(caller, &request.run_id.parse()?)?)
     }
 
     pub fn report(&self, caller: &Caller, id: &RunId) -> Result<Report> {

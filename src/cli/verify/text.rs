@@ -46,6 +46,8 @@ fn receipt(receipt: &ReceiptReport, verified: bool) -> Vec<String> {
         lines.push(format!("  check      {}: {}", SafeText::line(&check.name), SafeText::command(&check.argv)));
         lines.push(format!("             {}", [vec![word(&check.outcome)], report::facts(check)].concat().join(", ")));
     }
+    let left_out = receipt.gaps.accepted.iter().chain(&receipt.gaps.out_of_scope);
+    lines.extend(left_out.map(|gap| format!("  left out   {}", SafeText::line(&gap.path))));
     let set_aside = judgement.reasons.iter().filter(|_| verified);
     lines.extend(set_aside.map(|reason| format!("  set aside  {}", SafeText::line(&reason.message))));
     lines

@@ -31,6 +31,8 @@ pub fn draft(signed: &Authentic, key: PublicKey, tree: &Committed<'_>) -> Result
         isolation: plan.isolation.level,
         require_logs: false,
         require_contract: plan.contract.is_some(),
+        scope: Some(plan.scope),
+        leave_out: plan.leave_out.clone(),
         approval: Approvers {
             channels: Some(vec![approval.channel]),
             allowed_signers: None,
@@ -74,6 +76,7 @@ fn require((check, result): (&Check, &CheckResult), tree: &Committed<'_>) -> Res
         setup,
         services,
         min_passed: result.tests.as_ref().map(|tests| tests.passed),
+        source: result.tests.as_ref().and_then(|tests| tests.source),
         when_changed: Default::default(),
         absent: Vec::from_iter(found.absent).try_into().map_err(Error::storage)?,
         files: found.files,

@@ -8,16 +8,17 @@ mod draft;
 mod patterns;
 mod pins;
 mod required;
+mod scope;
 
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{bounds::Bounds, candidate::Candidate, contract::ContractRule, draft::draft, required::RequiredCheck};
+pub use self::{bounds::Bounds, candidate::Candidate, contract::ContractRule, draft::draft, required::RequiredCheck, scope::unaccepted_gaps};
 use crate::{
     model::{
         approval::Channel,
-        plan::IsolationLevel,
+        plan::{IsolationLevel, Scope},
         text::{decode_saved, parse_toml},
         units::MIB,
     },
@@ -39,6 +40,11 @@ pub struct Policy {
     pub require_logs: bool,
     #[serde(default)]
     pub require_contract: bool,
+    /// `named` takes a run of named checks, whatever other tests the commit holds.
+    scope: Option<Scope>,
+    /// The paths whose gaps a run may accept.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leave_out: Vec<String>,
     #[serde(alias = "runner")]
     runners: Vec<Runner>,
     pub approval: Approvers,
@@ -101,6 +107,10 @@ impl Policy {
         if !has_signers && (channels.is_none() || *require_touch) {
             let needs = if *require_touch { "require_touch needs" } else { "[approval] needs channels," };
             return Err(format!("{needs} signers or allowed_signers"));
+        }
+        let is_a_path = |path: &&String| *path == "." || path.split('/').all(|part| !matches!(part, "" | "." | ".."));
+        if let Some(path) = policy.leave_out.iter().find(|path| !is_a_path(path) || path.contains('*')) {
+            return Err(format!("leave_out has \"{path:.200}\"; give a path from the root, such as \"web/tests\""));
         }
         if let Some(twice) = policy.checks.iter().find(|check| !names.insert(&check.name)) {
             return Err(format!("two checks are named \"{:.80}\"", twice.name));

@@ -13,6 +13,8 @@ use crate::{
     model::{
         ids::RunId,
         plan::{Declaration, DeclaredService, Environment},
+        json::word,
+        test_results::TestSource,
         text::SafeText,
     },
     source::Committed,
@@ -36,6 +38,8 @@ pub struct RequiredCheck {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub(super) services: Vec<DeclaredService>,
     pub(super) min_passed: Option<u64>,
+    /// The weakest place that its counts may come from.
+    pub(super) source: Option<TestSource>,
     /// Empty: always.
     #[serde(default, skip_serializing_if = "Patterns::is_empty")]
     pub(super) when_changed: Patterns,
@@ -79,7 +83,10 @@ impl RequiredCheck {
     }
 
     pub fn is_met_by(&self, attempt: &Attempt<'_>) -> bool {
-        attempt.believed && self.is(&attempt.declaration) && passed_tests(attempt) >= self.min_passed.unwrap_or(0)
+        attempt.believed
+            && self.is(&attempt.declaration)
+            && passed_tests(attempt) >= self.min_passed.unwrap_or(0)
+            && source_of(attempt) >= self.source
     }
 
     /// The latest run that met it.
@@ -95,6 +102,14 @@ impl RequiredCheck {
 
     fn why_unmet(&self, attempts: &[Attempt<'_>]) -> Reason {
         let (name, same) = (&self.name, || attempts.iter().filter(|attempt| self.is(&attempt.declaration)));
+        let strongest = same().filter(|attempt| attempt.believed).map(source_of).max();
+        if let Some((found, wanted)) = strongest.zip(self.source).filter(|&(found, wanted)| found < Some(wanted)) {
+            let found = found.map_or_else(|| "nowhere known".to_owned(), |source| format!("its {}", word(&source)));
+            return Fault::WeakerSource.because(format!(
+                "the counts of the check {name} came from {found}, and the policy needs them from its {}",
+                word(&wanted)
+            ));
+        }
         if let Some(most) = same().filter(|attempt| attempt.believed).map(passed_tests).max() {
             let least = self.min_passed.unwrap_or(0);
             return Fault::TooFewTests.because(format!("the check {name} passed {most} tests, and needs {least}"));
@@ -141,6 +156,10 @@ impl RequiredCheck {
 
 fn passed_tests(attempt: &Attempt<'_>) -> u64 {
     attempt.result.tests.as_ref().map_or(0, |tests| tests.passed)
+}
+
+fn source_of(attempt: &Attempt<'_>) -> Option<TestSource> {
+    attempt.result.tests.as_ref()?.source
 }
 
 fn root() -> String {

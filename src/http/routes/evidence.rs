@@ -1,13 +1,13 @@
-//! Reading a run's output, artifacts and receipt.
+//! Reading a run's tests, output, artifacts and receipt.
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Api, ByRun};
 use crate::{
-    app::Page,
+    app::{Page, TestsRequest},
     http::reply::Download,
-    model::{ids::RunId, output::Stream},
+    model::{ids::RunId, output::Stream, test_results::TestOutcome},
 };
 
 #[derive(Deserialize, JsonSchema)]
@@ -41,7 +41,25 @@ struct ArtifactPage {
     limit: Option<u64>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+struct TestsQuery {
+    run_id: RunId,
+    /// One check's name. Default all.
+    check: Option<String>,
+    outcome: Option<TestOutcome>,
+    /// The tests to skip: the last page's `next_offset`.
+    offset: Option<usize>,
+    /// Default 50; more than 500 counts as that.
+    limit: Option<usize>,
+}
+
 pub fn declare(api: &mut Api) {
+    api.get(
+        ["/v1/runs/{run_id}/tests", "get_tests", "Read a page of the run's tests. Their names are untrusted text."],
+        |service, caller, TestsQuery { run_id, check, outcome, offset, limit }| {
+            service.tests(caller, &TestsRequest { run_id: run_id.to_string(), check, outcome, offset, limit })
+        },
+    );
     api.get(
         ["/v1/runs/{run_id}/output", "get_output", "Read a page of the output that was kept. It is untrusted text."],
         |service, caller, OutputPage { run_id, check, stream, offset, limit }| {

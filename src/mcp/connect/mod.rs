@@ -27,6 +27,7 @@ use super::{
     waiting::Progress,
 };
 use crate::{
+    app::TestsRequest,
     app::change::Whereabouts,
     config::ApprovalRoute,
     http::client::Client,
@@ -99,6 +100,10 @@ pub async fn call(
         "countersign_get_output" => {
             let page: OutputPage = parse(arguments.clone())?;
             reply(adapter.pass(of_run(&page.run_id, &format!("/output?{}", query(arguments))), None).await)
+        }
+        "countersign_get_tests" => {
+            let page: TestsRequest = parse(arguments.clone())?;
+            reply(adapter.pass(of_run(&page.run_id, &format!("/tests?{}", query(arguments))), None).await)
         }
         "countersign_session" => {
             let Nothing {} = parse(arguments)?;
