@@ -149,7 +149,7 @@ impl Planner<'_> {
             return Err(changed("reduced isolation has been forbidden".to_owned()));
         }
         for toolchain in &plan.toolchains {
-            if toolchains::sha256(toolchain.path.as_ref()).ok().as_ref() != Some(&toolchain.sha256) {
+            if toolchains::sha256(toolchain.path.as_ref(), self.home).ok().as_ref() != Some(&toolchain.sha256) {
                 return Err(changed(format!("{} has changed", toolchain.path)));
             }
         }

@@ -49,20 +49,25 @@ pub fn for_toolchains(toolchains: &[Toolchain], home: &Home, config: &Config) ->
         })?;
         views.insert(real, View::ReadOnly);
     }
+    let mut installations = Vec::new();
     for toolchain in toolchains {
         let executable = Path::new(&toolchain.path);
         let installation =
             Family::layout_of(&toolchain.name).and_then(|family| Some((family, family.prefix_of(executable)?)));
-        match installation {
-            Some((family, prefix)) => {
-                let under = |patterns: &[&str]| {
-                    patterns.iter().flat_map(|pattern| matching(prefix, pattern)).collect::<Vec<_>>()
-                };
-                add(&mut views, under(family.read_only), View::ReadOnly);
-                add(&mut views, under(family.hidden), View::Hidden);
+        if let Some((family, prefix)) = installation
+            && !installations.contains(&(family.name, prefix))
+        {
+            installations.push((family.name, prefix));
+            // Searching the system's folders would take milliseconds, and show nothing more.
+            let in_sight = view_of(prefix, &views) == View::ReadOnly;
+            if in_sight {
+                add(&mut views, family.own_files_among_hidden(prefix), View::ReadOnly);
+            } else {
+                add(&mut views, family.own_files(prefix), View::ReadOnly);
             }
-            None => add(&mut views, [executable.to_owned()], View::ReadOnly),
+            add(&mut views, family.hidden.iter().flat_map(|pattern| matching(prefix, pattern)), View::Hidden);
         }
+        add(&mut views, [executable.to_owned()], View::ReadOnly);
     }
     add(&mut views, home.folders().map(Path::to_owned), View::Hidden);
 

@@ -1,7 +1,12 @@
 //! The language toolchains that are more than one file, and how each lies on disk.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeSet,
+    fs,
+    path::{Path, PathBuf},
+};
 
+use super::libraries;
 use crate::ecosystems::shell::unversioned;
 
 pub struct Family {
@@ -16,8 +21,10 @@ pub struct Family {
     pub manifests: &'static [&'static str],
     /// The rest are glob patterns under the folder that holds `bin`. This one proves an installation.
     marker: &'static str,
-    /// Never the whole folder unless it is the toolchain's alone: `~/.local` holds credentials.
-    pub read_only: &'static [&'static str],
+    /// Its own files, by name: `bin` and `lib` may be those of `~/.local`, and hold anything.
+    own: &'static [&'static str],
+    /// What it loads as it runs. Like its programs, these may need shared libraries that were installed beside it.
+    modules: &'static [&'static str],
     /// Packages that were installed into the toolchain, and could stand in for the code under test.
     pub hidden: &'static [&'static str],
 }
@@ -30,7 +37,25 @@ pub const FAMILIES: [Family; 5] = [
         companions: &[],
         manifests: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
         marker: "lib*/python*/os.py",
-        read_only: &["bin", "lib", "lib64", "include"],
+        own: &[
+            "bin/python",
+            "bin/python[23]",
+            "bin/python[23].*",
+            "bin/python*-config",
+            "bin/pip",
+            "bin/pip[23]*",
+            "bin/pydoc*",
+            "bin/idle",
+            "bin/idle3*",
+            "bin/2to3*",
+            "lib*/python[23]*",
+            "lib*/libpython[23]*",
+            "lib*/pkgconfig/python*.pc",
+            "lib/tcl[89]*",
+            "lib/tk[89]*",
+            "include/python[23]*",
+        ],
+        modules: &["lib*/python[23]*/lib-dynload/*.so"],
         hidden: &["lib*/python*/*-packages"],
     },
     Family {
@@ -40,7 +65,8 @@ pub const FAMILIES: [Family; 5] = [
         companions: &[],
         manifests: &["package.json"],
         marker: "bin/node",
-        read_only: &["bin", "lib", "include", "lib/node_modules/npm"],
+        own: &["bin/node", "bin/npm", "bin/npx", "lib/node_modules/npm", "include/node"],
+        modules: &[],
         hidden: &["lib/node_modules", "lib/node"],
     },
     Family {
@@ -50,7 +76,27 @@ pub const FAMILIES: [Family; 5] = [
         companions: &["rustc"],
         manifests: &["Cargo.toml"],
         marker: "lib/rustlib",
-        read_only: &["bin", "lib", "libexec"],
+        own: &[
+            "bin/cargo",
+            "bin/cargo-clippy",
+            "bin/cargo-fmt",
+            "bin/cargo-miri",
+            "bin/clippy-driver",
+            "bin/miri",
+            "bin/rustc",
+            "bin/rustdoc",
+            "bin/rustfmt",
+            "bin/rust-analyzer",
+            "bin/rust-gdb*",
+            "bin/rust-lldb",
+            "lib/rustlib",
+            "lib/librustc_driver-*",
+            "lib/libstd-*",
+            "lib/libtest-*",
+            "lib/libLLVM*-rust-*",
+            "libexec/rust-analyzer-*",
+        ],
+        modules: &[],
         hidden: &[],
     },
     Family {
@@ -60,7 +106,21 @@ pub const FAMILIES: [Family; 5] = [
         companions: &[],
         manifests: &["go.mod"],
         marker: "pkg/tool",
-        read_only: &["bin", "pkg", "src", "lib", "api", "go.env", "VERSION"],
+        own: &[
+            "bin/go",
+            "bin/gofmt",
+            "pkg/tool",
+            "pkg/include",
+            "pkg/linux_*",
+            "src",
+            "lib/time",
+            "lib/wasm",
+            "lib/fips140",
+            "api",
+            "go.env",
+            "VERSION",
+        ],
+        modules: &[],
         hidden: &[],
     },
     Family {
@@ -70,7 +130,63 @@ pub const FAMILIES: [Family; 5] = [
         companions: &[],
         manifests: &["pom.xml", "build.gradle", "build.gradle.kts"],
         marker: "lib/modules",
-        read_only: &["bin", "lib", "conf", "include", "jmods", "release"],
+        own: &[
+            "bin/java",
+            "bin/javac",
+            "bin/javadoc",
+            "bin/javap",
+            "bin/jar",
+            "bin/jarsigner",
+            "bin/jcmd",
+            "bin/jdeps",
+            "bin/jlink",
+            "bin/jmod",
+            "bin/jshell",
+            "bin/keytool",
+            "lib/modules",
+            "lib/server",
+            "lib/security",
+            "lib/jfr",
+            "lib/jvm.cfg",
+            "lib/jspawnhelper",
+            "lib/jrt-fs.jar",
+            "lib/ct.sym",
+            "lib/tzdb.dat",
+            "lib/psfont*",
+            "conf/security",
+            "conf/management",
+            "conf/*.properties",
+            "include/jni.h",
+            "include/jvmti.h",
+            "include/linux/jni_md.h",
+            "jmods",
+            "release",
+        ],
+        modules: &[
+            "lib/libattach.so",
+            "lib/libawt*.so",
+            "lib/libextnet.so",
+            "lib/libfontmanager.so",
+            "lib/libinstrument.so",
+            "lib/libj2*.so",
+            "lib/libjaas.so",
+            "lib/libjava*.so",
+            "lib/libjimage.so",
+            "lib/libjli.so",
+            "lib/libjsig.so",
+            "lib/libjsvml.so",
+            "lib/liblcms.so",
+            "lib/libmanagement*.so",
+            "lib/libnet.so",
+            "lib/libnio.so",
+            "lib/libprefs.so",
+            "lib/librmi.so",
+            "lib/libsimdsort.so",
+            "lib/libsunec.so",
+            "lib/libsyslookup.so",
+            "lib/libverify.so",
+            "lib/libzip.so",
+        ],
         hidden: &[],
     },
 ];
@@ -84,7 +200,8 @@ const TOOLS: [Family; 2] = [
         companions: &[],
         manifests: &[],
         marker: "share/cmake*/Modules",
-        read_only: &["bin/cmake", "bin/ctest", "bin/cpack", "share/cmake*", "lib"],
+        own: &["bin/cmake", "bin/ctest", "bin/cpack", "share/cmake", "share/cmake-[0-9]*"],
+        modules: &[],
         hidden: &["lib/python*/*-packages", "lib/node_modules"],
     },
     Family {
@@ -94,7 +211,8 @@ const TOOLS: [Family; 2] = [
         companions: &[],
         manifests: &[],
         marker: "libexec/bats-core/bats",
-        read_only: &["bin/bats", "libexec/bats-core", "lib*/bats-core"],
+        own: &["bin/bats", "libexec/bats-core", "lib*/bats-core"],
+        modules: &[],
         hidden: &[],
     },
 ];
@@ -131,6 +249,89 @@ impl Family {
         let prefix = executable.parent().filter(|bin| bin.ends_with("bin"))?.parent()?;
         (!matching(prefix, self.marker).is_empty()).then_some(prefix)
     }
+
+    /// What belongs to the installation at `prefix`, and nothing else that lies there.
+    pub fn own_files(&self, prefix: &Path) -> BTreeSet<PathBuf> {
+        let mut own = all_matching(prefix, self.own);
+        if self.has_to_itself(prefix) {
+            own.extend(all_matching(prefix, &["bin", "lib", "lib64", "libexec", "include"]));
+            own.extend(matching(prefix, "conf").into_iter().filter(|_| self.name == "java"));
+            return own;
+        }
+        self.add_libraries(prefix, &mut own);
+        let mut own: BTreeSet<PathBuf> = own.into_iter().map(|path| in_its_real_folder(path, prefix)).collect();
+        let targets = own.iter().filter(|path| path.is_symlink() && path.is_dir()).flat_map(|link| link.canonicalize());
+        own.extend(targets.collect::<Vec<_>>());
+        add_whole_folders(prefix, &mut own);
+        own
+    }
+
+    /// Those of its own files that lie in a folder that it hides.
+    pub fn own_files_among_hidden(&self, prefix: &Path) -> Vec<PathBuf> {
+        let among_hidden =
+            self.own.iter().filter(|own| self.hidden.iter().any(|hidden| Path::new(own).starts_with(hidden)));
+        among_hidden.map(|own| prefix.join(own)).collect()
+    }
+
+    /// A conda environment and a JDK are each made whole by one installer, and load libraries that no header names.
+    fn has_to_itself(&self, prefix: &Path) -> bool {
+        let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+        let is_shared = [".local", "local", "opt"].iter().any(|name| prefix.ends_with(name))
+            || home.is_some_and(|home| home.starts_with(prefix));
+        !is_shared && (self.name == "java" || prefix.join("conda-meta").is_dir())
+    }
+
+    /// Adds its modules, the libraries of `prefix` that they and its programs name, and those that these name in turn.
+    fn add_libraries(&self, prefix: &Path, own: &mut BTreeSet<PathBuf>) {
+        let mut others: Vec<PathBuf> =
+            all_matching(prefix, &["lib/*.so*", "lib64/*.so*"]).difference(own).cloned().collect();
+        if others.is_empty() {
+            return;
+        }
+        let modules = all_matching(prefix, self.modules);
+        own.extend(modules.iter().filter(|module| others.contains(module)).cloned());
+        let mut unread: Vec<PathBuf> = own.iter().cloned().chain(modules).collect();
+        while let Some(file) = unread.pop() {
+            for name in libraries::needed_by(&file).unwrap_or_default() {
+                for library in others.extract_if(.., |library| library.ends_with(&name)) {
+                    own.insert(library.clone());
+                    unread.push(library);
+                }
+            }
+        }
+    }
+}
+
+/// Under a second name, such as that of a `lib64` that is a link to `lib`, what is hidden would be seen.
+fn in_its_real_folder(path: PathBuf, prefix: &Path) -> PathBuf {
+    let folder = path.parent().and_then(|folder| folder.canonicalize().ok()).filter(|real| real.starts_with(prefix));
+    match folder.zip(path.file_name()) {
+        Some((folder, name)) => folder.join(name),
+        None => path,
+    }
+}
+
+/// A folder that holds nothing else is one mount, and one word for the human to read.
+fn add_whole_folders(prefix: &Path, own: &mut BTreeSet<PathBuf>) {
+    let above = own.iter().flat_map(|path| path.ancestors().skip(1));
+    let folders: BTreeSet<PathBuf> =
+        above.filter(|folder| folder.starts_with(prefix) && *folder != prefix).map(Path::to_owned).collect();
+    // The deepest first.
+    for folder in folders.into_iter().rev().filter(|folder| !folder.is_symlink()) {
+        let Ok(mut entries) = fs::read_dir(&folder) else { continue };
+        if entries.all(|entry| entry.is_ok_and(|entry| own.contains(&entry.path()))) {
+            own.insert(folder);
+        }
+    }
+    for link in ["lib", "lib64"].map(|name| prefix.join(name)) {
+        if link.canonicalize().is_ok_and(|real| own.contains(&real)) {
+            own.insert(link);
+        }
+    }
+}
+
+fn all_matching(folder: &Path, patterns: &[&str]) -> BTreeSet<PathBuf> {
+    patterns.iter().flat_map(|pattern| matching(folder, pattern)).collect()
 }
 
 pub fn matching(folder: &Path, pattern: &str) -> Vec<PathBuf> {

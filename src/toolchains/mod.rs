@@ -5,6 +5,7 @@
 
 mod family;
 mod identity;
+mod libraries;
 mod managers;
 mod wishes;
 

@@ -2,14 +2,19 @@
 
 use std::{
     fs,
-    os::unix::fs::{PermissionsExt, symlink},
+    os::unix::fs::{FileExt, PermissionsExt, symlink},
     path::{Path, PathBuf},
+    process::Command,
 };
 
 use serde_json::{Value, json};
 
 use crate::{
-    rig::{Repository, World, list, text},
+    rig::{
+        Client, Repository, World, eventually, has, list,
+        mcp::{MODERN, accept},
+        text,
+    },
     source::{agent, gap, put_first_on_path, tripwire},
 };
 
@@ -68,20 +73,21 @@ fn pyenv(world: &mut World) -> [PathBuf; 3] {
 fn cmake_and_bats_in_a_prefix_of_the_users_come_with_their_files_and_not_the_rest() {
     let mut world = world();
     world.repository(&[("README", "")]);
-    world.write("me/.local/share/keyrings/login", "");
+    for stranger in ["share/keyrings/login", "bin/deploy", "lib/private", "libexec/helper"] {
+        world.write(&format!("me/.local/{stranger}"), "");
+    }
     world.write("me/.local/share/cmake-4.1/Modules/CTest.cmake", "");
     world.write("me/.local/libexec/bats-core/bats", "");
     world.write("me/.local/lib/bats-core/common.bash", "");
     let prefix = world.root.join("me/.local");
     put_first_on_path(&mut world, &prefix.join("bin"));
     for (program, files) in [
-        ("bats", ["bin/bats", "lib/bats-core", "libexec/bats-core"]),
-        ("ctest", ["bin/ctest", "lib", "share/cmake-4.1"]),
+        ("bats", &["bin/bats", "lib/bats-core", "libexec/bats-core"][..]),
+        ("ctest", &["bin/ctest", "share/cmake-4.1"]),
     ] {
         installed(&world, &format!(".local/bin/{program}"), "1.0");
         let plan = plan(&world, "repo", program);
-        let shown = list(&plan["mounts"]["read_only"]).iter().map(|path| Path::new(text(path)));
-        assert_eq!(shown.filter_map(|path| path.strip_prefix(&prefix).ok()).collect::<Vec<_>>(), files.map(Path::new));
+        assert_eq!(shown_of(&world, &plan, ".local"), files);
     }
 }
 
@@ -240,4 +246,117 @@ fn a_system_program_that_a_checks_own_path_leads_to_is_hashed() {
     let plan = world.json(&["plan", "repo", "--check", "it=PATH=/work/bin:/usr/bin cksum"]);
     assert_eq!([&plan["checks"][0]["program"], &plan["toolchains"][0]["path"]], ["cksum", "/usr/bin/cksum"]);
     assert_eq!(plan["toolchains"][0]["sha256"], crate::receipts::sha256(fs::read("/usr/bin/cksum").unwrap()));
+}
+
+/// What the plan shows of a folder of the user's.
+fn shown_of(world: &World, plan: &Value, folder: &str) -> Vec<String> {
+    let prefix = format!("{}/me/{folder}/", world.root.display());
+    let shown = list(&plan["mounts"]["read_only"]).iter().filter_map(|path| text(path).strip_prefix(&prefix));
+    shown.map(str::to_owned).collect()
+}
+
+#[test]
+fn every_family_in_a_shared_prefix_shows_its_own_files_and_no_others() {
+    let families: [(&str, &[&str], &[&str]); 5] = [
+        ("node", &["lib/node_modules/npm/index.js"], &["bin/node", "lib/node_modules/npm"]),
+        ("python3", &["lib/python3.71/os.py"], &["bin/python3", "lib/python3.71"]),
+        ("cargo", &["lib/rustlib/components"], &["bin/cargo", "bin/rustc", "lib/rustlib"]),
+        ("go", &["pkg/tool/compile", "lib/time/zoneinfo.zip"], &["bin/go", "lib/time", "pkg/tool"]),
+        ("java", &["lib/modules", "lib/libjava.so"], &["bin/java", "lib/libjava.so", "lib/modules"]),
+    ];
+    for (program, files, shown) in families {
+        let mut world = world();
+        world.repository(&[]);
+        let strangers = ["bin/deploy", "lib/libprivate.so", "lib/node_modules/other/index.js", "pkg/mod/private.go"];
+        for file in files.iter().chain(&strangers).chain(&["include/private.h", "libexec/helper", "conf/login"]) {
+            world.write(&format!("me/.local/{file}"), "");
+        }
+        installed(&world, ".local/bin/rustc", "1.0");
+        let executable = installed(&world, &format!(".local/bin/{program}"), "1.0");
+        put_first_on_path(&mut world, executable.parent().unwrap());
+        assert_eq!(shown_of(&world, &plan(&world, "repo", program), ".local"), shown);
+    }
+}
+
+#[test]
+fn a_conda_environment_and_a_jdk_keep_their_libraries() {
+    for (program, marks) in
+        [("python3", ["conda-meta/history", "lib/python3/os.py"]), ("java", ["release", "lib/modules"])]
+    {
+        let mut world = world();
+        world.repository(&[]);
+        for file in marks.iter().chain(&["lib/libloaded-by-name.so", "etc/tokens"]) {
+            world.write(&format!("me/kit/{file}"), "");
+        }
+        let executable = installed(&world, &format!("kit/bin/{program}"), "1.0");
+        put_first_on_path(&mut world, executable.parent().unwrap());
+        assert_eq!(shown_of(&world, &plan(&world, "repo", program), "kit")[..2], ["bin", "lib"]);
+    }
+}
+
+#[test]
+fn a_second_name_for_lib_does_not_show_what_is_hidden_in_it() {
+    let mut world = world();
+    world.repository(&[]);
+    for file in ["lib/python3/os.py", "lib/python3/site-packages/installed.py", "lib/private"] {
+        world.write(&format!("me/.local/{file}"), "");
+    }
+    symlink("lib", world.root.join("me/.local/lib64")).unwrap();
+    let python = installed(&world, ".local/bin/python3", "3.0");
+    put_first_on_path(&mut world, python.parent().unwrap());
+    let plan = plan(&world, "repo", "python3");
+    assert_eq!(shown_of(&world, &plan, ".local"), ["bin", "lib/python3"]);
+    assert!(list(&plan["mounts"]["hidden"]).contains(&json!(world.root.join("me/.local/lib/python3/site-packages"))));
+}
+
+#[test]
+fn a_program_runs_with_the_libraries_that_it_names_and_sees_nothing_beside_them() {
+    let Some(mut world) = World::sandboxed().filter(|_| has(&["cc"])) else { return };
+    world.repository(&[]);
+    let prefix = world.write("me/.local/bin/deploy", "").parent().unwrap().with_file_name("");
+    world.write("me/.local/lib/libprivate.so", "");
+    let look = format!("ls {0}/bin {0}/lib | grep -v : | xargs", prefix.display());
+    world.write("inner.c", format!("int system(const char *); int inner(void) {{ return system(\"{look}\"); }}"));
+    world.write("outer.c", "int inner(void); int outer(void) { return inner(); }");
+    world.write("main.c", "int outer(void); int main(void) { return outer(); }");
+    let build = r#"L=me/.local/lib; cc -shared -fPIC inner.c -o $L/libinner.so.1.2 -Wl,-soname,libinner.so.1 &&
+        ln -s libinner.so.1.2 $L/libinner.so.1 &&
+        cc -shared -fPIC outer.c $L/libinner.so.1 -o $L/libouter.so '-Wl,-rpath,$ORIGIN' &&
+        cc main.c -L$L -louter -o me/.local/bin/node -Wl,-rpath,"$PWD/$L""#;
+    assert!(Command::new("sh").args(["-c", build]).current_dir(&world.root).status().unwrap().success());
+    put_first_on_path(&mut world, &prefix.join("bin"));
+    let run = world.run_check(&["node"], &[]);
+    assert_eq!(world.output_of(&run), "node libinner.so.1 libouter.so\n", "{run}");
+}
+
+#[test]
+fn a_program_is_hashed_once_until_it_changes_though_its_size_and_date_stay() {
+    const SIZE: u64 = 32 << 20;
+    let Some(world) = World::sandboxed() else { return };
+    world.repository(&[]);
+    let program = world.install("tool", format!("#!/bin/sh\nexit 0\n{}", "#".repeat(SIZE as usize)));
+    let mut client = Client::start(&world, MODERN);
+    let counters = format!("/proc/{}/io", client.child.id());
+    let bytes_read = || -> u64 {
+        fs::read_to_string(&counters)
+            .unwrap()
+            .lines()
+            .find_map(|line| line.strip_prefix("rchar: ")?.parse().ok())
+            .unwrap()
+    };
+    // A file that has only just been written is not remembered.
+    let digest = eventually("planning to stop reading the program", || {
+        let before = bytes_read();
+        Some(client.plan(&[&["tool"]], "strict")).filter(|_| bytes_read() - before < SIZE)
+    });
+    let before = bytes_read();
+    assert_eq!(client.approve(json!({"digest": digest}))["verdict"], "passed");
+    assert!(bytes_read() - before < SIZE);
+
+    let form = client.form(json!({"digest": digest}));
+    let (date, file) =
+        (program.metadata().unwrap().modified().unwrap(), fs::File::options().write(true).open(&program).unwrap());
+    file.write_all_at(b"1", "#!/bin/sh\nexit ".len() as u64).and_then(|()| file.set_modified(date)).unwrap();
+    let call = client.answer(&form, accept(form.phrase()));
+    assert_eq!(client.result(call)["error"], "plan_changed");
 }
