@@ -9,6 +9,7 @@ mod rig;
 mod analysis;
 mod dependencies;
 mod overlay;
+mod runtimes;
 mod service;
 mod timing;
 mod verifying;
@@ -17,12 +18,14 @@ use std::{fs, process::Command, thread, time::Duration};
 
 use rig::{Client, Repository, World, mcp::MODERN};
 use serde_json::{Value, json};
-use timing::{answer_to_receipt, medians, row, settled, timed};
+use timing::{answer_to_receipt, bubblewrap, medians, row, settled, timed};
 
 fn main() {
     let wanted: Vec<String> = std::env::args().skip(1).filter(|word| !word.starts_with('-')).collect();
     let groups: &[(&str, fn())] = &[
         ("latency", latency),
+        ("runtimes", runtimes::answer_to_receipt_of_each),
+        ("adapters", runtimes::adapters),
         ("planning", planning),
         ("native", native),
         ("dependencies", dependencies::second_runs),
@@ -48,17 +51,7 @@ fn latency() {
     let plans = [(false, &one), (false, &eleven), (true, &in_large)];
     let [one, eleven, in_large, bubblewrap] = medians(40, |subject| match plans.get(subject) {
         Some(&(is_large, digest)) => answer_to_receipt(if is_large { &mut far } else { &mut near }, digest),
-        None => timed(Command::new("bwrap").args([
-            "--unshare-all",
-            "--ro-bind",
-            "/",
-            "/",
-            "--proc",
-            "/proc",
-            "--dev",
-            "/dev",
-            "/bin/true",
-        ])),
+        None => timed(&mut bubblewrap()),
     });
     row("Answer to durable receipt, one `true`", one, "bubblewrap", bubblewrap, 1.5);
     row("Each further check", (eleven - one) / 10.0, "bubblewrap", bubblewrap, 1.0);

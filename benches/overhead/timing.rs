@@ -30,6 +30,13 @@ pub fn answer_to_receipt(client: &mut Client, digest: &Value) -> f64 {
     elapsed.as_secs_f64() * 1000.0
 }
 
+/// The yardstick: a sandbox with no limits, around a command that does nothing.
+pub fn bubblewrap() -> Command {
+    let mut command = Command::new("bwrap");
+    command.args(["--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/true"]);
+    command
+}
+
 pub fn timed(command: &mut Command) -> f64 {
     thread::sleep(PAUSE);
     let start = Instant::now();
