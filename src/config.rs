@@ -33,6 +33,8 @@ pub struct Config {
     pub approval_expiry_seconds: u64,
     pub mcp_approval: ApprovalRoute,
     pub max_waiting_requests: u64,
+    /// How long an approved run waits for the host to have room.
+    pub admission_wait_seconds: u64,
     /// Run for each request that joins the queue, with a message as one more argument.
     pub notify_command: Vec<String>,
     /// What `--sign` would name.
@@ -84,6 +86,7 @@ impl Default for Config {
             approval_expiry_seconds: 300,
             mcp_approval: ApprovalRoute::Form,
             max_waiting_requests: 32,
+            admission_wait_seconds: 1800,
             notify_command: Vec::new(),
             signing_key: None,
             allowed_signers: None,
@@ -117,6 +120,7 @@ impl Config {
         let config: Self = parse_toml(text).map_err(BotToken::hidden_in)?;
         within("approval_expiry_seconds", config.approval_expiry_seconds, 1..=3600)?;
         within("max_waiting_requests", config.max_waiting_requests, 1..=1000)?;
+        within("admission_wait_seconds", config.admission_wait_seconds, 1..=86_400)?;
         within("max_snapshots_mib", config.max_snapshots_mib, 0..=GIB)?;
         within("max_layers_mib", config.max_layers_mib, 0..=GIB)?;
         within("max_logs_mib", config.max_logs_mib, 0..=GIB)?;

@@ -3,7 +3,7 @@
 use super::App;
 use crate::{
     model::{
-        outcome::{CheckResult, Limit},
+        outcome::{CheckResult, Limit, Outcome},
         plan::{CheckOrigin, Limits, Plan},
         run::Origin,
         text::SafeText,
@@ -20,7 +20,10 @@ impl App {
             Limit::Tasks => limits.tasks,
             Limit::Output => limits.flood_bytes,
         };
-        result.limits_hit.first()?;
+        // A check that was held back did not lack room.
+        if result.limits_hit.is_empty() || result.outcome == Outcome::Interrupted {
+            return None;
+        }
         let offered = Profile::offered(&self.home, &self.config).ok()?.into_iter();
         let roomier = offered.filter(|profile| {
             result.limits_hit.iter().all(|limit| room(&profile.limits, limit) > room(&plan.limits, limit))

@@ -1,23 +1,24 @@
-//! One run: ask, redeem the answer, execute, sign.
+//! One run: ask, redeem the answer, wait for room, execute, sign.
 
 use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use nix::unistd::{User, geteuid};
 
 use super::App;
 use crate::{
     approval::{self, Answer, Challenge, Grant, SignatureRules},
     evidence,
-    executor::{Finished, Watcher},
+    executor::{Executor, Finished, Watcher, admission::Place},
     model::{
         approval::{Approver, Channel},
         error::{Code, Error, Result},
         ids::{RunId, Ticket},
-        outcome::CheckResult,
+        outcome::{CheckResult, Outcome},
         output::Blob,
         plan::{Plan, SealedPlan},
-        run::PlanView,
-        units::MIB,
+        run::{PlanView, Waiting},
+        units::{MIB, counted, now},
     },
     source::Access,
     store::Completion,
@@ -25,11 +26,14 @@ use crate::{
 
 /// How often the store is asked whether another process has cancelled the run.
 const CANCEL_POLL: Duration = Duration::from_millis(100);
+/// How often a run that waits looks whether its turn has come.
+const LINE_POLL: Duration = Duration::from_millis(50);
 /// The results exist only in memory until the receipt is stored, so a store that fails gets more chances.
 const RECEIPT_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(6)];
 
 /// A door's view of a run in progress.
 pub trait Observer {
+    fn waiting(&mut self, _waiting: Waiting) {}
     fn stage_started(&mut self, _name: &str) {}
     fn check_started(&mut self, _position: usize) {}
     fn wants_to_stop(&mut self) -> bool;
@@ -97,9 +101,14 @@ impl App {
             unsaved: Vec::new(),
             polled: Instant::now(),
             cancelled: false,
+            place: None,
         };
-        let Finished { plan, approval, layers, results } =
-            self.worker()?.executor.run(grant, &self.layers, &mut recorder);
+        let executor = &self.worker()?.executor;
+        let Finished { plan, approval, layers, results } = match recorder.wait_for_room(executor, grant.plan()) {
+            Ok(()) => executor.run(grant, &self.layers, &mut recorder),
+            Err(NotAdmitted { outcome, why }) => Executor::forgo(grant, outcome, &why),
+        };
+        recorder.place = None;
         let finish = || {
             self.store.finish_job(&run, &plan.tree, &recorder.unsaved, |place| {
                 evidence::issue(&plan, &approval, &layers, &results, place, key)
@@ -154,10 +163,70 @@ struct Recorder<'a, O> {
     unsaved: Vec<Blob>,
     polled: Instant,
     cancelled: bool,
+    place: Option<Place>,
+}
+
+/// What is said of every check of a run that never started.
+struct NotAdmitted {
+    outcome: Outcome,
+    why: String,
+}
+
+impl<O: Observer> Recorder<'_, O> {
+    fn wait_for_room(&mut self, executor: &Executor, plan: &Plan) -> Result<(), NotAdmitted> {
+        let mut place = match Place::take(&self.app.home, self.run, plan) {
+            Ok(place) => place,
+            // The line protects no one's files. On a full disk, a run that may be starved beats a spent approval.
+            Err(why) => {
+                self.observer.warn(&format!("this run starts without waiting its turn: {}", why.message));
+                return Ok(());
+            }
+        };
+        if let Some(runs_ahead) = place.behind(|| executor.room()) {
+            // What stands ready holds memory, and mounts that will be old.
+            executor.stand_down();
+            self.wait(executor, &mut place, runs_ahead)?;
+            place.stop_waiting();
+            self.app.planner().and_then(|planner| planner.recheck(plan)).map_err(|why| NotAdmitted {
+                outcome: Outcome::Interrupted,
+                why: format!("it waited for room and did not start: {}. {}", why.message, why.hint),
+            })?;
+        }
+        self.place = Some(place);
+        Ok(())
+    }
+
+    fn wait(&mut self, executor: &Executor, place: &mut Place, mut runs_ahead: usize) -> Result<(), NotAdmitted> {
+        let (longest, began) = (Duration::from_secs(self.app.config.admission_wait_seconds), Instant::now());
+        let expires_at = now().checked_add(longest).unwrap_or(Timestamp::MAX);
+        loop {
+            place.show_waiting(expires_at);
+            self.observer.waiting(Waiting { runs_ahead, expires_at });
+            std::thread::sleep(LINE_POLL);
+            if self.wants_to_stop() {
+                return Err(NotAdmitted { outcome: Outcome::Cancelled, why: "cancelled before it started".to_owned() });
+            }
+            // One clock stands still in a suspend, and the other can be set back.
+            if began.elapsed() >= longest || now() >= expires_at {
+                let why = format!(
+                    "the host had no room for it within {} s, behind {}. \
+                     Run it again when the host is less busy, or raise admission_wait_seconds",
+                    longest.as_secs(),
+                    counted(runs_ahead, "run")
+                );
+                return Err(NotAdmitted { outcome: Outcome::Interrupted, why });
+            }
+            match place.behind(|| executor.room()) {
+                Some(now_ahead) => runs_ahead = now_ahead,
+                None => return Ok(()),
+            }
+        }
+    }
 }
 
 impl<O: Observer> Watcher for Recorder<'_, O> {
     fn stage_started(&mut self, name: &str) {
+        self.place.iter().for_each(Place::start_a_step);
         self.observer.stage_started(name);
     }
 
@@ -166,6 +235,7 @@ impl<O: Observer> Watcher for Recorder<'_, O> {
     }
 
     fn check_started(&mut self, position: usize) {
+        self.place.iter().for_each(Place::start_a_step);
         self.observer.check_started(position);
     }
 

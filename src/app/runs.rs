@@ -4,6 +4,7 @@ use super::{App, plan::not_covered};
 use crate::{
     answers::wording,
     approval, evidence,
+    executor::admission,
     model::{
         error::Result,
         ids::{RunId, Sha256},
@@ -42,8 +43,9 @@ impl App {
 
         let needs_plan = state == RunState::Running || results.iter().any(|result| !result.limits_hit.is_empty());
         let plan = needs_plan.then(|| self.store.plan(&request.digest)).transpose()?;
-        let running =
-            plan.as_ref().filter(|_| state == RunState::Running).and_then(|plan| plan.checks.get(results.len()));
+        let waiting = (state == RunState::Running).then(|| admission::waiting(&self.home, &request.run_id)).flatten();
+        let started = state == RunState::Running && waiting.is_none();
+        let running = plan.as_ref().filter(|_| started).and_then(|plan| plan.checks.get(results.len()));
         let with_advice = |result: CheckResult| CheckView {
             replan: plan.as_ref().and_then(|plan| self.replan(plan, &request.origin, &result)),
             result,
@@ -68,6 +70,7 @@ impl App {
             uncommitted_excluded: request.origin.uncommitted_excluded,
             requested_at: request.requested_at,
             state,
+            waiting,
             verdict,
             approval,
             refusal,

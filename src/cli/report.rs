@@ -63,6 +63,7 @@ pub fn render_elsewhere(run: &RunView) -> String {
         ));
     }
     lines.extend(run.running_check.iter().map(|name| format!("  {:13} {}", "running", SafeText::line(name))));
+    lines.extend(run.waiting.iter().map(|waiting| format!("  {waiting}, until {:.0}", waiting.expires_at)));
     lines.extend(run.awaiting.iter().map(|wait| format!("  until {:.0}: {}", wait.expires_at, wait.command)));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
     lines.extend(run.caveats.iter().flat_map(|caveat| [String::new(), caveat.clone()]));

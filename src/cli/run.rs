@@ -14,7 +14,7 @@ use super::{
 use crate::{
     app::{App, Observer},
     approval::{self, Answer, Grant},
-    model::{approval::Channel, error::Result, plan::Check, text::SafeText},
+    model::{approval::Channel, error::Result, plan::Check, run::Waiting, text::SafeText},
     source::Access,
 };
 
@@ -84,6 +84,10 @@ impl<'a> Progress<'a> {
 }
 
 impl Observer for Progress<'_> {
+    fn waiting(&mut self, waiting: Waiting) {
+        self.spinner.set_prefix(waiting.to_string());
+    }
+
     fn stage_started(&mut self, name: &str) {
         self.spinner.reset_elapsed();
         self.spinner.set_prefix(SafeText::line(name).to_string());

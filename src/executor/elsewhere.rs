@@ -2,7 +2,10 @@
 
 use std::{process::ExitCode, sync::Arc};
 
-use super::job::{Attendant, Ending, Job, Layer, Observation, Work};
+use super::{
+    admission::Resources,
+    job::{Attendant, Ending, Job, Layer, Observation, Work},
+};
 use crate::{
     model::{
         error::{Code, Error, Result},
@@ -40,6 +43,10 @@ impl Sandbox {
     pub fn prepare(&self, _: Job) {}
 
     pub fn stand_down(&self) {}
+
+    pub fn room(&self) -> Resources {
+        Resources::default()
+    }
 
     pub fn probe(&self, _: Job) -> Result<Enforced> {
         Err(refusal())

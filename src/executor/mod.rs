@@ -1,5 +1,6 @@
 //! Runs what a `Grant` allows, one sandbox for each check, and probes whether this host can.
 
+pub mod admission;
 mod capture;
 mod check;
 mod collect;
@@ -11,7 +12,7 @@ mod sandbox;
 
 use std::sync::{Arc, OnceLock};
 
-use self::{job::Job, layers::Supplied, sandbox::Sandbox};
+use self::{admission::Resources, job::Job, layers::Supplied, sandbox::Sandbox};
 pub use self::{
     job::Layer,
     sandbox::{HELPER_ARGUMENT, helper_main},
@@ -23,7 +24,7 @@ use crate::{
         approval::Approval,
         dependencies::{LayerResult, Supply},
         error::Result,
-        outcome::{CheckResult, Enforced},
+        outcome::{CheckResult, Enforced, Outcome},
         output::Blob,
         plan::{Isolation, Limits, Mounts, Plan, SealedPlan},
     },
@@ -80,6 +81,18 @@ impl Executor {
         self.stand_down();
         let layers = supplied.into_iter().map(Supplied::into_result).collect();
         Finished { plan, approval, layers, results }
+    }
+
+    /// Uses the grant up, and runs nothing.
+    pub fn forgo(grant: Grant, outcome: Outcome, why: &str) -> Finished {
+        let (plan, _, approval) = grant.into_parts();
+        let results = plan.checks.iter().map(|check| CheckResult::unobserved(check, outcome, why)).collect();
+        Finished { plan, approval, layers: Vec::new(), results }
+    }
+
+    /// What all runs together can be given just now.
+    pub fn room(&self) -> Resources {
+        self.sandbox.room()
     }
 
     /// Builds the first check's sandbox while the human reads. Only `run`, with a grant, tells it a command.

@@ -80,6 +80,7 @@ pub fn list() -> Vec<Tool> {
             "countersign_request_execution",
             "Put a plan to the human. If they type its phrase, run it once in the sandbox and sign a receipt. \
              Gives the run; while its state is `pending` or `running`, call countersign_get_run. \
+             With `waiting` it is approved, and starts by itself when the host has room. \
              If it has `awaiting`, tell the human that command, which is for their own terminal alone. \
              An error means that nothing ran, except `run_unrecorded`, which names a run that did.",
             changes().idempotent(false),

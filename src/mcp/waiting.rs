@@ -33,6 +33,9 @@ impl<'a> Progress<'a> {
     }
 
     pub async fn about(&mut self, run: &RunView) -> bool {
+        if let Some(waiting) = run.waiting {
+            return self.send(format!("run {}: {waiting}", run.run_id)).await;
+        }
         let doing = run
             .running_check
             .as_ref()

@@ -90,12 +90,30 @@ pub struct RunView {
     pub checks: Vec<CheckView>,
     pub dependencies: Vec<LayerView>,
     pub running_check: Option<String>,
+    /// While it is approved, and waits for the host to have room.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub waiting: Option<Waiting>,
     /// While it waits in the queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub awaiting: Option<Awaiting>,
     pub approval: Option<Approval>,
     pub refusal: Option<Error>,
     pub receipt_sha256: Option<Sha256>,
+}
+
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Waiting {
+    /// Runs that were approved earlier and have not ended.
+    pub runs_ahead: usize,
+    /// When it gives up, with the verdict `incomplete`.
+    #[schemars(with = "String")]
+    pub expires_at: Timestamp,
+}
+
+impl std::fmt::Display for Waiting {
+    fn fmt(&self, output: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(output, "waiting for CPU and memory, behind {}", super::units::counted(self.runs_ahead, "run"))
+    }
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

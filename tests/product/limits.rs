@@ -1,6 +1,7 @@
 //! Each limit, shown by a program that runs into it, and each way of ending with a result of its own.
 
 mod buffers;
+mod ceilings;
 mod endings;
 mod output;
 
@@ -33,8 +34,11 @@ fn strict_gives_a_busy_check_half_a_processor_for_fifteen_seconds() {
     let spin = "trap '' TERM INT; while :; do :; done & while :; do :; done";
     let run = world.run_check(&["sh", "-c", spin], &["--profile", "strict"]);
     let check = &run["checks"][0];
-    assert_stopped(check, "timeout", "time");
-    assert_eq!((&run["verdict"], &check["exit_code"], &check["signal"]), (&json!("failed"), &Value::Null, &json!(9)));
+    // A machine that is busy with other things may not have half a processor to give.
+    let starved = check["outcome"] == "interrupted" && usage(check, "cpu_ms") < 7000;
+    let (outcome, verdict) = if starved { ("interrupted", "incomplete") } else { ("timeout", "failed") };
+    assert_stopped(check, outcome, "time");
+    assert_eq!((&run["verdict"], &check["exit_code"], &check["signal"]), (&json!(verdict), &Value::Null, &json!(9)));
     let enforced = ["cpu_millicores", "memory_bytes", "tasks", "wall_ms"].map(|name| check["enforced"][name].as_u64());
     assert_eq!(enforced, [500, 256 * MIB, 64, 15_000].map(Some));
     assert!(usage(check, "wall_ms") >= 15_000, "{check}");

@@ -30,6 +30,7 @@ use seccompiler::sock_filter;
 
 use super::{
     furnishing::Furnishing,
+    hindrance::{Hindrance, Lookout},
     landlock,
     protocol::{self, Cause, Channels, During, End, Event, Fault, Order, Stage, Status},
     root, scratch, sys,
@@ -94,13 +95,18 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
     let workload = Workload { order, work, channels, base, filter, processors, rules };
 
     let started = Instant::now();
-    let (status, cause) = if is_readable(&channels.control) {
-        (Status::NotStarted, Cause::Told)
+    let (status, cause, hindrance) = if is_readable(&channels.control) {
+        (Status::NotStarted, Cause::Told, Hindrance::default())
     } else {
         let main = workload.start(entrance)?;
-        let (status, cause) =
-            watch(main, &exits, &channels.control, started + Duration::from_millis(order.job.limits.wall_ms));
-        (end_everything(main, namespaced).or(status).ok_or_else(|| Fault::lost("the check's status was lost"))?, cause)
+        let mut lookout = Lookout::new(main, namespaced, &order.job.limits, started);
+        let (status, cause) = watch(main, &exits, &channels.control, &mut lookout);
+        if cause == Cause::TimeUp {
+            // We may have been stopped between the last look and reading the clock.
+            lookout.look_if_due();
+        }
+        let status = end_everything(main, namespaced).or(status);
+        (status.ok_or_else(|| Fault::lost("the check's status was lost"))?, cause, lookout.seen)
     };
     harvest
         .iter()
@@ -110,6 +116,7 @@ fn attend(kit: Kit<'_>) -> Result<End, Fault> {
     Ok(End {
         status,
         cause,
+        hindrance,
         wall_ms: units::millis(started.elapsed()),
         cpu_ms: (usage.user_time() + usage.system_time()).num_milliseconds().unsigned_abs(),
         peak_memory_bytes: usage.max_rss().unsigned_abs() * units::KIB,
@@ -134,8 +141,10 @@ fn adopt_orphans(namespaced: bool) -> nix::Result<SignalFd> {
     SignalFd::with_flags(&SigSet::from(Signal::SIGCHLD), SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)
 }
 
-fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, deadline: Instant) -> (Option<Status>, Cause) {
+fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, lookout: &mut Lookout) -> (Option<Status>, Cause) {
+    let deadline = lookout.deadline();
     loop {
+        lookout.look_if_due();
         while let Ok(Some(_)) = exits.read_signal() {}
         while let Some((pid, status)) = reap(WaitOptions::NOHANG) {
             if pid == main {
@@ -149,7 +158,10 @@ fn watch(main: Pid, exits: &SignalFd, control: &UnixStream, deadline: Instant) -
         if is_readable(control) {
             return (None, Cause::Told);
         }
-        let Some(left) = deadline.checked_duration_since(Instant::now()) else { return (None, Cause::TimeUp) };
+        if Instant::now() > deadline {
+            return (None, Cause::TimeUp);
+        }
+        let left = lookout.next_look().saturating_duration_since(Instant::now());
         let timeout = PollTimeout::try_from(left + Duration::from_millis(1)).unwrap_or(PollTimeout::MAX);
         // An init that cannot wait could not hear a cancel either, so the check ends here.
         let waited = poll(

@@ -11,6 +11,7 @@ mod cgroup;
 mod diagnosis;
 mod furnishing;
 mod helper;
+mod hindrance;
 mod identity;
 mod init;
 mod landlock;

@@ -12,7 +12,7 @@ use std::{
 
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-use super::{identity::Identity, link};
+use super::{hindrance::Hindrance, identity::Identity, link};
 use crate::executor::job::Job;
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -73,6 +73,7 @@ pub struct End {
     pub cpu_ms: u64,
     pub peak_memory_bytes: u64,
     pub scratch_full: bool,
+    pub hindrance: Hindrance,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]

@@ -18,7 +18,7 @@ use nix::{
 
 use super::{
     cgroup::Group,
-    diagnosis, link,
+    diagnosis, hindrance, link,
     protocol::{self, Cause, Confinement, During, End, Event, Fault, Order, Stage, Status},
     standing::Standing,
 };
@@ -34,6 +34,9 @@ const TICK_MS: u8 = 25;
 /// Init keeps the check's time. These only catch an init that has itself stopped answering.
 const SET_UP_PATIENCE: Duration = Duration::from_secs(120);
 pub const KILL_PATIENCE: Duration = Duration::from_secs(20);
+
+/// A pipe of 64 KiB can be full with little more than this in it, as a write that does not fit a page starts another.
+const FULL_PIPE: usize = 1 << 15;
 
 pub struct Pipe {
     pub carries: Flow,
@@ -52,8 +55,17 @@ struct Heard {
     end: Option<End>,
     /// Whether the watcher asked for a stop.
     cancelled: bool,
+    absence: Absence,
     unparsed: Vec<u8>,
     descriptors: VecDeque<OwnedFd>,
+}
+
+/// A check goes on while countersign is stopped, until it has filled a pipe.
+#[derive(Default)]
+struct Absence {
+    /// How much of the check's time we were away for.
+    length: Duration,
+    filled_a_pipe: bool,
 }
 
 pub fn supervise(
@@ -64,20 +76,22 @@ pub fn supervise(
     let Standing { control, pipes, order, group, .. } = standing;
     // An init that has failed cannot be told, and says why below.
     let _ = protocol::tell(control, &work);
-    let patience = Duration::from_millis(order.job.limits.wall_ms) + SET_UP_PATIENCE;
+    let time = Duration::from_millis(order.job.limits.wall_ms);
     let heard =
-        listen(control, std::mem::take(pipes), patience, attendant).during(Stage::Supervision, "watching the check")?;
+        listen(control, std::mem::take(pipes), time, attendant).during(Stage::Supervision, "watching the check")?;
     observe(order, group, heard)
 }
 
 fn listen(
     control: &UnixStream,
     mut pipes: Vec<Pipe>,
-    patience: Duration,
+    time: Duration,
     attendant: &mut Attendant<'_>,
 ) -> io::Result<Heard> {
     let (mut heard, mut buffer) = (Heard::default(), vec![0; 1 << 16]);
-    let (mut deadline, mut stopping) = (Instant::now() + patience, false);
+    let mut awake = Instant::now();
+    let time_up = awake + time;
+    let (mut deadline, mut stopping) = (time_up + SET_UP_PATIENCE, false);
     while heard.end.is_none() {
         let overdue = Instant::now() > deadline;
         let descriptors = [control.as_fd()].into_iter().chain(pipes.iter().map(|pipe| pipe.reader.as_fd()));
@@ -88,11 +102,15 @@ fn listen(
             Err(Errno::EINTR) => continue,
             Err(cause) => return Err(cause.into()),
         }
+        let before = std::mem::replace(&mut awake, Instant::now());
+        if awake - before > hindrance::LATE {
+            heard.absence.length += awake.min(time_up).saturating_duration_since(before);
+        }
         // After a suspend the deadline is long past and the report is waiting, so that is looked at first.
         match waiting.first().and_then(PollFd::any) {
             Some(true) if !heard.read(control, &mut buffer, attendant)? => return Ok(heard),
             Some(false) if overdue => return Err(io::Error::other("the sandbox stopped answering")),
-            _ => pipes.retain_mut(|pipe| pipe.read(&mut buffer, attendant.capture) != Some(0)),
+            _ => pipes.retain_mut(|pipe| pipe.read(&mut buffer, attendant.capture, &mut heard.absence) != Some(0)),
         }
         pipes.extend(heard.results.take());
         if !stopping {
@@ -105,7 +123,7 @@ fn listen(
     }
     // Every writer is dead, so this ends; waiting for the end of file might not.
     for pipe in &mut pipes {
-        while pipe.read(&mut buffer, attendant.capture).is_some_and(|count| count > 0) {}
+        while pipe.read(&mut buffer, attendant.capture, &mut heard.absence).is_some_and(|count| count > 0) {}
     }
     Ok(heard)
 }
@@ -137,15 +155,16 @@ impl Heard {
 
 impl Pipe {
     /// None when there is nothing to read just now.
-    fn read(&mut self, buffer: &mut [u8], capture: &mut Capture) -> Option<usize> {
+    fn read(&mut self, buffer: &mut [u8], capture: &mut Capture, absence: &mut Absence) -> Option<usize> {
         let count = self.reader.read(buffer).ok()?;
+        absence.filled_a_pipe |= count >= FULL_PIPE && !absence.length.is_zero();
         capture.take(self.carries, &buffer[..count]);
         Some(count)
     }
 }
 
 fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fault> {
-    let Heard { confinement, fault, abandoned, harvest, end, cancelled, .. } = heard;
+    let Heard { confinement, fault, abandoned, harvest, end, cancelled, absence, .. } = heard;
     let Some(end) = end else { return Err(fault.unwrap_or_else(|| Fault::lost("the sandbox ended without a report"))) };
     let counters = group.counters()?;
     let hits = [
@@ -153,6 +172,9 @@ fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fa
         (Limit::Memory, counters.oom_kills > 0),
         (Limit::Tasks, counters.refused_forks > 0),
     ];
+    let cpu_ms = counters.cpu_ms.unwrap_or(end.cpu_ms);
+    let unread = if absence.filled_a_pipe { absence.length } else { Duration::ZERO };
+    let held_back = end.hindrance.excuse(&order.job.limits, cpu_ms, unread).filter(|_| end.cause == Cause::TimeUp);
     let ending = match (fault, end.status) {
         (Some(fault), _) if fault.stage == Stage::Exec => Ending::NotExecutable(fault.message),
         (Some(fault), _) => Ending::SandboxFailed(diagnosis::explain(&fault)),
@@ -184,11 +206,11 @@ fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fa
         harvest: harvest.map(|folder| Harvest { folder, _keeper: None }),
         cancelled: cancelled && end.cause == Cause::Told,
         limits_hit: hits.into_iter().filter_map(|(limit, hit)| hit.then_some(limit)).collect(),
-        held_back: None,
+        held_back,
         scratch_full: end.scratch_full,
         usage: Usage {
             wall_ms: end.wall_ms,
-            cpu_ms: counters.cpu_ms.unwrap_or(end.cpu_ms),
+            cpu_ms,
             peak_memory_bytes: counters.peak_memory_bytes.unwrap_or(end.peak_memory_bytes),
             throttled_ms: counters.throttled_ms,
         },

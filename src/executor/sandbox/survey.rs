@@ -1,8 +1,18 @@
-//! Tries each layer apart from the others, so that one failure does not hide the next.
+//! What this host has to give: its room for runs, and each layer, tried apart so that one failure hides no other.
+
+use std::fs;
+
+use nix::{
+    sched::{CpuSet, sched_getaffinity},
+    unistd::Pid,
+};
 
 use super::{Sandbox, cgroup::Group, diagnosis};
 use crate::{
-    executor::job::{Job, Layer},
+    executor::{
+        admission::Resources,
+        job::{Job, Layer},
+    },
     model::{
         error::{Error, Result},
         plan::{
@@ -14,6 +24,17 @@ use crate::{
 };
 
 impl Sandbox {
+    /// The processors that we may use and the memory that is available, within the limits of the cgroups above us.
+    pub fn room(&self) -> Resources {
+        let allowed = sched_getaffinity(Pid::from_raw(0)).unwrap_or_default();
+        let processors = (0..CpuSet::count()).filter(|&processor| allowed.is_set(processor) == Ok(true)).count();
+        let ceilings = self.placement().ceilings();
+        Resources {
+            cpu_millicores: ceilings.cpu_millicores.min(processors as u64 * 1000),
+            memory_bytes: ceilings.memory_bytes.min(available_memory().unwrap_or(u64::MAX)),
+        }
+    }
+
     pub fn survey(&self, limits: &Limits, mounts: &Mounts) -> Vec<Layer> {
         let only = |kept: Option<Protection>| {
             Isolation::without(
@@ -23,11 +44,17 @@ impl Sandbox {
                     .collect(),
             )
         };
-        let limit = |name, protection, amount: String| {
+        let ceilings = self.placement().ceilings();
+        let limit = |name, protection, ceiling: u64, amount: fn(u64) -> String| {
             let group = Group::create(&self.placement(), &self.fresh_name(), limits, &only(Some(protection)));
-            let state = group
-                .map(|group| format!("{amount}, cgroup v{}", group.version().unwrap_or(0)))
-                .map_err(|fault| diagnosis::explain(&fault));
+            let shared = match ceiling {
+                u64::MAX => String::new(),
+                _ => format!("; a cgroup above holds all checks to {}", amount(ceiling)),
+            };
+            let state = group.map_err(|fault| diagnosis::explain(&fault)).map(|group| {
+                let enforced = group.cpu_millicores.or(group.memory_bytes).or(group.tasks).unwrap_or(0);
+                format!("{}, cgroup v{}{shared}", amount(enforced), group.version().unwrap_or(0))
+            });
             Layer { name, optional: Some(protection), state }
         };
         let namespaced = self.probe(Job::empty(&only(Some(Namespaces)), limits, mounts));
@@ -48,9 +75,17 @@ impl Sandbox {
                 "privileges",
                 confined.map(|enforced| format!("{} capabilities, no new privileges", enforced.capabilities.len())),
             ),
-            limit("cpu_limit", CpuLimit, units::cpus(limits.cpu_millicores)),
-            limit("memory_limit", MemoryLimit, format!("{} without swap", units::bytes(limits.memory_bytes))),
-            limit("task_limit", TaskLimit, units::counted(limits.tasks, "task")),
+            limit("cpu_limit", CpuLimit, ceilings.cpu_millicores, units::cpus),
+            limit("memory_limit", MemoryLimit, ceilings.memory_bytes, |bytes| {
+                format!("{} without swap", units::bytes(bytes))
+            }),
+            limit("task_limit", TaskLimit, ceilings.tasks, |tasks| units::counted(tasks, "task")),
         ]
     }
+}
+
+fn available_memory() -> Option<u64> {
+    let about = fs::read_to_string("/proc/meminfo").ok()?;
+    let kibibytes = about.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.split_whitespace().next())?;
+    kibibytes.parse::<u64>().ok()?.checked_mul(units::KIB)
 }

@@ -26,10 +26,12 @@ use super::protocol::{Doors, During, Fault, Stage};
 use crate::model::plan::{Isolation, Limits, Protection};
 
 const PERIOD_US: u64 = 100_000;
+/// The kernel takes no quota under a millisecond.
+const LEAST_MILLICORES: u64 = 10;
 /// Version 1 counts TCP buffers apart from all other memory. They get this part of the limit again.
 const TCP_SHARE: u64 = 8;
 
-/// The limits are those that the kernel reported back.
+/// The limits are those that the kernel reported back, or the lower ones of a cgroup above.
 #[derive(Default)]
 pub struct Group {
     made: Vec<Folder>,
@@ -53,21 +55,21 @@ pub struct Counters {
 
 impl Group {
     pub fn create(placement: &Placement, name: &str, limits: &Limits, isolation: &Isolation) -> Result<Self, Fault> {
-        let mut group = Self::default();
+        let (mut group, ceilings) = (Self::default(), placement.ceilings());
         if isolation.has(Protection::CpuLimit) {
             let folder = group.make(&placement.cpu, name)?;
-            group.cpu_millicores = Some(limit_cpu(&folder, limits.cpu_millicores)?);
+            group.cpu_millicores = Some(limit_cpu(&folder, limits.cpu_millicores)?.min(ceilings.cpu_millicores));
             group.cpu_usage = if folder.v2 { Some(folder.clone()) } else { group.make(&placement.cpuacct, name).ok() };
             group.cpu = Some(folder);
         }
         if isolation.has(Protection::MemoryLimit) {
             let folder = group.make(&placement.memory, name)?;
-            group.memory_bytes = Some(limit_memory(&folder, limits.memory_bytes)?);
+            group.memory_bytes = Some(limit_memory(&folder, limits.memory_bytes)?.min(ceilings.memory_bytes));
             group.memory = Some(folder);
         }
         if isolation.has(Protection::TaskLimit) {
             let folder = group.make(&placement.pids, name)?;
-            group.tasks = Some(limit_tasks(&folder, limits.tasks)?);
+            group.tasks = Some(limit_tasks(&folder, limits.tasks)?.min(ceilings.tasks));
             group.pids = Some(folder);
         }
         Ok(group)
@@ -127,7 +129,26 @@ impl Drop for Group {
     }
 }
 
+/// Version 1 refuses a quota above that of any cgroup over it. In a container that one may be out of sight, so the
+/// highest quota that the kernel takes is found by trying.
 fn limit_cpu(folder: &Folder, millicores: u64) -> Result<u64, Fault> {
+    let whole = set_quota(folder, millicores);
+    if whole.is_ok() || folder.v2 {
+        return whole;
+    }
+    let (mut taken, mut refused) = (LEAST_MILLICORES, millicores);
+    while taken + 1 < refused {
+        let between = taken.midpoint(refused);
+        if set_quota(folder, between).is_ok() {
+            taken = between;
+        } else {
+            refused = between;
+        }
+    }
+    set_quota(folder, taken)
+}
+
+fn set_quota(folder: &Folder, millicores: u64) -> Result<u64, Fault> {
     let cpu = CpuController::new(folder.path.clone(), PathBuf::new(), folder.v2);
     let quota = millicores * PERIOD_US / 1000;
     let set = cpu

@@ -25,6 +25,16 @@ pub struct Placement {
     _tenancy: Option<Tenancy>,
 }
 
+/// The lowest limits of the cgroups in sight above a check's, which bind it too. `u64::MAX` where there is none.
+pub struct Ceilings {
+    pub cpu_millicores: u64,
+    pub memory_bytes: u64,
+    pub tasks: u64,
+}
+
+/// Version 1 writes "no memory limit" as the largest whole number of pages.
+const NO_MEMORY_LIMIT_FROM: u64 = 1 << 62;
+
 impl Placement {
     pub fn find(owner: &Owner) -> Self {
         let on_v2: Vec<&str> =
@@ -55,9 +65,38 @@ impl Placement {
             _tenancy: tenancy.and_then(Result::ok),
         }
     }
+
+    pub fn ceilings(&self) -> Ceilings {
+        let memory = |folder: &Folder| {
+            let bytes = folder.read(folder.pick("memory.limit_in_bytes", "memory.max"), "").ok();
+            bytes.filter(|&bytes| bytes < NO_MEMORY_LIMIT_FROM)
+        };
+        Ceilings {
+            cpu_millicores: lowest(&self.cpu, Folder::cpu_millicores),
+            memory_bytes: lowest(&self.memory, memory),
+            tasks: lowest(&self.pids, |folder| folder.read("pids.max", "").ok()),
+        }
+    }
+}
+
+fn lowest(ours: &Result<Folder, Fault>, limit: fn(&Folder) -> Option<u64>) -> u64 {
+    let Ok(ours) = ours else { return u64::MAX };
+    let cgroups = ours.path.ancestors().take_while(|path| super::is_cgroup(path));
+    cgroups.filter_map(|path| limit(&Folder { path: path.to_owned(), v2: ours.v2 })).min().unwrap_or(u64::MAX)
 }
 
 impl Folder {
+    fn cpu_millicores(&self) -> Option<u64> {
+        let (quota, period): (u64, u64) = if self.v2 {
+            let both = fs::read_to_string(self.path.join("cpu.max")).ok()?;
+            let (quota, period) = both.trim().split_once(' ')?;
+            (quota.parse().ok()?, period.parse().ok()?)
+        } else {
+            (self.read("cpu.cfs_quota_us", "").ok()?, self.read("cpu.cfs_period_us", "").ok()?)
+        };
+        quota.checked_mul(1000)?.checked_div(period)
+    }
+
     pub fn pick<T>(&self, v1: T, v2: T) -> T {
         if self.v2 { v2 } else { v1 }
     }
