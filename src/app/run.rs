@@ -17,7 +17,7 @@ use crate::{
         outcome::{CheckResult, Outcome},
         output::Blob,
         plan::{Plan, SealedPlan},
-        run::{PlanView, Waiting},
+        run::{PlanView, WaitForRoom},
         units::{MIB, counted, now},
     },
     source::Access,
@@ -33,7 +33,7 @@ const RECEIPT_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_se
 
 /// A door's view of a run in progress.
 pub trait Observer {
-    fn waiting(&mut self, _waiting: Waiting) {}
+    fn waiting(&mut self, _waiting: WaitForRoom) {}
     fn stage_started(&mut self, _name: &str) {}
     fn check_started(&mut self, _position: usize) {}
     fn wants_to_stop(&mut self) -> bool;
@@ -201,7 +201,7 @@ impl<O: Observer> Recorder<'_, O> {
         let expires_at = now().checked_add(longest).unwrap_or(Timestamp::MAX);
         loop {
             place.show_waiting(expires_at);
-            self.observer.waiting(Waiting { runs_ahead, expires_at });
+            self.observer.waiting(WaitForRoom { runs_ahead, expires_at });
             std::thread::sleep(LINE_POLL);
             if self.wants_to_stop() {
                 return Err(NotAdmitted { outcome: Outcome::Cancelled, why: "cancelled before it started".to_owned() });

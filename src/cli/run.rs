@@ -14,7 +14,7 @@ use super::{
 use crate::{
     app::{App, Observer},
     approval::{self, Answer, Grant},
-    model::{approval::Channel, error::Result, plan::Check, run::Waiting, text::SafeText},
+    model::{approval::Channel, error::Result, plan::Check, run::WaitForRoom, text::SafeText},
     source::Access,
 };
 
@@ -84,7 +84,7 @@ impl<'a> Progress<'a> {
 }
 
 impl Observer for Progress<'_> {
-    fn waiting(&mut self, waiting: Waiting) {
+    fn waiting(&mut self, waiting: WaitForRoom) {
         self.spinner.set_prefix(waiting.to_string());
     }
 

@@ -23,7 +23,7 @@ use crate::{
         error::{AtPath, Result},
         ids::RunId,
         plan::{Limits, Plan},
-        run::Waiting,
+        run::WaitForRoom,
     },
 };
 
@@ -130,11 +130,11 @@ impl Drop for Place {
 }
 
 /// As any process sees it. None for a run that has started.
-pub fn waiting(home: &Home, run: &RunId) -> Option<Waiting> {
+pub fn waiting(home: &Home, run: &RunId) -> Option<WaitForRoom> {
     let folder = home.state(FOLDER).ok()?;
     let entry = entries(&folder).into_iter().find(|entry| entry.run == *run)?;
     let expires_at = fs::read_to_string(entry.path(&folder)).ok()?.strip_suffix('\n')?.parse().ok()?;
-    Some(Waiting { runs_ahead: claims_before(&folder, entry.number).len(), expires_at })
+    Some(WaitForRoom { runs_ahead: claims_before(&folder, entry.number).len(), expires_at })
 }
 
 /// Under the folder's lock, so that whoever has a higher number finds this file there, and locked.

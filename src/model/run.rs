@@ -92,7 +92,7 @@ pub struct RunView {
     pub running_check: Option<String>,
     /// While it is approved, and waits for the host to have room.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub waiting: Option<Waiting>,
+    pub waiting: Option<WaitForRoom>,
     /// While it waits in the queue.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub awaiting: Option<Awaiting>,
@@ -102,7 +102,7 @@ pub struct RunView {
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
-pub struct Waiting {
+pub struct WaitForRoom {
     /// Runs that were approved earlier and have not ended.
     pub runs_ahead: usize,
     /// When it gives up, with the verdict `incomplete`.
@@ -110,7 +110,7 @@ pub struct Waiting {
     pub expires_at: Timestamp,
 }
 
-impl std::fmt::Display for Waiting {
+impl std::fmt::Display for WaitForRoom {
     fn fmt(&self, output: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(output, "waiting for CPU and memory, behind {}", super::units::counted(self.runs_ahead, "run"))
     }

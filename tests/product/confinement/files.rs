@@ -12,9 +12,10 @@ fn open_to_all(path: &Path) {
     fs::set_permissions(path, Permissions::from_mode(0o777)).unwrap();
 }
 
-/// A Node installation of the test's own, so that it has a mounted folder to put things in.
+/// A conda environment of the test's own, with Node, so that it has a mounted folder to put things in.
 fn install_toolchain(world: &World) {
     world.install("node", "#!/bin/sh\necho v20.0.0\n");
+    world.write("conda-meta/history", "");
     open_to_all(&world.write("lib/library", "library"));
     world.write("lib/node_modules/installed/index.js", "");
 }
@@ -100,6 +101,7 @@ fn landlock_refuses_a_socket_inside_a_mounted_toolchain_from_abi_9() {
     let Some(host) = Namespace::with_tmpfs(&mut world, Path::new("/mnt"), "mode=755") else { return };
     let node = host.reach(Path::new("/mnt/bin/node"));
     open_to_all(&write(&node, b"#!/bin/sh\necho v20.0.0\n"));
+    write(&host.reach(Path::new("/mnt/conda-meta/history")), b"");
     let socket = host.reach(Path::new("/mnt/lib/socket"));
     fs::create_dir(socket.parent().unwrap()).unwrap();
     let _listener = UnixListener::bind(&socket).unwrap();
