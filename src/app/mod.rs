@@ -21,6 +21,7 @@ mod paging;
 mod plan;
 mod policy;
 mod policy_file;
+mod policy_warnings;
 mod publish;
 mod queue;
 mod recover;

@@ -17,7 +17,7 @@ use crate::{
 impl App {
     pub fn plan(&self, request: &PlanRequest, access: &Access) -> Result<PlanView> {
         let view = self.unstored_plan(request, access)?;
-        // A person reads the warning in the plan. An agent could test old code and report on its edits.
+        // A person is given the working tree. An agent has to choose, or it could test old code and report on its edits.
         if view.origin.uncommitted_excluded && request.rev.is_none() && access.is_agent() {
             return Err(Error::new(
                 Code::UncommittedChanges,
@@ -30,7 +30,8 @@ impl App {
     }
 
     pub(super) fn unstored_plan(&self, request: &PlanRequest, access: &Access) -> Result<PlanView> {
-        let (view, snapshot) = self.planner()?.plan(request, access, self.isolation()?)?;
+        let (mut view, snapshot) = self.planner()?.plan(request, access, self.isolation()?)?;
+        view.origin.policy_warnings = self.policy_warnings(&view.plan, &view.origin, access);
         if snapshot.is_new {
             self.snapshots.trim(self.config.max_snapshots_mib * MIB)?;
         }
@@ -41,9 +42,10 @@ impl App {
         let plan = self.store.plan(digest)?;
         let origin = self.store.origins(digest)?.into_iter().find(|origin| access.covers(&origin.source));
         let mut origin = origin.ok_or_else(|| not_covered("plan"))?;
-        // The working tree may have been edited since the plan was made.
+        // The working tree and the policy may have changed since the plan was made.
         let now = self.worker().ok().and_then(|worker| source::leaves_work_out(&plan, &origin, access, &worker.owner));
         origin.uncommitted_excluded = now.unwrap_or(origin.uncommitted_excluded);
+        origin.policy_warnings = self.policy_warnings(&plan, &origin, access);
         Ok(PlanView { plan, origin })
     }
 

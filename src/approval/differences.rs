@@ -21,7 +21,7 @@ use crate::{
 
 const FILES_NAMED: usize = 20;
 /// Fields that have rows of their own, or that follow from the files.
-const TOLD_APART: [&str; 7] = ["commit", "tree", "snapshot", "worktree", "checks", "limits", "profile"];
+const TOLD_APART: [&str; 8] = ["commit", "tree", "snapshot", "git_folder", "worktree", "checks", "limits", "profile"];
 
 /// The top of a prompt. Empty where nothing was approved before.
 #[derive(Debug, Default)]
@@ -39,7 +39,7 @@ impl Differences {
             summary(old, approved_at, new, snapshots, FILES_NAMED)
         };
         let command = format!("countersign show {:.12} --diff", new.digest());
-        Self { summary, diff_command: (old.snapshot != new.snapshot).then_some(command) }
+        Self { summary, diff_command: (!old.has_the_files_of(new)).then_some(command) }
     }
 }
 

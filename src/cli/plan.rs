@@ -1,6 +1,6 @@
 //! `countersign plan`
 
-use super::output::{Exit, Output};
+use super::output::{self, Exit, Output};
 use crate::{
     app::App,
     approval,
@@ -9,12 +9,15 @@ use crate::{
     source::Access,
 };
 
+const TOOK_THE_WORKING_TREE: &str =
+    "Taking the working tree, which has uncommitted changes. --rev HEAD takes the last commit.";
+
 #[derive(clap::Args)]
 #[group(id = "planning")]
 pub struct Args {
     /// A git repository, a folder inside one, or a public https URL [default: .]
     source: Option<String>,
-    /// The commit, branch or tag [default: HEAD]
+    /// The commit, branch or tag [default: HEAD, or the working tree if it has uncommitted changes]
     #[arg(long)]
     rev: Option<String>,
     /// Take the working tree as it is now: tracked and unignored files, frozen into a private commit
@@ -41,10 +44,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn plan(self, app: &App) -> Result<PlanView> {
+    /// With what to say before anything else, if the working tree was taken though nobody asked for it.
+    pub fn plan(self, app: &App) -> Result<(PlanView, Option<&'static str>)> {
         let Self { source, rev, worktree, profile, fetch_deps, check, only, affected, base } = self;
         let checks = check.iter().map(|text| text.parse()).collect::<Result<_>>()?;
-        app.plan(
+        let view = app.plan(
             &PlanRequest {
                 source: source.unwrap_or_else(|| ".".to_owned()),
                 rev,
@@ -57,12 +61,19 @@ impl Args {
                 base,
             },
             &Access::Operator,
-        )
+        )?;
+        let notice = (view.plan.worktree.is_some() && !worktree).then_some(TOOK_THE_WORKING_TREE);
+        Ok((view, notice))
     }
 }
 
 pub fn run(args: Args, output: Output) -> Result<Exit> {
-    output.print(&args.plan(&App::open()?)?, render)
+    let (view, notice) = args.plan(&App::open()?)?;
+    if output.json {
+        notice.into_iter().for_each(output::warn);
+    }
+    let first = notice.map(|notice| format!("{notice}\n\n")).unwrap_or_default();
+    output.print(&view, |view| first + &render(view))
 }
 
 pub fn render(view: &PlanView) -> String {

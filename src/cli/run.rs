@@ -36,7 +36,11 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
     let app = App::open()?;
     let view = match &args.plan {
         Some(digest) => app.stored_plan(&app.find_plan(digest)?, &Access::Operator)?,
-        None => args.planning.plan(&app)?,
+        None => {
+            let (view, notice) = args.planning.plan(&app)?;
+            notice.into_iter().for_each(output::warn);
+            view
+        }
     };
     if args.simulate {
         return super::answers::simulate(&app, view.plan.digest(), output);

@@ -18,7 +18,7 @@ pub use self::{
     examine::{Expectation, passed},
     folders::receipt_folders,
     issue::{issue, read_stored},
-    policy::{Candidate, ContractRule, Policy, draft},
+    policy::{Candidate, ContractRule, Matching, Policy, RequiredCheck, draft},
     report::{Logs, PolicyOrigin, ReceiptReport, Report},
     standing::is_a_failure,
     verify::{Given, verify},

@@ -64,7 +64,7 @@ impl Executor {
 fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> Result<(Job, Work), String> {
     let mut job = Job::empty(&plan.isolation, &plan.limits, &plan.mounts);
     let mut env = plan.environment.clone();
-    job.views.push(View::of(source, WORK_FOLDER));
+    job.views.extend(View::of_source(source));
     for name in &check.dependencies {
         let Supplied { wanted, layer, .. } = supplied
             .iter()

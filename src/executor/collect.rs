@@ -133,7 +133,7 @@ impl Search<'_> {
             if self.visits > MAX_VISITS || self.found.len() > MAX_FILES {
                 return;
             }
-            if !wanted.matches(&name) {
+            if !wanted.matches(&name) || (name == ".git" && part != name) {
                 continue;
             }
             if rest.is_empty() && !any_depth {

@@ -10,7 +10,7 @@ use crate::{
         dependencies::Bind,
         error::{Error, Result},
         outcome::{Enforced, Limit, Usage},
-        plan::{Environment, Isolation, Limits, Mounts, Protection, Service, Step},
+        plan::{Environment, Isolation, Limits, Mounts, Protection, Service, Step, WORK_FOLDER},
         units::MIB,
     },
     reports::adapters::Kit,
@@ -19,8 +19,11 @@ use crate::{
 
 /// A copy behaves like any folder. An overlay starts at once, but renaming one of the tree's
 /// own folders in it gives EXDEV, and on Linux 6.1 removing and remaking one gives EIO.
+/// So only what no test rearranges is overlaid past this size: packages, and git's objects.
 const COPY_UP_TO_FILES: u64 = 1000;
 const COPY_UP_TO_BYTES: u64 = 16 * MIB;
+pub const PAGE_BYTES: u64 = 4096;
+const GIT_OBJECTS: &str = ".git/objects";
 
 /// A sandbox, without what is to run in it.
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,6 +60,10 @@ pub struct View {
     pub born: Option<SystemTime>,
     /// Else it is copied.
     pub overlay: bool,
+    /// About what a copy takes.
+    pub bytes: u64,
+    /// Whether it is the source, with a `.git` of our making.
+    pub is_source: bool,
 }
 
 /// Where a running job's output and requests go.
@@ -121,7 +128,19 @@ impl View {
             born: tree.root().metadata().and_then(|root| root.modified()).ok(),
             root: tree.root(),
             overlay,
+            bytes: tree.summary().bytes + tree.summary().files * PAGE_BYTES,
+            is_source: false,
         }
+    }
+
+    /// Always a copy. Git's objects would double a large one, and are overlaid inside it.
+    pub fn of_source(source: &Held) -> Vec<Self> {
+        let files = Self { overlay: false, is_source: true, ..Self::of(source, WORK_FOLDER) };
+        let objects = source.root().join(GIT_OBJECTS);
+        if source.summary().bytes <= COPY_UP_TO_BYTES || !objects.is_dir() {
+            return vec![files];
+        }
+        vec![files, Self { root: objects, ..Self::of(source, format!("{WORK_FOLDER}/{GIT_OBJECTS}")) }]
     }
 }
 

@@ -30,10 +30,21 @@ pub struct Allowance {
 /// Copies folders, files with their dates, and links as links; nothing else, and no mode but the executable bit.
 /// It goes by descriptors, so it follows no link and needs no right to the path above.
 pub fn copy_tree(from: BorrowedFd<'_>, to: BorrowedFd<'_>, left: &mut Allowance) -> io::Result<()> {
-    copy_below(from, to, left, 0)
+    copy_below(from, to, left, &[], 0)
 }
 
-fn copy_below(from: BorrowedFd<'_>, to: BorrowedFd<'_>, left: &mut Allowance, depth: usize) -> io::Result<()> {
+/// The same with no limit, but the folder that the names in `spared` lead down to is left empty.
+pub fn copy_tree_without(from: BorrowedFd<'_>, to: BorrowedFd<'_>, spared: &[&str]) -> io::Result<()> {
+    copy_below(from, to, &mut Allowance { files: u64::MAX, bytes: u64::MAX }, spared, 0)
+}
+
+fn copy_below(
+    from: BorrowedFd<'_>,
+    to: BorrowedFd<'_>,
+    left: &mut Allowance,
+    spared: &[&str],
+    depth: usize,
+) -> io::Result<()> {
     for name in names_in(from)? {
         let (name, stat) = (name.as_c_str(), fstatat(from, name.as_c_str(), AtFlags::AT_SYMLINK_NOFOLLOW)?);
         let room = left
@@ -47,7 +58,11 @@ fn copy_below(from: BorrowedFd<'_>, to: BorrowedFd<'_>, left: &mut Allowance, de
             SFlag::S_IFDIR => {
                 mkdirat(to, name, Mode::from_bits_truncate(0o755))?;
                 let (from, to) = (openat(from, name, FOLDER, Mode::empty())?, openat(to, name, FOLDER, Mode::empty())?);
-                copy_below(from.as_fd(), to.as_fd(), left, depth + 1)?;
+                match spared.split_first().filter(|(first, _)| first.as_bytes() == name.to_bytes()) {
+                    Some((_, [])) => {}
+                    Some((_, below)) => copy_below(from.as_fd(), to.as_fd(), left, below, depth + 1)?,
+                    None => copy_below(from.as_fd(), to.as_fd(), left, &[], depth + 1)?,
+                }
             }
             SFlag::S_IFLNK => symlinkat(readlinkat(from, name)?.as_os_str(), to, name)?,
             SFlag::S_IFREG => copy_file(

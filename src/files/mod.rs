@@ -6,7 +6,7 @@ mod remove;
 
 use std::{
     ffi::CString,
-    fs::File,
+    fs::{self, File},
     io::{self, Read},
     os::{fd::BorrowedFd, unix::fs::OpenOptionsExt},
     path::Path,
@@ -15,7 +15,7 @@ use std::{
 use nix::{dir::Dir, fcntl::OFlag, sys::stat::Mode};
 
 pub use self::{
-    copy::{Allowance, copy_tree, open_to_all},
+    copy::{Allowance, copy_tree, copy_tree_without, open_to_all},
     output::{open_output, refuse_links, write_output},
     remove::remove_tree,
 };
@@ -42,6 +42,17 @@ pub fn read_bounded(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
         return Err(too_large());
     }
     Ok(bytes)
+}
+
+/// Of those that lie directly in `folder`.
+pub fn size_of_files(folder: &Path) -> u64 {
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|file| file.metadata().ok())
+        .map(|file| file.len())
+        .sum()
 }
 
 /// Sorted, without `.` and `..`.

@@ -21,6 +21,15 @@ pub struct Origin {
     /// The folder that `source` names, relative to the root of its repository.
     pub folder: String,
     pub uncommitted_excluded: bool,
+    /// Why the repository's policy would refuse a receipt of this plan, each with the way out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub policy_warnings: Vec<String>,
+}
+
+impl Origin {
+    pub fn new(source: String, folder: String, uncommitted_excluded: bool) -> Self {
+        Self { source, folder, uncommitted_excluded, policy_warnings: Vec::new() }
+    }
 }
 
 #[derive(Debug, Clone)]
@@ -34,6 +43,9 @@ struct Flat<'a> {
     digest: &'a PlanDigest,
     source: &'a str,
     uncommitted_excluded: bool,
+    /// Why the repository's policy would refuse a receipt of this plan, each with the way out.
+    #[serde(default, skip_serializing_if = "<[String]>::is_empty")]
+    policy_warnings: &'a [String],
     #[serde(flatten)]
     plan: &'a Plan,
 }
@@ -50,9 +62,9 @@ impl JsonSchema for PlanView {
 
 impl Serialize for PlanView {
     fn serialize<S: Serializer>(&self, output: S) -> Result<S::Ok, S::Error> {
-        let Origin { source, uncommitted_excluded, .. } = &self.origin;
-        Flat { digest: self.plan.digest(), source, uncommitted_excluded: *uncommitted_excluded, plan: &self.plan }
-            .serialize(output)
+        let Origin { source, uncommitted_excluded, policy_warnings, .. } = &self.origin;
+        let (digest, plan) = (self.plan.digest(), &self.plan);
+        Flat { digest, source, uncommitted_excluded: *uncommitted_excluded, policy_warnings, plan }.serialize(output)
     }
 }
 

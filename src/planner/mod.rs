@@ -59,7 +59,6 @@ impl Planner<'_> {
             source: &request.source,
             revision: request.rev.as_deref(),
             worktree: request.worktree,
-            names_git: given.iter().flat_map(|check| &check.argv).any(|word| source::names_git(word)),
             limits: profile.source,
         };
         let pinned = source::pin(&wanted, access, self.snapshots, self.owner)?;
@@ -97,13 +96,13 @@ impl Planner<'_> {
         let dependencies = supplier.supply(&mut checks, &findings.proposals)?;
         checks::keep_declarations(&mut checks, &findings.proposals);
 
-        let plan = Plan {
+        let mut plan = Plan {
             format: plan::FORMAT,
             commit: pinned.commit,
             tree: pinned.snapshot.tree.clone(),
             snapshot: pinned.snapshot.summary().clone(),
             worktree: pinned.worktree,
-            git_folder: pinned.snapshot.git_folder.clone(),
+            git_folder: Some(pinned.snapshot.git_folder.clone()),
             profile_sha256: profile.sha256()?,
             environment: environment::shared(&toolchains, &profile.limits, &isolation),
             mounts: mounts::for_toolchains(&toolchains, self.home, config)?,
@@ -113,13 +112,16 @@ impl Planner<'_> {
             toolchains,
             dependencies,
             checks,
-            unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
+            unsupported: findings.unsupported,
             scope: plan::Scope::Whole,
             leave_out: Vec::new(),
             gaps: plan::Gaps::default(),
             affected,
             contract: None,
         };
+        for gap in pinned.snapshot.gaps() {
+            plan.gaps.add(gap.clone(), plan.scope, &plan.leave_out);
+        }
         Ok((PlanView { plan: SealedPlan::seal(plan)?, origin: pinned.origin }, pinned.snapshot))
     }
 

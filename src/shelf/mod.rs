@@ -29,6 +29,7 @@ use crate::{
 const TREE: &str = "tree";
 const SEAL: &str = "seal";
 const SUMMARY: &str = "summary.json";
+const UNCOUNTED: &str = "uncounted-bytes";
 /// What a small file takes on disk, for the storage cap.
 const BLOCK_BYTES: u64 = 4096;
 
@@ -57,6 +58,11 @@ impl Draft {
     /// Not made yet.
     pub fn root(&self) -> PathBuf {
         self.0.path().join(TREE)
+    }
+
+    /// For the storage cap: what the tree takes beyond the bytes in its summary.
+    pub fn note_uncounted_bytes(&self, bytes: u64) -> Result<()> {
+        write_json(&self.0.path().join(UNCOUNTED), &bytes)
     }
 }
 
@@ -103,6 +109,7 @@ impl Shelf {
             fs::read_dir(&self.folder).at(&self.folder)?.flatten().filter(|entry| entry.file_name() != "index");
         let size = |folder: &Path| {
             read_json(&folder.join(SUMMARY)).map_or(0, |tree: SnapshotSummary| tree.bytes + tree.files * BLOCK_BYTES)
+                + read_json(&folder.join(UNCOUNTED)).unwrap_or(0)
                 + BLOCK_BYTES
         };
         let mut stored: Vec<(Option<SystemTime>, u64, PathBuf)> = folders

@@ -95,6 +95,12 @@ impl<'a> Checkout<'a> {
         value.is_some_and(|value| ["false", "no", "off", "0"].iter().any(|off| value.eq_ignore_ascii_case(off)))
     }
 
+    /// The setting, as `-c` takes it, if it has git convert line endings where no attribute asks for that.
+    pub fn autocrlf(&self) -> Option<&str> {
+        let setting = self.settings.iter().rfind(|setting| setting.starts_with("core.autocrlf"))?;
+        (!self.has_off("core.autocrlf")).then_some(setting)
+    }
+
     /// The NUL-ended records that a command prints. None if there are more than `most`.
     pub fn records(&self, arguments: &[&str], most: u64) -> Result<Option<Vec<Vec<u8>>>> {
         let mut git = Running::start(self.command().args(arguments), LISTING_PATIENCE).map_err(git::not_started)?;

@@ -1,6 +1,6 @@
 //! Freezes a working tree into a commit of ours, much as `git add -A` and `git commit` would.
 //!
-//! Only files that differ from the index are read. They are taken byte for byte, through no filter.
+//! Only files that differ from the index are read. Line endings are converted as git would; no filter runs.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
@@ -14,10 +14,12 @@ use std::{
 
 use super::{
     access::unusable,
+    attributes::is_attributes_file,
     checkout::Checkout,
     listing::{self, Kind},
     local::Repository,
     objects::ObjectDatabase,
+    staging::Staging,
     working_files::{self, OnDisk},
 };
 use crate::{
@@ -153,6 +155,9 @@ impl Freezer<'_> {
             return Err(self.too_large());
         }
         let root = File::open(checkout.root).at(checkout.root)?;
+        let converts =
+            checkout.autocrlf().is_some() || files.keys().chain(&doubtful).any(|path| is_attributes_file(path));
+        let mut staging = Staging::new(self.into)?;
         for name in doubtful {
             let (path, tracked) = (Path::new(OsStr::from_bytes(&name)), files.remove(&name));
             let now = match working_files::look(&root, path).map_err(|cause| unreadable(path, cause))? {
@@ -161,12 +166,18 @@ impl Freezer<'_> {
                 OnDisk::Link(target) => Some((Kind::Link, self.blob(path, target.len() as u64, &target[..])?)),
                 OnDisk::File(file) => {
                     let about = file.metadata().map_err(|cause| unreadable(path, cause))?;
-                    let kind = kind_of(about.permissions().mode(), tracked.map(|(kind, _)| kind), checkout);
+                    let kind = kind_of(about.permissions().mode(), tracked.as_ref().map(|(kind, _)| *kind), checkout);
+                    if converts && kind != Kind::Link {
+                        self.take_room(about.len())?;
+                        self.copied(path, staging.add(&name, kind, tracked.map(|(_, id)| id), about.len(), file))?;
+                        continue;
+                    }
                     Some((kind, self.blob(path, about.len(), file)?))
                 }
             };
             files.extend(now.map(|now| (name, now)));
         }
+        staging.finish(&mut files, checkout, self.into)?;
         Ok(files)
     }
 
@@ -184,13 +195,22 @@ impl Freezer<'_> {
     }
 
     fn blob(&mut self, path: &Path, size: u64, content: impl io::Read) -> Result<ObjectId> {
+        self.take_room(size)?;
+        self.copied(path, self.into.write_from("blob", size, content))?.try_into()
+    }
+
+    fn take_room(&mut self, size: u64) -> Result<()> {
         let left = self.room.files.checked_sub(1).zip(self.room.bytes.checked_sub(size));
         (self.room.files, self.room.bytes) = left.ok_or_else(|| self.too_large())?;
-        match self.into.write_from("blob", size, content) {
+        Ok(())
+    }
+
+    fn copied<T>(&self, path: &Path, outcome: io::Result<T>) -> Result<T> {
+        match outcome {
             Err(cause) if cause.kind() == io::ErrorKind::UnexpectedEof => {
                 Err(unusable(format!("{} changed while it was read", path.display()), "Plan again."))
             }
-            written => written.at(self.into.folder())?.try_into(),
+            written => written.at(self.into.folder()),
         }
     }
 
@@ -205,7 +225,7 @@ impl Freezer<'_> {
 }
 
 /// `<tag> <mode> <id> <stage>\t<path>`
-fn index_entry(record: &[u8]) -> Option<(&str, Kind, ObjectId, &[u8])> {
+pub fn index_entry(record: &[u8]) -> Option<(&str, Kind, ObjectId, &[u8])> {
     let (fields, path) = record.split_at(memchr::memchr(b'\t', record)?);
     let mut fields = str::from_utf8(fields).ok()?.split(' ');
     Some((fields.next()?, Kind::of_mode(fields.next()?)?, fields.next()?.parse().ok()?, path.get(1..)?))
@@ -231,7 +251,7 @@ pub fn stays_inside(path: &[u8]) -> Result<()> {
     faults.next().map_or(Ok(()), |fault| Err(refused(path, fault)))
 }
 
-fn refused(path: &[u8], fault: &str) -> Error {
+pub fn refused(path: &[u8], fault: &str) -> Error {
     unusable(
         format!("the working tree's entry \"{:.200}\" {fault}", String::from_utf8_lossy(path)),
         "Remove or rename it.",

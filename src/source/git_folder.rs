@@ -5,53 +5,50 @@
 
 use std::{
     fs::{self, File, Permissions},
+    io::{self, Read},
     os::unix::fs::PermissionsExt,
-    path::{Path, PathBuf},
-    process::Command,
-    time::{Duration, SystemTime},
+    path::Path,
+    process::Stdio,
 };
 
-use super::{Found, git, listing, loose::signature, objects::ObjectDatabase, unpack::FILE_DATE};
+use super::{
+    batch::Batch,
+    listing::{Entry, Kind, Member, too_large},
+    loose::signature,
+    objects::ObjectDatabase,
+    unpack::stamp,
+};
 use crate::{
     model::{
         error::{AtPath, Result},
         ids::ObjectId,
-        plan::GitFolder,
+        plan::Tag,
     },
-    profiles::SourceLimits,
-    programs::Running,
     shelf::{Content, Mark},
 };
 
-const PATIENCE: Duration = Duration::from_secs(600);
 /// Nothing is taken over from the user's packs, so that every clone gives the same bytes.
-const PACK: [&str; 8] = [
-    "-c",
-    "pack.writeReverseIndex=false",
-    "pack-objects",
-    "-q",
-    "--no-reuse-object",
-    "--window=0",
-    "--compression=0",
-    "--threads=1",
-];
+const PACK: [&str; 7] =
+    ["pack-objects", "--stdout", "-q", "--no-reuse-object", "--window=0", "--compression=0", "--threads=1"];
+/// It names each object by hashing it, so one that was swapped in the user's repository is not there to be found.
+const INDEX_PACK: [&str; 5] = ["-c", "pack.writeReverseIndex=false", "index-pack", "--stdin", "--threads=1"];
 
+/// Makes `folder`, with a pack of at most `room` bytes. `entries` are the member's own.
 pub fn make(
-    found: &Found<'_>,
-    wanted: &GitFolder,
-    limits: SourceLimits,
-    root: &Path,
-    content: &mut Content,
+    objects: &ObjectDatabase,
+    member: &Member,
+    entries: &[Entry],
+    tag: Option<&Tag>,
+    folder: &Path,
+    room: u64,
 ) -> Result<()> {
-    let (objects, head, folder) = (found.objects, found.commit.object(), root.join(".git"));
-    let mut reader = objects.reader()?;
-    let (commit, (tree, mut packed)) =
-        (reader.read(&head, "commit")?, listing::objects_of(&mut reader, &head, limits)?);
+    let (head, tree, mut packed) = (&member.commit, &member.tree, member.objects(entries));
+    let commit = objects.reader()?.read(head, "commit")?;
 
     let (mut refs, mut tagged) = (String::new(), head.clone());
     let (first_line, parents, rest) = around_parents(&commit);
     let mut files = vec![("HEAD", format!("{head}\n")), ("config", objects.hash.config().to_owned())];
-    let placeholders = placeholders(objects, &tree, wanted.tag.as_ref().map_or(0, |tag| tag.commits_since))?;
+    let placeholders = placeholders(objects, tree, tag.map_or(0, |tag| tag.commits_since))?;
     if let (Some(oldest), Some(newest)) = (placeholders.first(), placeholders.last()) {
         let stand_in =
             objects.write("commit", &[first_line, format!("parent {newest}\n").as_bytes(), rest].concat())?;
@@ -61,7 +58,7 @@ pub fn make(
     } else if parents > 0 {
         files.push(("shallow", format!("{head}\n")));
     }
-    if let Some(name) = wanted.tag.as_ref().map(|tag| &tag.name) {
+    if let Some(name) = tag.map(|tag| &tag.name) {
         let tag = format!("object {tagged}\ntype commit\ntag {name}\ntagger {}\n\n{name}\n", signature());
         let tag = objects.write("tag", tag.as_bytes())?;
         refs += &format!("{tag} refs/tags/{name}\n");
@@ -69,11 +66,24 @@ pub fn make(
     }
     files.push(("packed-refs", refs));
 
-    ["refs", "objects/pack"].iter().try_for_each(|name| fs::create_dir_all(folder.join(name))).at(&folder)?;
-    files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text)).at(&folder)?;
-    run(objects.command().args(PACK).arg(folder.join("objects/pack/pack")).stdin(objects.to_pack(&packed)?))?;
-    run(objects.command().env("GIT_INDEX_FILE", folder.join("index")).args(["read-tree", tree.as_ref()]))?;
-    settle(root, content).at(&folder)
+    let folders = ["refs/heads", "refs/tags", "objects/info", "objects/pack", "hooks", "info"];
+    folders.iter().try_for_each(|name| fs::create_dir_all(folder.join(name))).at(folder)?;
+    files.iter().try_for_each(|(name, text)| fs::write(folder.join(name), text)).at(folder)?;
+    let git = Batch { objects, git_folder: folder, work_tree: objects.folder(), doing: "making the checks' .git" };
+    pack(&git, &packed, room)?;
+    git.finish(git.start(git.command().args(["read-tree", tree.as_ref()]))?)
+}
+
+fn pack(git: &Batch<'_>, ids: &[ObjectId], room: u64) -> Result<()> {
+    let mut packer = git.start(git.objects.command().args(PACK).stdin(git.objects.to_pack(ids)?))?;
+    let mut indexer = git.start(git.command().args(INDEX_PACK).stdin(Stdio::piped()))?;
+    if let Some((pack, mut input)) = packer.stdout().zip(indexer.stdin()) {
+        // If the pipe breaks, the status of one of the two says why.
+        if io::copy(&mut pack.take(room + 1), &mut input).is_ok_and(|bytes| bytes > room) {
+            return Err(too_large("more bytes of commits and trees than its files allow for"));
+        }
+    }
+    git.finish(indexer).and(git.finish(packer))
 }
 
 /// The oldest first.
@@ -93,16 +103,10 @@ fn around_parents(commit: &[u8]) -> (&[u8], usize, &[u8]) {
     (first, parents.len(), &commit[first.len() + parents.iter().sum::<usize>()..])
 }
 
-fn run(command: &mut Command) -> Result<()> {
-    let (_, mut ended) = Running::start(command, PATIENCE).and_then(Running::finish).map_err(git::not_started)?;
-    // It could quote a file of the repository's, and the caller may be an agent.
-    ended.stderr = format!("git ended with {}", ended.status);
-    if ended.status.success() { Ok(()) } else { Err(git::failure("making the checks' .git", &ended)) }
-}
-
-/// Gives every file the mode and date of any other in the tree, and puts it under the tree's hash.
-fn settle(root: &Path, content: &mut Content) -> std::io::Result<()> {
-    let mut unread = vec![PathBuf::from(".git")];
+/// Gives every file in `folder` the mode and date of any other in the tree, and puts it under the tree's hash.
+/// Returns the bytes in them.
+pub fn settle(root: &Path, folder: &Path, content: &mut Content) -> io::Result<u64> {
+    let (mut unread, mut bytes) = (vec![folder.to_owned()], 0);
     while let Some(path) = unread.pop() {
         let file = File::open(root.join(&path))?;
         if file.metadata()?.is_dir() {
@@ -112,10 +116,10 @@ fn settle(root: &Path, content: &mut Content) -> std::io::Result<()> {
                 unread.push(path.join(entry?.file_name()));
             }
         } else {
-            file.set_permissions(Permissions::from_mode(0o644))?;
-            file.set_modified(SystemTime::UNIX_EPOCH + FILE_DATE)?;
+            stamp(&file, Kind::File)?;
+            bytes += file.metadata()?.len();
             content.add(&path, Mark::File, blake3::Hasher::new().update_reader(file)?.finalize());
         }
     }
-    Ok(())
+    Ok(bytes)
 }

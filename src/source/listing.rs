@@ -3,6 +3,7 @@
 use std::{
     collections::HashSet,
     ffi::OsStr,
+    ops::Range,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
 };
@@ -15,6 +16,7 @@ use crate::{
     model::{
         error::{Code, Error, Result},
         ids::ObjectId,
+        units,
     },
     profiles::SourceLimits,
 };
@@ -79,6 +81,16 @@ pub struct Listing {
     limits: SourceLimits,
 }
 
+/// One repository in a listing: the outermost, or a submodule.
+pub struct Member {
+    /// Empty for the outermost.
+    pub path: PathBuf,
+    pub commit: ObjectId,
+    pub tree: ObjectId,
+    /// Its place in the listing, which leaves out what is in its own submodules.
+    pub entries: Range<usize>,
+}
+
 /// A commit's tree, and the entries at its top.
 pub fn tree_of(reader: &mut ObjectReader, commit: &ObjectId) -> Result<(ObjectId, Vec<Entry>)> {
     let bytes = reader.read(commit, "commit")?;
@@ -89,25 +101,37 @@ pub fn tree_of(reader: &mut ObjectReader, commit: &ObjectId) -> Result<(ObjectId
     Ok((tree, top))
 }
 
-/// A commit's tree, and every object that a pack of just that commit holds.
-pub fn objects_of(
-    reader: &mut ObjectReader,
-    commit: &ObjectId,
-    limits: SourceLimits,
-) -> Result<(ObjectId, Vec<ObjectId>)> {
-    let (tree, _) = tree_of(reader, commit)?;
-    let entries = Listing::of(reader, &tree, limits)?.entries.into_iter().filter(|entry| entry.kind != Kind::Submodule);
-    let ids = [commit.clone(), tree.clone()].into_iter().chain(entries.map(|entry| entry.id)).collect();
-    Ok((tree, ids))
+/// Every object that a pack of just that commit holds.
+pub fn objects_of(reader: &mut ObjectReader, commit: &ObjectId, limits: SourceLimits) -> Result<Vec<ObjectId>> {
+    let mut listing = Listing::empty(limits);
+    Ok(listing.add_commit(reader, Path::new(""), commit)?.objects(&listing.entries))
+}
+
+impl Member {
+    /// `entries` are its own.
+    pub fn objects(&self, entries: &[Entry]) -> Vec<ObjectId> {
+        let inside = entries.iter().filter(|entry| entry.kind != Kind::Submodule).map(|entry| &entry.id);
+        [&self.commit, &self.tree].into_iter().chain(inside).cloned().collect()
+    }
 }
 
 impl Listing {
+    pub fn empty(limits: SourceLimits) -> Self {
+        Self { entries: Vec::new(), files: 0, folders: 0, path_bytes: 0, limits }
+    }
+
     pub fn of(reader: &mut ObjectReader, tree: &ObjectId, limits: SourceLimits) -> Result<Self> {
-        let mut listing = Self { entries: Vec::new(), files: 0, folders: 0, path_bytes: 0, limits };
+        let mut listing = Self::empty(limits);
         listing.add(reader, Path::new(""), tree).map(|()| listing)
     }
 
-    pub fn add(&mut self, reader: &mut ObjectReader, at: &Path, tree: &ObjectId) -> Result<()> {
+    pub fn add_commit(&mut self, reader: &mut ObjectReader, at: &Path, commit: &ObjectId) -> Result<Member> {
+        let ((tree, _), first) = (tree_of(reader, commit)?, self.entries.len());
+        self.add(reader, at, &tree)?;
+        Ok(Member { path: at.to_owned(), commit: commit.clone(), tree, entries: first..self.entries.len() })
+    }
+
+    fn add(&mut self, reader: &mut ObjectReader, at: &Path, tree: &ObjectId) -> Result<()> {
         let mut unread = vec![(at.to_owned(), tree.clone())];
         while let Some((folder, id)) = unread.pop() {
             for entry in parse(&reader.read(&id, "tree")?, &id, &folder)? {
@@ -129,6 +153,10 @@ impl Listing {
         }
         Ok(())
     }
+}
+
+pub fn too_many_bytes(limits: SourceLimits) -> Error {
+    too_large(&format!("more than {} of files", units::bytes(limits.bytes)))
 }
 
 pub fn too_large(amount: &str) -> Error {

@@ -76,7 +76,16 @@ impl<'a> Repository<'a> {
         if wanted.worktree {
             return Ok((freeze::working_tree(self, wanted.limits)?, false));
         }
-        self.read(revision).map(|(commit, dirty)| (Frozen::already(commit), dirty))
+        let (commit, dirty) = self.read(revision)?;
+        // An agent has to choose. A person means the code that they see, and is told that it was taken.
+        if dirty && wanted.revision.is_none() && !self.access.is_agent() {
+            let frozen = freeze::working_tree(self, wanted.limits).map_err(|error| Error {
+                hint: format!("{} To plan the last commit without your edits, pass --rev HEAD.", error.hint),
+                ..error
+            })?;
+            return Ok((frozen, false));
+        }
+        Ok((Frozen::already(commit), dirty))
     }
 
     /// The commit, and whether the working tree differs from HEAD.

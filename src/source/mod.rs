@@ -4,7 +4,10 @@
 //! or a helper, and whatever it hands over is hashed again before it is believed.
 
 mod access;
+mod attributes;
+mod batch;
 mod checkout;
+mod clone;
 mod committed;
 mod confine;
 mod freeze;
@@ -14,12 +17,15 @@ mod guard;
 mod hash;
 mod history;
 mod ignoring;
+mod index;
 mod inventory;
 mod layout;
+mod lfs;
 mod lineage;
 mod listing;
 mod local;
 mod loose;
+mod missing;
 mod objects;
 mod parcel;
 mod patch;
@@ -28,6 +34,7 @@ mod push;
 mod reading;
 mod remote;
 mod snapshot;
+mod staging;
 mod submodules;
 mod tree;
 mod unpack;
@@ -44,6 +51,7 @@ pub use self::{
     git::Git,
     guard::Guard,
     history::History,
+    index::refresh_index,
     inventory::Change,
     listing::Kind as EntryKind,
     parcel::{Label, Parcel},
@@ -52,7 +60,6 @@ pub use self::{
     reading::Reading,
     snapshot::{Snapshot, Snapshots},
     tree::{State, Tree, TreeEntry},
-    version::names_git,
 };
 use self::{freeze::Frozen, local::Repository, objects::ObjectDatabase};
 use crate::{
@@ -81,10 +88,9 @@ pub struct Pinned {
 
 pub struct Wanted<'a> {
     pub source: &'a str,
+    /// None is HEAD; but for the operator it is the working tree, if that has been edited.
     pub revision: Option<&'a str>,
     pub worktree: bool,
-    /// Whether a command that the caller gave mentions git.
-    pub names_git: bool,
     pub limits: SourceLimits,
 }
 
@@ -97,8 +103,6 @@ struct Found<'a> {
     worktree: Option<&'a Worktree>,
     /// Whether it is known to have submodules, be they listed in `.gitmodules` or not.
     holds_repositories: bool,
-    /// The folder that was named, relative to the root.
-    folder: &'a Path,
 }
 
 impl Wanted<'_> {
@@ -132,10 +136,9 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
                 commit: &commit,
                 worktree: worktree.as_ref(),
                 holds_repositories,
-                folder,
             };
             let snapshot = snapshots.store(&found, wanted, owner)?;
-            let origin = Origin { source: utf8(&named)?, folder: utf8(folder)?, uncommitted_excluded };
+            let origin = Origin::new(utf8(&named)?, utf8(folder)?, uncommitted_excluded);
             Ok(Pinned { commit, snapshot, worktree, origin, search_path: repository.search_path })
         }
         Location::Url(_) if wanted.worktree => Err(freeze::no_working_tree()),
@@ -149,10 +152,9 @@ pub fn pin(wanted: &Wanted<'_>, access: &Access, snapshots: &Snapshots, owner: &
                 commit: &commit,
                 worktree: None,
                 holds_repositories: false,
-                folder: Path::new("."),
             };
             let snapshot = snapshots.store(&found, wanted, owner)?;
-            let origin = Origin { source: url.into(), folder: ".".to_owned(), uncommitted_excluded: false };
+            let origin = Origin::new(url.into(), ".".to_owned(), false);
             Ok(Pinned { commit, snapshot, worktree: None, origin, search_path })
         }
     }
@@ -186,7 +188,8 @@ pub fn leaves_work_out(plan: &Plan, origin: &Origin, access: &Access, owner: &Ow
     let Location::Folder(folder) = access.locate(&origin.source).ok()? else { return None };
     let repository = Repository::containing(&folder, access, owner.temporary_folder().ok()?).ok()?;
     if plan.worktree.is_some() {
-        let no_larger = SourceLimits { files: plan.snapshot.files, bytes: plan.snapshot.bytes };
+        // With CRLF on disk, the same files can be twice as large as in the plan.
+        let no_larger = SourceLimits { files: plan.snapshot.files, bytes: 2 * plan.snapshot.bytes };
         return Some(
             !freeze::working_tree(&repository, no_larger).is_ok_and(|now| now.tree.as_ref() == Some(&plan.tree)),
         );

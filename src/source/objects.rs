@@ -74,6 +74,10 @@ impl ObjectDatabase {
         Ok(())
     }
 
+    pub fn borrowed(&self) -> Vec<PathBuf> {
+        self.borrowed.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
     pub fn folder(&self) -> &Path {
         self.folder.path()
     }

@@ -67,7 +67,7 @@ impl Parcel {
         let (Frozen { commit, worktree, .. }, uncommitted_excluded) = repository.commit_for(wanted)?;
         let folder = utf8(repository.layout.relative(named))?;
         let pack = pack(&repository.objects, &commit, wanted.limits, max_bytes)?;
-        let origin = Origin { source: utf8(named)?, folder, uncommitted_excluded };
+        let origin = Origin::new(utf8(named)?, folder, uncommitted_excluded);
         Ok(Self { label: Label { commit, worktree, origin }, pack })
     }
 
@@ -90,8 +90,7 @@ impl Parcel {
             }
         }
         let (repository, holds_repositories) = (None, false);
-        let found =
-            Found { objects: &objects, repository, commit, worktree: worktree.as_ref(), holds_repositories, folder };
+        let found = Found { objects: &objects, repository, commit, worktree: worktree.as_ref(), holds_repositories };
         let snapshot = store.store(&found, wanted, owner)?;
         Ok(Pinned { commit: commit.clone(), snapshot, worktree: worktree.clone(), origin: origin.clone(), search_path })
     }
@@ -113,7 +112,7 @@ impl Parcel {
 }
 
 fn pack(objects: &ObjectDatabase, commit: &CommitId, limits: SourceLimits, max_bytes: u64) -> Result<Vec<u8>> {
-    let (_, ids) = listing::objects_of(&mut objects.reader()?, &commit.object(), limits)?;
+    let ids = listing::objects_of(&mut objects.reader()?, &commit.object(), limits)?;
 
     let mut command = objects.command();
     command.args(["pack-objects", "--stdout", "-q", "--window=0", "--compression=1"]).stdin(objects.to_pack(&ids)?);

@@ -1,6 +1,7 @@
 //! A local repository, opened to read its trees, blobs and history where they are. Nothing is unpacked.
 
 use std::{
+    fs,
     io::{BufRead, BufReader},
     os::unix::ffi::OsStringExt,
     path::{Component, Path, PathBuf},
@@ -113,6 +114,16 @@ impl<'a> Reading<'a> {
         let state =
             State { commit: head.cloned(), tree: self.repository.objects.name_tree(&leaves)?, uncommitted: true };
         Ok(Some(Tree { state, entries: tree::entries(files) }))
+    }
+
+    /// The file at `path` in the first of these revisions that has one. None if it cannot be read.
+    pub fn first_file(&self, revisions: &[&str], path: &str, most: u64) -> Option<Vec<u8>> {
+        let (objects, names) = (&self.repository.objects, self.repository.objects.folder().join("names"));
+        fs::write(&names, revisions.iter().map(|revision| format!("{revision}:{path}\n")).collect::<String>()).ok()?;
+        let mut look = self.repository.with_refs();
+        look.args(["cat-file", "--batch-check=%(objectname)"]).stdin(fs::File::open(names).ok()?);
+        let id = git::output(&mut look).ok()?.ok()?.lines().find_map(|line| line.parse().ok())?;
+        objects.reader().ok()?.read_at_most(&id, "blob", most).ok()
     }
 
     /// Hands over each blob with its place in `ids`, after checking its hash. One over `most` bytes comes as None.

@@ -2,7 +2,6 @@
 
 use std::{
     env, fs,
-    path::Path,
     process::Command,
     time::{Duration, Instant},
 };
@@ -18,6 +17,7 @@ use super::{
     objects::ObjectDatabase,
 };
 use crate::{
+    files,
     model::{
         error::{AtPath, Code, Error, Result},
         ids::CommitId,
@@ -65,7 +65,7 @@ pub fn fetch(
         ]);
         git::bound_memory(&mut command, limits.bytes).args(["--", url.as_str(), name]);
         let packs = objects.folder().join("objects/pack");
-        let overflows = move || size_of_files(&packs) > room;
+        let overflows = move || files::size_of_files(&packs) > room;
         let running =
             Running::start_watching(&mut command, patience.saturating_sub(started.elapsed()), overflows.clone());
         let (_, ended) = running.and_then(Running::finish).map_err(git::not_started)?;
@@ -154,16 +154,6 @@ fn over_https<'a>(command: &'a mut Command, access: &Access, tunnel: Option<&Tun
     let settings =
         [redirects, "fetch.fsckObjects=true", "fetch.unpackLimit=1", "http.lowSpeedLimit=1000", "http.lowSpeedTime=30"];
     command.args(settings.into_iter().flat_map(|setting| ["-c", setting]))
-}
-
-fn size_of_files(folder: &Path) -> u64 {
-    fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter_map(|file| file.metadata().ok())
-        .map(|file| file.len())
-        .sum()
 }
 
 fn unknown_revision(url: &Url, revision: &str) -> Error {

@@ -1,35 +1,40 @@
 //! Source trees on the shelf, found again by git's tree id.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    thread,
+};
 
 use super::{
-    Found, Wanted, git_folder,
-    listing::{self, Listing, too_large},
-    submodules,
-    unpack::unpack,
-    version,
+    Found, Wanted,
+    clone::Cloner,
+    lfs,
+    listing::{self, Listing, too_large, too_many_bytes},
+    submodules, version,
 };
 use crate::{
     home::Home,
     model::{
         error::Result,
         ids::ObjectId,
-        plan::{GitFolder, SnapshotSummary, Unsupported},
-        units,
+        plan::{Gap, GitFolder, SnapshotSummary},
     },
     owner::Owner,
     profiles::SourceLimits,
     shelf::{Draft, Held, Shelf},
 };
 
+/// Part of every key. A new number keeps trees that were made by other rules from being found.
+const RECIPE: u32 = 2;
+
 pub struct Snapshots(Shelf);
 
 #[derive(Debug)]
 pub struct Snapshot {
     held: Held,
-    gaps: Vec<Unsupported>,
+    gaps: Vec<Gap>,
     pub tree: ObjectId,
-    pub git_folder: Option<GitFolder>,
+    pub git_folder: GitFolder,
     /// Whether it was stored just now.
     pub is_new: bool,
 }
@@ -44,28 +49,36 @@ impl Snapshots {
     }
 
     pub(super) fn store(&self, found: &Found<'_>, wanted: &Wanted<'_>, owner: &Owner) -> Result<Snapshot> {
-        let (objects, limits) = (found.objects, wanted.limits);
+        let (objects, limits, commit) = (found.objects, wanted.limits, &found.commit.object());
         let mut reader = objects.reader()?;
-        let (tree, top) = listing::tree_of(&mut reader, &found.commit.object())?;
-        let (mut listing, mut filled) = (None, Vec::new());
+        let (read, tag) = thread::scope(|scope| {
+            let tag = scope.spawn(|| version::nearest_tag(found));
+            (listing::tree_of(&mut reader, commit), tag.join().unwrap_or_default())
+        });
+        let ((tree, top), git_folder) = (read?, GitFolder { tag });
+
+        // Listing a large tree takes longer than finding it on the shelf, so it is put off where it can be.
+        let (mut listing, mut members) = (Listing::empty(limits), Vec::new());
         let has_submodules = found.holds_repositories || top.iter().any(|entry| entry.path == Path::new(".gitmodules"));
         if let Some(repository) = found.repository.filter(|_| has_submodules) {
-            filled = submodules::fill(listing.insert(Listing::of(&mut reader, &tree, limits)?), repository)?;
+            members.push(listing.add_commit(&mut reader, Path::new(""), commit)?);
+            members.extend(submodules::fill(&mut listing, repository)?);
         }
-        let asks_git = wanted.names_git || version::is_asked_for(reader, top, found.folder);
-        let git_folder = asks_git.then(|| GitFolder { tag: version::nearest_tag(found) });
+        let lfs = &lfs::Stores::of(found.repository);
 
-        // One tree id stands for several trees on the shelf: with more or fewer submodules, and with a `.git`.
-        let extras = (filled, git_folder.as_ref().map(|git| (git, found.commit)));
+        // One commit stands for several trees on the shelf, by its nearest tag and by what is at hand.
+        let filled: Vec<&PathBuf> = members.iter().skip(1).map(|submodule| &submodule.path).collect();
+        let extras = (RECIPE, commit, &git_folder, filled, lfs.fingerprint());
         let key = format!("{tree}-{:.32}", blake3::hash(format!("{extras:?}").as_bytes()).to_hex());
         if let Some((held, gaps)) = self.0.find(&key) {
             return Snapshot { held, gaps, tree, git_folder, is_new: false }.within(limits);
         }
-        let listing = listing.map_or_else(|| Listing::of(&mut objects.reader()?, &tree, limits), Ok)?;
-        let draft = Draft::new(owner)?;
-        let (summary, gaps) = unpack(objects, &listing.entries, limits, &draft.root(), |content| {
-            git_folder.as_ref().map_or(Ok(()), |git| git_folder::make(found, git, limits, &draft.root(), content))
-        })?;
+        if members.is_empty() {
+            members.push(listing.add_commit(&mut reader, Path::new(""), commit)?);
+        }
+        let (draft, tag) = (Draft::new(owner)?, git_folder.tag.as_ref());
+        let (summary, gaps) =
+            Cloner { objects, lfs, listing: &listing, members: &members, tag, limits }.fill(&draft)?;
         Ok(Snapshot { held: self.0.put(&key, &draft, &summary, &gaps)?, gaps, tree, git_folder, is_new: true })
     }
 
@@ -80,9 +93,7 @@ impl Snapshot {
             summary if summary.files > limits.files => {
                 Err(too_large(&format!("more than {} files or folders", limits.files)))
             }
-            summary if summary.bytes > limits.bytes => {
-                Err(too_large(&format!("more than {} of files", units::bytes(limits.bytes))))
-            }
+            summary if summary.bytes > limits.bytes => Err(too_many_bytes(limits)),
             _ => Ok(self),
         }
     }
@@ -95,8 +106,8 @@ impl Snapshot {
         self.held.summary()
     }
 
-    /// What the commit names but does not hold.
-    pub fn gaps(&self) -> &[Unsupported] {
+    /// The submodules and LFS objects that are not at hand.
+    pub fn gaps(&self) -> &[Gap] {
         &self.gaps
     }
 }

@@ -8,15 +8,17 @@ use std::{
 
 use super::{
     layout::{self, Layout},
-    listing::{self, Kind, Listing},
+    listing::{Kind, Listing, Member},
     local::Repository,
 };
-use crate::model::error::Result;
+use crate::model::error::{Code, Error, Result};
 
 const MAX_FOLDERS_SEARCHED: usize = 4096;
+/// Each takes several runs of git.
+const MAX_FILLED: usize = 1000;
 
-/// Gives the paths of those that were filled.
-pub fn fill(listing: &mut Listing, repository: &Repository<'_>) -> Result<Vec<PathBuf>> {
+/// Gives those that were filled.
+pub fn fill(listing: &mut Listing, repository: &Repository<'_>) -> Result<Vec<Member>> {
     let Repository { layout, objects, access, .. } = repository;
     let borrow = |found: Result<Layout>| match found {
         Ok(found) if found.hash() == objects.hash => objects.borrow(&found.objects),
@@ -25,27 +27,28 @@ pub fn fill(listing: &mut Listing, repository: &Repository<'_>) -> Result<Vec<Pa
     kept_by(repository).iter().try_for_each(|git| borrow(Layout::of_git_folder(git, access)))?;
     let (mut filled, mut looked_at) = (Vec::new(), 0);
     loop {
-        let unseen = listing.entries.iter().enumerate().skip(looked_at);
+        let unseen = listing.entries.iter().skip(looked_at);
         let level: Vec<_> = unseen
-            .filter(|(_, entry)| entry.kind == Kind::Submodule)
-            .map(|(position, entry)| (position, entry.path.clone(), entry.id.clone()))
+            .filter(|entry| entry.kind == Kind::Submodule)
+            .map(|entry| (entry.path.clone(), entry.id.clone()))
             .collect();
         looked_at = listing.entries.len();
         if level.is_empty() {
             return Ok(filled);
         }
-        for folder in level.iter().filter_map(|(_, path, _)| Some(layout.work_tree.as_ref()?.join(path))) {
+        for folder in level.iter().filter_map(|(path, _)| Some(layout.work_tree.as_ref()?.join(path))) {
             if layout::is_work_tree(&folder) {
                 borrow(Layout::of_work_tree(&folder, access))?;
             }
         }
-        let at_hand = objects.has(&level.iter().map(|(.., commit)| commit).collect::<Vec<_>>())?;
+        let at_hand = objects.has(&level.iter().map(|(_, commit)| commit).collect::<Vec<_>>())?;
         let mut reader = objects.reader()?;
-        for ((position, path, commit), _) in level.into_iter().zip(at_hand).filter(|(_, at_hand)| *at_hand) {
-            let (tree, _) = listing::tree_of(&mut reader, &commit)?;
-            listing.entries[position].kind = Kind::Folder;
-            listing.add(&mut reader, &path, &tree)?;
-            filled.push(path);
+        for ((path, commit), _) in level.into_iter().zip(at_hand).filter(|(_, at_hand)| *at_hand) {
+            if filled.len() == MAX_FILLED {
+                let message = format!("the commit has more than {MAX_FILLED} submodules at hand");
+                return Err(Error::new(Code::SourceTooLarge, message, "Plan a clone that has only those it needs."));
+            }
+            filled.push(listing.add_commit(&mut reader, &path, &commit)?);
         }
     }
 }

@@ -1,11 +1,12 @@
-//! Writes a tree's files ourselves, so that no attribute, filter or umask has a say in them.
+//! Writes a tree's files ourselves, each checked against its id, so that no filter or umask has a say in them.
 
 use std::{
+    collections::HashMap,
     ffi::OsStr,
     fs::{self, File, Permissions},
     io::Write,
     os::unix::{ffi::OsStrExt, fs::PermissionsExt},
-    path::Path,
+    path::{Path, PathBuf},
     thread,
     time::{Duration, SystemTime},
 };
@@ -13,15 +14,14 @@ use std::{
 use super::{
     access::unusable,
     inventory,
-    listing::{Entry, Kind, too_large},
+    listing::{Entry, Kind, too_many_bytes},
     objects::{ObjectDatabase, ObjectReader},
 };
 use crate::{
     model::{
         error::{AtPath, Error, Result},
         ids::ObjectId,
-        plan::{SnapshotSummary, Unsupported},
-        units,
+        plan::SnapshotSummary,
     },
     profiles::SourceLimits,
     shelf::{Content, Mark},
@@ -30,14 +30,24 @@ use crate::{
 /// 2020-01-01. One date for all files makes a run repeatable; zip refuses dates before 1980.
 pub const FILE_DATE: Duration = Duration::from_secs(1_577_836_800);
 const MAX_LINK_BYTES: u64 = 4095;
-const LFS_POINTER: &[u8] = b"version https://git-lfs.github.com/spec/";
 const BLOBS_FOR_A_WORKER: usize = 200;
 const MAX_WORKERS: usize = 8;
 
 struct Written<'a> {
     entry: &'a Entry,
     hash: blake3::Hash,
-    is_lfs_pointer: bool,
+    size: u64,
+}
+
+/// The files of a tree that is being made, held to the limit on bytes however they are replaced.
+pub struct Unpacked<'a> {
+    root: &'a Path,
+    entries: &'a [Entry],
+    limits: SourceLimits,
+    /// Each with its size.
+    blobs: Vec<(&'a Entry, u64)>,
+    written: HashMap<PathBuf, Written<'a>>,
+    bytes: u64,
 }
 
 impl From<Kind> for Mark {
@@ -51,47 +61,74 @@ impl From<Kind> for Mark {
     }
 }
 
-/// Fills `root`, which must not exist. `finish` may add to it. Also names what the commit only points to.
-pub fn unpack(
-    objects: &ObjectDatabase,
-    entries: &[Entry],
-    limits: SourceLimits,
-    root: &Path,
-    finish: impl FnOnce(&mut Content) -> Result<()>,
-) -> Result<(SnapshotSummary, Vec<Unsupported>)> {
-    let (blobs, folders): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| entry.kind.is_blob());
-    let sizes = objects.sizes(&blobs.iter().map(|blob| &blob.id).collect::<Vec<_>>())?;
-    let bytes = sizes.iter().fold(0, |sum: u64, size| sum.saturating_add(*size));
-    if bytes > limits.bytes {
-        return Err(too_large(&format!("more than {} of files", units::bytes(limits.bytes))));
+impl<'a> Unpacked<'a> {
+    /// Makes `root` and every folder in it, unless the files would be too large.
+    pub fn folders(
+        objects: &ObjectDatabase,
+        entries: &'a [Entry],
+        limits: SourceLimits,
+        root: &'a Path,
+    ) -> Result<Self> {
+        let (blobs, folders): (Vec<&Entry>, Vec<&Entry>) = entries.iter().partition(|entry| entry.kind.is_blob());
+        let sizes = objects.sizes(&blobs.iter().map(|blob| &blob.id).collect::<Vec<_>>())?;
+        let bytes = sizes.iter().fold(0, |sum: u64, size| sum.saturating_add(*size));
+        if bytes > limits.bytes {
+            return Err(too_many_bytes(limits));
+        }
+        // All folders exist before any link does, and only a regular file is ever replaced: no write can pass through a link.
+        for folder in [root.to_owned()].into_iter().chain(folders.iter().map(|folder| root.join(&folder.path))) {
+            fs::create_dir(&folder)
+                .and_then(|()| fs::set_permissions(&folder, Permissions::from_mode(0o755)))
+                .at(&folder)?;
+        }
+        Ok(Self {
+            root,
+            entries,
+            limits,
+            blobs: blobs.into_iter().zip(sizes).collect(),
+            written: HashMap::new(),
+            bytes,
+        })
     }
-    // All folders exist before any link does, and nothing is ever replaced: no write can pass through a link.
-    for folder in [root.to_owned()].into_iter().chain(folders.iter().map(|folder| root.join(&folder.path))) {
-        fs::create_dir(&folder)
-            .and_then(|()| fs::set_permissions(&folder, Permissions::from_mode(0o755)))
-            .at(&folder)?;
-    }
-    let written = write_blobs(objects, &blobs.iter().copied().zip(sizes).collect::<Vec<_>>(), root)?;
 
-    let mut content = Content::default();
-    folders.iter().for_each(|folder| content.add(&folder.path, Kind::Folder, blake3::hash(b"")));
-    written.iter().for_each(|file| content.add(&file.entry.path, file.entry.kind, file.hash));
-    finish(&mut content)?;
-    inventory::write(root, written.iter().map(|file| (file.entry, file.hash)))?;
-    let submodules = folders.iter().copied().filter(|folder| folder.kind == Kind::Submodule);
-    let pointers = written.iter().filter(|file| file.is_lfs_pointer).map(|file| file.entry);
-    let gaps = [
-        gap(
-            "submodules",
-            "these folders are empty, as their commits are not at hand (try `git submodule update --init --recursive`)",
-            submodules.collect(),
-        ),
-        gap("git-lfs", "these files are pointers, not their content", pointers.collect()),
-    ];
-    Ok((
-        SnapshotSummary { blake3: content.finish(), files: blobs.len() as u64, bytes },
-        gaps.into_iter().flatten().collect(),
-    ))
+    /// Every blob, as it was committed.
+    pub fn write(&mut self, objects: &ObjectDatabase) -> Result<()> {
+        let written = write_blobs(objects, &self.blobs, self.root)?;
+        self.written = written.into_iter().map(|file| (file.entry.path.clone(), file)).collect();
+        Ok(())
+    }
+
+    /// Gives the bytes that the tree would have if the file at `path` had this size.
+    pub fn require_room(&self, path: &Path, size: u64) -> Result<u64> {
+        let bytes = (self.bytes - self.written.get(path).map_or(0, |file| file.size)).saturating_add(size);
+        if bytes > self.limits.bytes { Err(too_many_bytes(self.limits)) } else { Ok(bytes) }
+    }
+
+    /// Moves `replacement` to the place of the regular file at `path`.
+    pub fn replace(&mut self, path: &Path, replacement: &Path) -> Result<()> {
+        let file = File::open(replacement).at(replacement)?;
+        let size = file.metadata().at(replacement)?.len();
+        self.bytes = self.require_room(path, size)?;
+        let written = self.written.get_mut(path).ok_or_else(|| Error::storage("writing the source tree failed"))?;
+        (written.hash, written.size) = (blake3::Hasher::new().update_reader(&file).at(replacement)?.finalize(), size);
+        stamp(&file, written.entry.kind).and_then(|()| fs::rename(replacement, self.root.join(path))).at(replacement)
+    }
+
+    /// `content` has whatever else lies in the tree.
+    pub fn finish(self, mut content: Content) -> Result<SnapshotSummary> {
+        for folder in self.entries.iter().filter(|entry| !entry.kind.is_blob()) {
+            content.add(&folder.path, Kind::Folder, blake3::hash(b""));
+        }
+        self.written.values().for_each(|file| content.add(&file.entry.path, file.entry.kind, file.hash));
+        inventory::write(self.root, self.written.values().map(|file| (file.entry, file.hash)))?;
+        Ok(SnapshotSummary { blake3: content.finish(), files: self.blobs.len() as u64, bytes: self.bytes })
+    }
+}
+
+/// Gives a file the mode of its kind, and the date of every other.
+pub fn stamp(file: &File, kind: Kind) -> std::io::Result<()> {
+    file.set_permissions(Permissions::from_mode(if kind == Kind::Executable { 0o755 } else { 0o644 }))?;
+    file.set_modified(SystemTime::UNIX_EPOCH + FILE_DATE)
 }
 
 fn write_blobs<'a>(objects: &ObjectDatabase, blobs: &[(&'a Entry, u64)], root: &Path) -> Result<Vec<Written<'a>>> {
@@ -118,16 +155,13 @@ fn write_blob<'a>(reader: &mut ObjectReader, entry: &'a Entry, size: u64, root: 
         return write_link(reader, entry, size, &path);
     }
     let mut file = File::create_new(&path).at(&path)?;
-    let (mut hasher, mut start) = (blake3::Hasher::new(), Vec::<u8>::new());
+    let mut hasher = blake3::Hasher::new();
     reader.next_blob(&entry.id, size, |piece| {
-        start.extend(piece.iter().take(LFS_POINTER.len() - start.len()));
         hasher.update(piece);
         file.write_all(piece).at(&path)
     })?;
-    file.set_permissions(Permissions::from_mode(if entry.kind == Kind::Executable { 0o755 } else { 0o644 }))
-        .at(&path)?;
-    file.set_modified(SystemTime::UNIX_EPOCH + FILE_DATE).at(&path)?;
-    Ok(Written { entry, hash: hasher.finalize(), is_lfs_pointer: start == LFS_POINTER })
+    stamp(&file, entry.kind).at(&path)?;
+    Ok(Written { entry, hash: hasher.finalize(), size })
 }
 
 fn write_link<'a>(reader: &mut ObjectReader, entry: &'a Entry, size: u64, path: &Path) -> Result<Written<'a>> {
@@ -142,15 +176,5 @@ fn write_link<'a>(reader: &mut ObjectReader, entry: &'a Entry, size: u64, path: 
         ));
     }
     std::os::unix::fs::symlink(OsStr::from_bytes(&target), path).at(path)?;
-    Ok(Written { entry, hash: blake3::hash(&target), is_lfs_pointer: false })
-}
-
-fn gap(stage: &str, meaning: &str, mut entries: Vec<&Entry>) -> Option<Unsupported> {
-    const NAMED: usize = 20;
-    entries.sort_by_key(|entry| &entry.path);
-    let mut names: Vec<String> =
-        entries.iter().take(NAMED).map(|entry| entry.path.to_string_lossy().into_owned()).collect();
-    names.extend((entries.len() > NAMED).then(|| format!("and {} more", entries.len() - NAMED)));
-    (!names.is_empty())
-        .then(|| Unsupported { stage: stage.to_owned(), reason: format!("{meaning}: {}", names.join(", ")) })
+    Ok(Written { entry, hash: blake3::hash(&target), size })
 }

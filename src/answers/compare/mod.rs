@@ -101,7 +101,9 @@ pub fn compare(before: &Result<Record, Unproven>, after: &Result<Record, Unprove
             after: after.cite(new),
         }));
     }
-    let same_code = (before.plan.snapshot == after.plan.snapshot)
+    let same_code = before
+        .plan
+        .has_the_files_of(&after.plan)
         .then(|| "Both runs were of the same files, so a difference is not the work of a change.".to_owned());
     let of =
         |side: &str, record: &Record| record.caveats().into_iter().map(|caveat| format!("{side}: {caveat}")).collect();

@@ -84,6 +84,7 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     }
     page.words("Leaves out", plan.leave_out.iter().map(|path| SafeText::command([path])), " ");
     page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
+    page.list("CI WOULD REFUSE this run alone", origin.policy_warnings.iter().map(|warning| SafeText::line(warning)));
     if origin.uncommitted_excluded && plan.worktree.is_some() {
         page.0 += "\nThe working tree has edits made since this snapshot. They are NOT in this plan.\n";
     } else if origin.uncommitted_excluded {

@@ -74,6 +74,21 @@ impl RequiredCheck {
             || candidate.changed.as_ref().is_none_or(|changed| changed.iter().any(|path| calls_for_it(path)))
     }
 
+    pub fn is_conditional(&self) -> bool {
+        !self.when_changed.is_empty()
+    }
+
+    pub fn declaration(&self) -> Declaration {
+        Declaration {
+            argv: self.argv.clone(),
+            cwd: self.cwd.clone(),
+            env: self.env.clone(),
+            ok_exit_codes: self.ok_exit_codes.clone(),
+            setup: self.setup.clone(),
+            services: self.services.clone(),
+        }
+    }
+
     pub fn is(&self, ran: &Declaration) -> bool {
         self.difference(ran).is_none()
     }

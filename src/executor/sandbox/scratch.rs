@@ -23,19 +23,25 @@ use super::{
     root, sys,
 };
 use crate::{
-    executor::job::View,
-    files::{self, Allowance},
-    model::plan::{HOME_FOLDER, Limits, Protection, WORK_FOLDER},
+    executor::job::{PAGE_BYTES, View},
+    files,
+    model::{
+        plan::{HOME_FOLDER, Limits, Protection, WORK_FOLDER},
+        units::{self, KIB},
+    },
     owner::Owner,
+    source,
 };
 
-const PAGE_BYTES: u64 = 4096;
 const TMPFS_FLAGS: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
 
 /// A stored tree, opened while we can still reach the store.
 pub struct OpenView<'a> {
+    view: &'a View,
     /// Relative to the scratch space.
     place: &'a str,
+    /// The names that lead down to a folder of it which another view fills.
+    covered: Vec<&'a str>,
     folder: File,
     /// A mount of it whose files belong to the check, when it is to be overlaid.
     lower: Option<OwnedFd>,
@@ -75,7 +81,9 @@ pub fn open_views(order: &Order, shifted: Vec<Option<OwnedFd>>) -> Result<Vec<Op
         let lower =
             shifted.or_else(|| (may_mount_ours && view.overlay).then(|| root::clone(&view.root).ok()).flatten());
         let folder = File::open(&view.root).during(Stage::Source, format_args!("opening the tree for {}", view.at))?;
-        Ok(OpenView { place: view.at.trim_start_matches('/'), folder, lower })
+        let inner = order.job.views.iter().find_map(|other| other.at.strip_prefix(&view.at)?.strip_prefix('/'));
+        let covered = inner.into_iter().flat_map(|path| path.split('/')).collect();
+        Ok(OpenView { view, place: view.at.trim_start_matches('/'), covered, folder, lower })
     });
     views.collect()
 }
@@ -92,6 +100,7 @@ pub fn mount_at(staging: &str, views: &[OpenView<'_>]) -> Result<(), Fault> {
     }
     for (number, view) in views.iter().enumerate() {
         if view.overlay(number).is_none() {
+            view.require_memory()?;
             view.copy(Path::new("."))?;
         }
     }
@@ -119,13 +128,29 @@ impl OpenView<'_> {
             .ok()
     }
 
+    /// The copy is outside the check's limit on memory, so one that does not fit would have the kernel kill some other process.
+    fn require_memory(&self) -> Result<(), Fault> {
+        let Some(available) = available_memory().filter(|&available| available < self.view.bytes) else {
+            return Ok(());
+        };
+        let (needed, available) = (units::bytes(self.view.bytes), units::bytes(available));
+        let cause = format!("it needs {needed} of memory, and this host has {available} free; free some and run again");
+        Err(io::Error::other(cause)).during(Stage::Source, format_args!("copying the tree for /{}", self.place))
+    }
+
     fn copy(&self, base: &Path) -> Result<(), Fault> {
         let place = base.join(self.place);
-        let mut unlimited = Allowance { files: u64::MAX, bytes: u64::MAX };
         let copied = fs::create_dir_all(&place)
-            .and_then(|()| files::copy_tree(self.folder.as_fd(), File::open(&place)?.as_fd(), &mut unlimited));
+            .and_then(|()| files::copy_tree_without(self.folder.as_fd(), File::open(&place)?.as_fd(), &self.covered))
+            .and_then(|()| if self.view.is_source { source::refresh_index(&place) } else { Ok(()) });
         copied.during(Stage::Source, format_args!("copying the tree for /{}", self.place))
     }
+}
+
+fn available_memory() -> Option<u64> {
+    let figures = fs::read_to_string("/proc/meminfo").ok()?;
+    let kib = figures.lines().find_map(|line| line.strip_prefix("MemAvailable:"))?;
+    kib.trim().strip_suffix(" kB")?.parse::<u64>().ok()?.checked_mul(KIB)
 }
 
 impl HostScratch {
@@ -163,11 +188,23 @@ pub fn fill_on_host(order: &Order, base: &Path, views: &[OpenView<'_>]) -> Resul
     views.iter().try_for_each(|view| view.copy(base))
 }
 
-/// Here, and not beside `remove_tree`, because only Linux has capabilities to drop.
 #[cfg(test)]
 mod tests {
     use super::{files::remove_tree, *};
 
+    #[test]
+    fn a_copy_that_does_not_fit_in_free_memory_is_refused() {
+        let fits = |bytes| {
+            let view =
+                &View { at: "/work".into(), root: "/".into(), born: None, overlay: false, bytes, is_source: true };
+            let folder = File::open(&view.root).unwrap();
+            OpenView { view, place: "work", covered: Vec::new(), folder, lower: None }.require_memory()
+        };
+        assert!(fits(KIB).is_ok());
+        assert!(fits(1 << 50).is_err_and(|fault| fault.message.contains("of memory, and this host has")));
+    }
+
+    /// Here, and not beside `remove_tree`, because only Linux has capabilities to drop.
     #[test]
     fn folders_with_no_permissions_are_removed_by_their_owner() {
         let folder = tempfile::tempdir().unwrap();

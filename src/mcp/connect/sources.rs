@@ -51,7 +51,7 @@ impl Adapter {
         let most = |of: fn(&SourceLimits) -> u64| profiles.iter().map(|profile| of(&profile.source)).max().unwrap_or(0);
         let limits = SourceLimits { files: most(|limits| limits.files), bytes: most(|limits| limits.bytes) };
         let (source, revision) = (&request.source, request.rev.as_deref());
-        let wanted = Wanted { source, revision, worktree: request.worktree, names_git: false, limits };
+        let wanted = Wanted { source, revision, worktree: request.worktree, limits };
         let parcel = Parcel::wrap(&folder, &wanted, &access, max_request_bytes.saturating_sub(COVER_BYTES))?;
         self.client.send_parcel(request, parcel)
     }

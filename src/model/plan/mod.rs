@@ -125,6 +125,15 @@ pub enum Protection {
     TaskLimit,
 }
 
+impl Plan {
+    /// The snapshots' hashes cannot tell, as they cover a `.git` too. The counts tell whether the same submodules
+    /// and LFS objects were at hand.
+    pub fn has_the_files_of(&self, other: &Self) -> bool {
+        (&self.tree, self.snapshot.files, self.snapshot.bytes)
+            == (&other.tree, other.snapshot.files, other.snapshot.bytes)
+    }
+}
+
 impl Isolation {
     pub fn without(missing: Vec<Protection>) -> Self {
         let level = if missing.is_empty() { IsolationLevel::Full } else { IsolationLevel::Reduced };

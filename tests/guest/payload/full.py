@@ -69,15 +69,16 @@ def large_source_over_mcp(host: Host) -> None:
     many.mkdir(parents=True)
     for number in range(1100):
         (many / str(number)).write_text("same\n")
+    (many / "bytes").write_bytes(bytes(17 << 20))
     host.commit(str(many.parent))
     probes = Path.cwd()
     os.chdir(many.parent)
     agent = Agent()
     os.chdir(probes)
-    script = "grep -q ' /work overlay ' /proc/mounts && grep -qx same many/7 && test -e many/8 && test ! -e new"
-    script += " && echo changed >many/7 && rm many/8 && mkdir new && mv many/9 new/"
+    script = "grep -q ' /work/.git/objects overlay ' /proc/mounts && grep -qx same many/7 && test -e many/8 && test ! -e new"
+    script += " && echo changed >many/7 && rm many/8 && mkdir new && mv many/9 new/ && rm -r many && mkdir many"
     for claim in (
-        "a large source is a writable overlay, over MCP with no XDG_RUNTIME_DIR",
+        "a large source is writable and its git objects are overlaid, over MCP with no XDG_RUNTIME_DIR",
         "the next run sees it fresh",
     ):
         run = agent.run(".", ["sh", "-c", script])

@@ -8,18 +8,9 @@ use crate::rig::{
 const PLACES: &str = "['.', '/tmp', '/var/tmp', '/dev/shm', os.environ['HOME']]";
 
 #[test]
-fn one_check_leaves_nothing_for_the_next_in_a_copied_source() {
-    leaves_nothing(3, "tmpfs");
-}
-
-#[test]
-fn one_check_leaves_nothing_for_the_next_in_an_overlaid_source() {
-    leaves_nothing(1001, "overlay");
-}
-
-fn leaves_nothing(files: u32, file_system: &str) {
+fn one_check_leaves_nothing_for_the_next() {
     let Some((world, repository)) = probe::world() else { return };
-    (0..files).for_each(|number| _ = repository.write(&format!("many/{number}"), "original"));
+    (0..3).for_each(|number| _ = repository.write(&format!("many/{number}"), "original"));
     repository.commit(&[("tool", "#!/bin/sh\n")]);
     let daemon = Sleeper::new();
     let (look, litter) = (
@@ -29,7 +20,7 @@ fn leaves_nothing(files: u32, file_system: &str) {
     let spawn = format!("os.system('setsid sleep {} &')", daemon.seconds);
     // The same attempts each time: they look, and then leave what they looked for.
     let attempts = [
-        ("[line.split()[2] for line in read('/proc/mounts').splitlines() if ' /work ' in line][-1]", file_system),
+        ("[line.split()[2] for line in read('/proc/mounts').splitlines() if ' /work ' in line][-1]", "tmpfs"),
         (&look, "False"),
         ("read('many/0'), read('many/1'), os.access('tool', os.X_OK)", "('original', 'original', True)"),
         ("[name for name in os.listdir('/proc') if name.isdigit()]", "['1', '2']"),

@@ -51,6 +51,11 @@ pub fn gap(plan: &Value, stage: &str) -> Option<String> {
     list(&plan["unsupported"]).iter().find(|gap| gap["stage"] == stage).map(|gap| text(&gap["reason"]).to_owned())
 }
 
+/// The paths of the plan's gaps of one kind.
+pub fn gaps<'a>(plan: &'a Value, kind: &str) -> Vec<&'a str> {
+    list(&plan["gaps"]).iter().filter(|gap| gap["kind"] == kind).map(|gap| text(&gap["path"])).collect()
+}
+
 pub fn repository_at(world: &World, folder: &str, files: &[(&str, &str)]) -> Repository {
     let repository = Repository::init(world.root.join(folder), &[]);
     repository.commit(files);

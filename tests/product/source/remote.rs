@@ -63,7 +63,8 @@ fn a_url_gives_the_same_plan_as_a_clone_by_branch_tag_or_id() {
 
     let fetched = plan(&world, &[&url]);
     assert_eq!(fs::read_to_string(stored(&world, &fetched).join("file")).unwrap(), "new");
-    assert_eq!(fetched["digest"], plan(&world, &["forge/project"])["digest"]);
+    super::clone(&world, &["--no-tags"], "forge/project", "untagged");
+    assert_eq!(fetched["digest"], plan(&world, &["untagged"])["digest"]);
     for (revision, commit) in [("main", &repository.head()), ("v1", &old), (&old, &old)] {
         assert_eq!(plan(&world, &[&url, "--rev", revision])["commit"], *commit);
     }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::{agent, clone, gap, inert::arm, inodes, inspect, plan, repository_at, stored, tripwire, try_plan};
+use super::{agent, clone, gaps, inert::arm, inodes, inspect, plan, repository_at, stored, tripwire, try_plan};
 use crate::rig::{Repository, World};
 
 /// `repo` has `vendor/lib`, which has `inner`.
@@ -35,9 +35,10 @@ fn one_commit_is_two_plans_with_and_without_its_submodules() {
     assert_eq!(inodes(&repository.path), before);
     assert_eq!(without, without_again);
     assert_eq!(with["commit"], without["commit"]);
-    assert!(gap(&without, "submodules").unwrap().ends_with(": vendor/lib"));
+    assert_eq!(gaps(&without, "submodule"), ["vendor/lib"]);
+    assert!(without["gaps"][0]["reason"].to_string().contains("git submodule update --init"));
     assert_eq!(content(&world, &without, "file"), None);
-    assert_eq!((gap(&with, "submodules"), &with["uncommitted_excluded"]), (None, &json!(false)));
+    assert_eq!((&with["gaps"], &with["uncommitted_excluded"]), (&json!([]), &json!(false)));
     assert_eq!(content(&world, &with, "inner/file").unwrap(), "innermost");
 
     repository.git(&["submodule", "deinit", "--all"]);
@@ -49,7 +50,7 @@ fn work_inside_a_submodule_is_warned_of_or_frozen_and_its_configuration_is_not_o
     let (world, repository) = world();
     let inner = Repository { path: repository.path.join("vendor/lib/inner") };
     inner.write("file", "edited");
-    let committed = plan(&world, &["repo"]);
+    let committed = plan(&world, &["repo", "--rev", "HEAD"]);
     assert_eq!(committed["uncommitted_excluded"], true);
     assert_eq!(content(&world, &committed, "inner/file").unwrap(), "innermost");
 
@@ -68,9 +69,9 @@ fn a_submodule_counts_against_the_limits_and_must_lie_under_the_roots() {
     let (world, repository) = world();
     let elsewhere = clone(&world, &[], "repo", "root/repo");
     elsewhere.write("vendor/lib/.git", format!("gitdir: {}/library/.git\n", world.root.display()));
-    assert_eq!(content(&world, &plan(&world, &["root/repo"]), "file").unwrap(), "pinned");
+    assert_eq!(content(&world, &plan(&world, &["root/repo", "--rev", "HEAD"]), "file").unwrap(), "pinned");
     let confined = inspect(&mut agent(&world, "root"), json!({"source": "repo", "rev": "HEAD"}));
-    assert!(gap(&confined, "submodules").is_some() && content(&world, &confined, "file").is_none());
+    assert!(gaps(&confined, "submodule") == ["vendor/lib"] && content(&world, &confined, "file").is_none());
 
     Repository { path: repository.path.join("vendor/lib") }.commit(&[("large", &"x".repeat(300_000))]);
     repository.commit(&[]);

@@ -16,7 +16,7 @@ use proptest::{
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{agent, clone, gap, plan, stored, try_plan};
+use super::{agent, clone, plan, stored, try_plan};
 use crate::rig::{World, text};
 
 #[test]
@@ -65,14 +65,7 @@ fn a_folder_inside_a_repository_is_the_working_folder_of_the_whole_tree() {
     assert!(stored(&world, &plan).join("top").exists());
 
     repository.write("new/file", "");
-    assert!(try_plan(&world, &["repo/new"]).refused(2, "invalid_source").contains("not in commit"));
-}
-
-#[test]
-fn lfs_pointers_are_named_before_approval() {
-    let world = World::new();
-    world.repository(&[("model.bin", "version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 1\n")]);
-    assert!(gap(&plan(&world, &["repo"]), "git-lfs").unwrap().ends_with("model.bin"));
+    assert!(try_plan(&world, &["repo/new", "--rev", "HEAD"]).refused(2, "invalid_source").contains("not in commit"));
 }
 
 #[test]

@@ -70,14 +70,3 @@ fn the_git_folder_is_the_same_from_any_clone_and_holds_nothing_else_of_the_users
     repository.git(&["tag", "v2"]);
     assert_ne!(plan(&world, &["repo"])["snapshot"], first["snapshot"]);
 }
-
-#[test]
-fn only_a_project_that_shows_signs_of_asking_gets_a_git_folder() {
-    let world = World::new();
-    let repository = Repository::init(world.root.join("repo"), &["--object-format=sha256"]);
-    repository.commit(&[("pyproject.toml", ""), ("packages/a/Makefile", "V := $(shell git describe)\n")]);
-    let plain = plan(&world, &["repo"]);
-    assert!(plain.get("git_folder").is_none() && !stored(&world, &plain).join(".git").exists());
-    let asking = Repository { path: stored(&world, &plan(&world, &["repo/packages/a"])) };
-    assert_eq!(asking.git(&["--git-dir=.git", "rev-parse", "HEAD^{commit}"]), repository.head());
-}

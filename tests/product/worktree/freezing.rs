@@ -87,8 +87,8 @@ fn the_same_edit_in_two_clones_is_one_plan_and_no_edit_is_head_itself() {
         freeze(&world, source)["digest"].clone()
     });
     assert_eq!([&digests[1], &digests[2]], [&digests[0]; 2]);
-    assert_ne!(digests[0], plan(&world, &["repo"])["digest"]);
-    assert!(world.cli(&["plan", "repo"]).stdout.contains("plan again with --worktree"));
+    assert_ne!(digests[0], plan(&world, &["repo", "--rev", "HEAD"])["digest"]);
+    assert!(world.cli(&["plan", "repo", "--rev", "HEAD"]).stdout.contains("plan again with --worktree"));
 }
 
 #[test]

@@ -1,0 +1,66 @@
+//! Telling a human, before they approve, that the repository's CI would refuse the receipt.
+//!
+//! This is advice and decides nothing, so a policy that cannot be read gives none.
+
+use super::App;
+use crate::{
+    evidence::{Matching, Policy, RequiredCheck},
+    model::{
+        plan::{Declaration, Plan},
+        run::Origin,
+        text::SafeText,
+    },
+    source::{Access, Reading},
+};
+
+const POLICY: &str = ".countersign/policy.toml";
+/// CI reads the policy from the default branch, and not from the change.
+const DEFAULT_BRANCHES: [&str; 3] = ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
+const MAX_CHECKS_NAMED: usize = 10;
+
+impl App {
+    pub(super) fn policy_warnings(&self, plan: &Plan, origin: &Origin, access: &Access) -> Vec<String> {
+        let Some(policy) = self.policy_of(origin, access) else { return Vec::new() };
+        let mut warnings = Vec::new();
+        if plan.worktree.is_some() && policy.matching == Matching::Commit {
+            warnings.push(format!(
+                "{POLICY} takes no receipt of uncommitted work. Commit first, or test the last commit with \
+                 --rev HEAD, or set match = \"tree\" in the policy."
+            ));
+        }
+        warnings.extend(policy.checks.iter().filter_map(|required| unmet(required, plan)).take(MAX_CHECKS_NAMED));
+        warnings
+    }
+
+    fn policy_of(&self, origin: &Origin, access: &Access) -> Option<Policy> {
+        // The repository that a parcel came from is not one that we can read.
+        if access.parcel().is_some() {
+            return None;
+        }
+        let repository = Reading::open(&origin.source, access, &self.worker().ok()?.owner).ok()?;
+        Policy::parse(&repository.first_file(&DEFAULT_BRANCHES, POLICY, Policy::MAX_BYTES)?).ok()
+    }
+}
+
+fn unmet(required: &RequiredCheck, plan: &Plan) -> Option<String> {
+    if plan.checks.iter().any(|check| required.is(&check.declaration())) {
+        return None;
+    }
+    // Whether a change calls for the check depends on its base. A namesake shows that it was meant to run.
+    if required.is_conditional() && plan.checks.iter().all(|check| check.name != required.name) {
+        return None;
+    }
+    let (name, Declaration { argv, cwd, env, setup, services, .. }) = (&required.name, required.declaration());
+    let variables = env.iter().map(|(name, value)| format!("{name}={} ", SafeText::command([value])));
+    let command = format!("{}{}", variables.collect::<String>(), SafeText::command(&argv));
+    let option = SafeText::command(["--check", &format!("{name}={command}")]);
+    let way_out = match cwd.as_str() {
+        _ if !setup.is_empty() || !services.is_empty() => "Declare it in countersign.toml as the policy has it".into(),
+        "." => format!("Plan it with {option}"),
+        folder => format!("Plan the folder {folder} with {option}"),
+    };
+    Some(format!(
+        "{POLICY} requires the check {name:.80} (`{command:.400}`), which is not in this plan. {way_out:.800}, or \
+         draft the policy anew after this run with `countersign policy last --to {POLICY}`."
+    ))
+}
