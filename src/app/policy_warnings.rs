@@ -61,6 +61,6 @@ fn unmet(required: &RequiredCheck, plan: &Plan) -> Option<String> {
     };
     Some(format!(
         "{POLICY} requires the check {name:.80} (`{command:.400}`), which is not in this plan. {way_out:.800}, or \
-         draft the policy anew after this run with `countersign policy last --to {POLICY}`."
+         run this plan and replace the policy with what `countersign policy last` drafts."
     ))
 }

@@ -139,6 +139,16 @@ fn converted_files_and_submodules_are_clean_to_git_in_the_sandbox() {
 }
 
 #[test]
+fn a_wildcard_keeps_no_artifact_from_the_git_folder() {
+    let Some(world) = World::sandboxed() else { return };
+    let declared = "[[checks]]\nname = \"it\"\nargv = [\"true\"]\nartifacts = [\"**/config\"]\n";
+    world.repository(&[("countersign.toml", declared), ("out/config", "")]);
+    let run = world.run(&["repo"]).expect(0).json();
+    let kept: Vec<&str> = list(&run["checks"][0]["artifacts"]).iter().map(|file| text(&file["path"])).collect();
+    assert_eq!(kept, ["out/config"]);
+}
+
+#[test]
 fn the_limits_count_converted_files_and_not_the_git_folder() {
     let world = World::new();
     let repository = world.repository(&[("lines", &"\n".repeat(200_000))]);

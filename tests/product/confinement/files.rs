@@ -35,7 +35,7 @@ fn files_outside_the_root_are_not_there_by_any_path() {
         format!("os.stat({:?}) and None", world.home()),
         format!("os.stat({:?}) and None", world.home().join("store/countersign.db")),
         format!("os.stat({:?}) and None", repository.path),
-        "os.stat('.git') and None".to_owned(),
+        "os.stat('.git/logs') and None".to_owned(),
     ];
     probe::outside(&world, &attempts.each_ref().map(|attempt| (attempt.as_str(), "ok")));
     let home = [("os.listdir(os.path.expanduser('~'))", "[]")];

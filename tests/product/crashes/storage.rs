@@ -124,7 +124,8 @@ fn source_trees_stay_under_their_cap_and_gc_keeps_what_a_receipt_needs() {
     world.configure("max_snapshots_mib = 1");
     let run = world.run_check(&["true"], &[]);
     let plans = ["a", "b", "c"].map(|letter| {
-        repository.commit(&[("large", &letter.repeat(600 << 10))]);
+        // Stored twice: as a file, and in the checks' .git.
+        repository.commit(&[("large", &letter.repeat(300 << 10))]);
         world.json(&["plan", "repo", "--check", "it=true"])
     });
     let collected = world.json(&["gc"]);

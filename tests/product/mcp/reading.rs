@@ -58,7 +58,7 @@ fn a_dirty_tree_needs_an_explicit_revision() {
         assert_eq!(client.call("inspect", json!({"source": "repo"}))["error"], "uncommitted_changes");
         let plan = client.call("inspect", json!({"source": "repo", "rev": "HEAD"}));
         assert_eq!(plan["uncommitted_excluded"], true);
-        assert_eq!(plan, world.json(&["plan", "repo"]));
+        assert_eq!(plan, world.json(&["plan", "repo", "--rev", "HEAD"]));
         assert_eq!(client.call("plan", json!({"digest": plan["digest"]})), plan);
     });
 }

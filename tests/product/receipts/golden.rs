@@ -108,9 +108,17 @@ fn the_snapshot_hash_is_the_one_that_the_manual_defines() {
     let repository = world.repository(&[("a/run", "#!/bin/sh\n"), ("a.txt", "text")]);
     std::os::unix::fs::symlink("a.txt", repository.path.join("link")).unwrap();
     repository.commit(&[]);
-    let mut tree = blake3::Hasher::new();
+    let plan = world.json(&["plan", "repo"]);
+    let (mut tree, root) = (blake3::Hasher::new(), crate::source::stored(&world, &plan));
+    let mut in_git: Vec<_> = crate::source::inodes(&root.join(".git")).into_keys().collect();
+    in_git.sort_by(|left, right| left.as_os_str().cmp(right.as_os_str()));
+    for path in in_git {
+        let (letter, content) = if path.is_dir() { ('d', Vec::new()) } else { ('f', std::fs::read(&path).unwrap()) };
+        let entry = format!("{letter}{}\0", path.strip_prefix(&root).unwrap().display());
+        tree.update(entry.as_bytes()).update(blake3::hash(&content).as_bytes());
+    }
     for (entry, content) in [("da\0", ""), ("fa.txt\0", "text"), ("xa/run\0", "#!/bin/sh\n"), ("llink\0", "a.txt")] {
         tree.update(entry.as_bytes()).update(blake3::hash(content.as_bytes()).as_bytes());
     }
-    assert_eq!(world.json(&["plan", "repo"])["snapshot"]["blake3"], tree.finalize().to_string());
+    assert_eq!(plan["snapshot"]["blake3"], tree.finalize().to_string());
 }
