@@ -77,7 +77,7 @@ fn a_listed_host_is_fetched_but_its_redirects_and_submodules_lead_nowhere_else()
     for path in ["project", "moved/project"] {
         let plan = inspect(&service, &forge.url(path)).ok();
         assert_eq!(plan["commit"], project.head());
-        assert!(plan["unsupported"].to_string().contains("inner"), "{plan}");
+        assert_eq!(crate::source::gaps(&plan, "submodule").len(), 1, "{plan}");
     }
     let said = inspect(&service, &forge.url(&format!("away/{port}/project"))).refused(403, "host_not_allowed");
     assert!(said.contains("not public") && requests(&world).contains("/away/"), "{said}");
