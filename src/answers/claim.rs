@@ -9,11 +9,12 @@ use super::{
     record::{Checked, Citation, Record, Unproven},
     wording,
 };
-use crate::model::{test_results::TestOutcome, 
+use crate::model::{
     error::{Error, Result},
     ids::{CommitId, RunId},
     json::word,
     outcome::Outcome,
+    test_results::TestOutcome,
     text::SafeText,
 };
 

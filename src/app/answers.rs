@@ -46,7 +46,8 @@ impl App {
         let mut stored = Vec::new();
         for check in &receipt.checks {
             let is_an_artifact = |sha256: &Sha256| check.artifacts.iter().any(|artifact| artifact.sha256 == *sha256);
-            let is_output = |sha256: &Sha256| check.streams().iter().flat_map(|(_, it)| &it.kept).any(|it| it.sha256 == *sha256);
+            let is_output =
+                |sha256: &Sha256| check.streams().iter().flat_map(|(_, it)| &it.kept).any(|it| it.sha256 == *sha256);
             for (sha256, _) in check.blobs().filter(|&(sha256, _)| is_output(sha256) || !is_an_artifact(sha256)) {
                 stored.extend(self.store.unchecked_log(id, sha256)?.map(|bytes| (sha256.clone(), bytes)));
             }

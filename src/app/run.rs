@@ -65,8 +65,9 @@ impl App {
         if plan.checks.iter().any(|check| check.blocked.is_none()) {
             return Ok(());
         }
+        let unsupported = plan.unsupported.iter().map(|it| format!(" ({}: {})", it.stage, it.reason));
         let gaps: Vec<String> =
-            plan.unsupported.iter().map(|gap| format!(" ({}: {})", gap.stage, gap.reason)).collect();
+            unsupported.chain(plan.gaps.open.iter().take(3).map(|gap| format!(" ({})", gap.reason))).collect();
         Err(match plan.checks.iter().find_map(|check| check.blocked.as_ref()) {
             Some(blocked) => {
                 Error::new(Code::NothingToRun, format!("every check is blocked: {}", blocked.reason), &blocked.fix)
@@ -104,14 +105,14 @@ impl App {
             place: None,
         };
         let executor = &self.worker()?.executor;
-        let Finished { plan, approval, layers, results } = match recorder.wait_for_room(executor, grant.plan()) {
+        let Finished { plan, approval, layers, results, gaps } = match recorder.wait_for_room(executor, grant.plan()) {
             Ok(()) => executor.run(grant, &self.layers, &mut recorder),
             Err(NotAdmitted { outcome, why }) => Executor::forgo(grant, outcome, &why),
         };
         recorder.place = None;
         let finish = || {
             self.store.finish_job(&run, &plan.tree, &recorder.unsaved, |place| {
-                evidence::issue(&plan, &approval, &layers, &results, place, key)
+                evidence::issue(&plan, &approval, &layers, &results, &gaps, place, key)
             })
         };
         let mut completion = finish();
@@ -237,6 +238,12 @@ impl<O: Observer> Watcher for Recorder<'_, O> {
     fn check_started(&mut self, position: usize) {
         self.place.iter().for_each(Place::start_a_step);
         self.observer.check_started(position);
+    }
+
+    fn keep(&mut self, part: Blob) {
+        if self.app.store.keep_log(self.run, &part).is_err() {
+            self.unsaved.push(part);
+        }
     }
 
     fn check_ended(&mut self, position: usize, result: &CheckResult, kept: Vec<Blob>) {

@@ -6,9 +6,10 @@ use crate::{
     approval, evidence,
     executor::admission,
     model::{
+        dependencies::LayerResult,
         error::Result,
         ids::{RunId, Sha256},
-        outcome::{CheckResult, Evidence, Verdict},
+        outcome::{CheckResult, Evidence, Outcome, Verdict},
         run::{Awaiting, CheckView, RunState, RunView},
         units::now,
     },
@@ -30,6 +31,22 @@ impl App {
         self.store.latest_runs(limit)?.into_iter().map(|record| self.view(record)).collect()
     }
 
+    /// A receipt holds no output, as it is published without the logs. Whoever may read this run may read those.
+    fn quote_the_logs(&self, run: &RunId, layers: &mut [LayerResult], results: &mut [CheckResult]) {
+        let read = |sha256: &Sha256| Some(self.store.log(run, sha256).ok()??.bytes);
+        results.iter_mut().for_each(|result| result.restore_messages(|sha256, _| read(sha256)));
+        for LayerResult { problem, stages, .. } in layers {
+            let failed = stages.last().filter(|stage| stage.outcome != Outcome::Passed);
+            let Some((problem, stage)) = problem.as_mut().zip(failed) else { continue };
+            let kept = stage.blobs().filter_map(|(sha256, _)| read(sha256));
+            let text: String = kept.map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n").collect();
+            let quoted: String = telling_lines(&text).iter().map(|line| format!(" | {line:.300}")).collect();
+            let details = results.iter_mut().filter_map(|result| result.detail.as_mut());
+            details.filter(|detail| detail.ends_with(problem.as_str())).for_each(|detail| *detail += &quoted);
+            *problem += &quoted;
+        }
+    }
+
     fn view(&self, record: RunRecord) -> Result<RunView> {
         let RunRecord { request, mut state, approval, mut refusal, progress, envelope } = record;
         if state == RunState::Pending && now() >= request.expires_at {
@@ -38,8 +55,13 @@ impl App {
         let receipt = envelope.as_deref().map(evidence::read_stored).transpose()?;
         let verdict = receipt.as_ref().map(|receipt| receipt.verdict);
         let provisional = progress.into_iter().map(|result| CheckResult { evidence: Evidence::Provisional, ..result });
-        let (layers, results) = receipt
+        // A damaged plan must not keep a run from being listed.
+        let of_the_plan = || self.store.plan(&request.digest).map(|plan| plan.gaps.clone()).unwrap_or_default();
+        let gaps = receipt.as_ref().map_or_else(of_the_plan, |receipt| receipt.gaps.clone());
+        let (mut layers, mut results) = receipt
             .map_or_else(|| (Vec::new(), provisional.collect()), |receipt| (receipt.dependencies, receipt.checks));
+
+        self.quote_the_logs(&request.run_id, &mut layers, &mut results);
 
         let needs_plan = state == RunState::Running || results.iter().any(|result| !result.limits_hit.is_empty());
         let plan = needs_plan.then(|| self.store.plan(&request.digest)).transpose()?;
@@ -52,7 +74,6 @@ impl App {
         };
         let queued = state == RunState::Pending && request.requested_by.is_some();
         let command = format!("countersign approve {:.12}", request.run_id);
-        // A damaged plan must not keep a run from being listed.
         let passed_plan = (verdict == Some(Verdict::Passed)).then(|| self.store.plan(&request.digest).ok()).flatten();
         let caveat = verdict.and_then(|verdict| wording::caveat(verdict, passed_plan.as_deref(), &results));
         Ok(RunView {
@@ -72,8 +93,17 @@ impl App {
             state,
             waiting,
             verdict,
+            gaps,
             approval,
             refusal,
         })
     }
+}
+
+/// Those that most likely say why a stage failed, so that an agent need not read its log.
+fn telling_lines(text: &str) -> Vec<&str> {
+    let lines: Vec<&str> =
+        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("complete log")).collect();
+    let errors: Vec<&str> = lines.iter().copied().filter(|line| line.to_lowercase().contains("err")).take(3).collect();
+    if errors.is_empty() { lines[lines.len().saturating_sub(2)..].to_vec() } else { errors }
 }

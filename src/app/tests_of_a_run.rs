@@ -57,17 +57,24 @@ impl App {
         let results: Vec<_> = results.filter(|result| check.is_none_or(|name| result.name == name)).collect();
         if let Some(name) = check.filter(|_| results.is_empty()) {
             let message = format!("run {id} has no check \"{name:.80}\" that has ended");
-            return Err(Error::new(Code::UnknownCheck, message, format!("`countersign show {id:.12}` names its checks.")));
+            return Err(Error::new(
+                Code::UnknownCheck,
+                message,
+                format!("`countersign show {id:.12}` names its checks."),
+            ));
         }
         let mut parts = Vec::new();
         for result in results {
             if result.test_list.is_none() && result.tests.is_some_and(|counts| counts.source.is_none()) {
                 return Err(not_kept(id, "was made before tests were listed"));
             }
-            parts.extend(result.test_list.into_iter().flat_map(|list| list.kept).map(|it| (result.name.clone(), it.sha256)));
+            parts.extend(
+                result.test_list.into_iter().flat_map(|list| list.kept).map(|it| (result.name.clone(), it.sha256)),
+            );
         }
         let id = id.clone();
-        let read = move |sha256: &_| self.store.log(&id, sha256)?.ok_or_else(|| not_kept(&id, "has had its logs dropped"));
+        let read =
+            move |sha256: &_| self.store.log(&id, sha256)?.ok_or_else(|| not_kept(&id, "has had its logs dropped"));
         parts.iter().try_for_each(|(_, sha256)| read(sha256).map(drop))?;
         Ok(parts.into_iter().flat_map(move |(check, sha256)| match read(&sha256) {
             Ok(part) => Test::all_in(&part.bytes).map(|test| Ok(ListedTest { check: check.clone(), test })).collect(),

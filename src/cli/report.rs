@@ -35,7 +35,8 @@ pub fn render_elsewhere(run: &RunView) -> String {
             .to_owned(),
         );
         let failures = result.failures.iter().take(FAILURES_SHOWN).map(failure);
-        let more = (result.failures.len() > FAILURES_SHOWN).then(|| "and more; --json lists up to 20".to_owned());
+        let more =
+            (result.failures.len() > FAILURES_SHOWN).then(|| "and more; `countersign tests` lists them all".to_owned());
         let notes = result
             .detail
             .iter()
@@ -66,6 +67,10 @@ pub fn render_elsewhere(run: &RunView) -> String {
     lines.extend(run.waiting.iter().map(|waiting| format!("  {waiting}, until {:.0}", waiting.expires_at)));
     lines.extend(run.awaiting.iter().map(|wait| format!("  until {:.0}: {}", wait.expires_at, wait.command)));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
+    lines.extend(run.gaps.open.iter().map(|gap| format!("  {:13} {}", "gap", SafeText::line(&gap.reason))));
+    for (label, gaps) in [("left out", &run.gaps.accepted), ("not named", &run.gaps.out_of_scope)] {
+        lines.extend(gaps.iter().map(|gap| format!("  {label:13} {}", SafeText::line(&gap.path))));
+    }
     lines.extend(run.caveats.iter().flat_map(|caveat| [String::new(), caveat.clone()]));
     if let Some(work) = &run.worktree {
         let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };
@@ -102,5 +107,10 @@ fn headline(run: &RunView) -> String {
     } else {
         ""
     };
-    format!("{label}: {passed} of {} passed at {:.12}{reduced}", units::counted(run.checks.len(), "check"), run.commit)
+    let gaps = match run.gaps.open.len() {
+        0 => String::new(),
+        count => format!(", with {}", units::counted(count, "gap")),
+    };
+    let checks = units::counted(run.checks.len(), "check");
+    format!("{label}: {passed} of {checks} passed at {:.12}{gaps}{reduced}", run.commit)
 }

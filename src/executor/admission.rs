@@ -67,7 +67,8 @@ impl Place {
         let most = |limit: fn(&Limits) -> u64| steps.iter().map(limit).max().unwrap_or(0);
         let claim = Resources {
             cpu_millicores: most(|limits| limits.cpu_millicores.min(limits.processors.saturating_mul(1000))),
-            memory_bytes: most(|limits| limits.memory_bytes),
+            // The check's copy of the source is in memory too, outside its limit.
+            memory_bytes: most(|limits| limits.memory_bytes) + plan.snapshot.bytes,
         };
         let folder = home.state(FOLDER)?;
         let (entry, file) = join(&folder, run, claim).at(&folder)?;

@@ -13,7 +13,6 @@ use super::{
 use crate::{
     model::{
         outcome::{CheckResult, Outcome},
-        output::Blob,
         paths,
         plan::{Check, Environment, Plan, Protection, SCRATCH, Step, WORK_FOLDER},
     },
@@ -38,8 +37,8 @@ impl Executor {
         position: usize,
         check: &Check,
         watcher: &mut impl Watcher,
-    ) -> (CheckResult, Vec<Blob>) {
-        let unobserved = |outcome, why: &str| (CheckResult::unobserved(check, outcome, why), Vec::new());
+    ) -> Judged {
+        let unobserved = |outcome, why: &str| Judged::unobserved(CheckResult::unobserved(check, outcome, why));
         if let Some(blocked) = &check.blocked {
             return unobserved(Outcome::Blocked, &format!("{}. {}", blocked.reason, blocked.fix));
         }
@@ -62,16 +61,14 @@ impl Executor {
             seen.harvest.take().map(|harvest| collect::collect(check, &harvest, started)).unwrap_or_default();
         let Check { name, argv, ok_exit_codes, runner, .. } = check;
         let expected = Expected { name, argv, ok_exit_codes, runner: runner.as_deref() };
-        let Judged { result, mut kept, list, .. } = judge::judge(&expected, seen, capture.finish(), collected);
-        kept.extend(list.into_parts());
-        (result, kept)
+        judge::judge(&expected, seen, capture.finish(), collected)
     }
 }
 
 fn job(plan: &Plan, check: &Check, source: &Held, supplied: &[Supplied<'_>]) -> Result<(Job, Work), String> {
     let mut job = Job::empty(&plan.isolation, &plan.limits, &plan.mounts);
     let mut env = plan.environment.clone();
-    job.views.push(View::of(source, WORK_FOLDER));
+    job.views.extend(View::of_source(source));
     for name in &check.dependencies {
         let Supplied { wanted, layer, .. } = supplied
             .iter()

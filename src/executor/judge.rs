@@ -38,6 +38,12 @@ pub struct Judged {
     pub reach: Reach,
 }
 
+impl Judged {
+    pub fn unobserved(result: CheckResult) -> Self {
+        Self { result, kept: Vec::new(), list: TestList::default(), reach: Reach::default() }
+    }
+}
+
 pub fn judge(expected: &Expected<'_>, mut seen: Observation, captured: Captured, collected: Collected) -> Judged {
     let Captured { stdout, stderr, mut kept, flooded, heard, printed } = captured;
     seen.limits_hit.extend(flooded.then_some(Limit::Output));

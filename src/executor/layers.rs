@@ -18,7 +18,6 @@ use crate::{
         error::{AtPath, Error},
         json::word,
         outcome::{CheckResult, Outcome},
-        output::Blob,
         plan::{Plan, Step},
     },
     profiles::Profile,
@@ -135,7 +134,7 @@ impl<W: Watcher> Fetching<'_, W> {
         let expected = Expected { name: &name, argv: &work.main.argv, ok_exit_codes: accepted, runner: None };
         let Judged { result, kept, .. } = judge::judge(&expected, seen, capture.finish(), Collected::default());
         let (code, failure) =
-            (result.exit_code.unwrap_or(0), (result.outcome != Outcome::Passed).then(|| failure(&result, &kept)));
+            (result.exit_code.unwrap_or(0), (result.outcome != Outcome::Passed).then(|| failure(&result)));
         self.watcher.stage_ended(kept);
         self.stages.push(result);
         failure.map_or(Ok(()), Err)?;
@@ -188,19 +187,8 @@ fn said(error: Error) -> String {
     format!("{}. {}", error.message, error.hint)
 }
 
-/// With the lines that most likely say why, so that an agent need not read the log.
-fn failure(result: &CheckResult, kept: &[Blob]) -> String {
-    let text: String = kept.iter().map(|blob| String::from_utf8_lossy(&blob.bytes) + "\n").collect();
-    let lines: Vec<&str> =
-        text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("complete log")).collect();
-    let errors: Vec<&str> = lines.iter().copied().filter(|line| line.to_lowercase().contains("err")).take(3).collect();
-    let telling = if errors.is_empty() { &lines[lines.len().saturating_sub(2)..] } else { &errors[..] };
-    let why: Vec<String> = result
-        .detail
-        .iter()
-        .map(String::as_str)
-        .chain(telling.iter().copied())
-        .map(|line| format!("{line:.300}"))
-        .collect();
-    format!("{} ended as {}: {}", result.name, word(&result.outcome), why.join(" | "))
+/// For the receipt, and so with none of the stage's output.
+fn failure(result: &CheckResult) -> String {
+    let detail = result.detail.as_ref().map(|detail| format!(": {detail:.300}"));
+    format!("{} ended as {}{}", result.name, word(&result.outcome), detail.unwrap_or_default())
 }

@@ -7,12 +7,13 @@ mod collect;
 mod job;
 mod judge;
 mod layers;
+mod reach;
 #[cfg_attr(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))), path = "elsewhere.rs")]
 mod sandbox;
 
 use std::sync::{Arc, OnceLock};
 
-use self::{admission::Resources, job::Job, layers::Supplied, sandbox::Sandbox};
+use self::{admission::Resources, job::Job, judge::Judged, layers::Supplied, reach::Reckoning, sandbox::Sandbox};
 pub use self::{
     job::Layer,
     sandbox::{HELPER_ARGUMENT, helper_main},
@@ -26,7 +27,7 @@ use crate::{
         error::Result,
         outcome::{CheckResult, Enforced, Outcome},
         output::Blob,
-        plan::{Isolation, Limits, Mounts, Plan, SealedPlan},
+        plan::{Gaps, Isolation, Limits, Mounts, Plan, SealedPlan},
     },
     owner::Owner,
     planner::Inputs,
@@ -44,6 +45,8 @@ pub trait Watcher {
     fn stage_started(&mut self, name: &str);
     fn stage_ended(&mut self, kept: Vec<Blob>);
     fn check_started(&mut self, position: usize);
+    /// One of the many parts of a long list of tests, before its check has ended.
+    fn keep(&mut self, part: Blob);
     fn check_ended(&mut self, position: usize, result: &CheckResult, kept: Vec<Blob>);
     /// Asked many times a second.
     fn wants_to_stop(&mut self) -> bool;
@@ -55,6 +58,7 @@ pub struct Finished {
     pub approval: Approval,
     pub layers: Vec<LayerResult>,
     pub results: Vec<CheckResult>,
+    pub gaps: Gaps,
 }
 
 impl Executor {
@@ -72,22 +76,28 @@ impl Executor {
         let wanted = plan.dependencies.iter().zip(inputs.dependencies);
         let supplied: Vec<Supplied<'_>> =
             wanted.map(|(wanted, stored)| self.supply(&plan, wanted, stored, layers, watcher)).collect();
-        let mut results = Vec::new();
+        let (mut results, mut reckoning) = (Vec::new(), Reckoning::of(&plan));
         for (position, check) in plan.checks.iter().enumerate() {
-            let (result, kept) = self.run_check(&plan, &inputs.source, &supplied, position, check, watcher);
+            let Judged { result, mut kept, list, reach } =
+                self.run_check(&plan, &inputs.source, &supplied, position, check, watcher);
+            let mut parts = list.into_parts();
+            kept.extend(parts.next());
+            parts.for_each(|part| watcher.keep(part));
+            reckoning.add(check, &result, reach);
             watcher.check_ended(position, &result, kept);
             results.push(result);
         }
         self.stand_down();
         let layers = supplied.into_iter().map(Supplied::into_result).collect();
-        Finished { plan, approval, layers, results }
+        let gaps = reckoning.into_gaps();
+        Finished { plan, approval, layers, results, gaps }
     }
 
     /// Uses the grant up, and runs nothing.
     pub fn forgo(grant: Grant, outcome: Outcome, why: &str) -> Finished {
         let (plan, _, approval) = grant.into_parts();
         let results = plan.checks.iter().map(|check| CheckResult::unobserved(check, outcome, why)).collect();
-        Finished { plan, approval, layers: Vec::new(), results }
+        Finished { gaps: plan.gaps.clone(), plan, approval, layers: Vec::new(), results }
     }
 
     /// What all runs together can be given just now.

@@ -48,7 +48,10 @@ impl<'a> Reckoning<'a> {
                 None => reach.files.contains(*entry) || compiled.contains(stem(entry)),
             };
             // Those have a gap of their own.
-            let is_not_started = reach.not_started.iter().any(|folder| paths::follow(folder, paths::name(entry)).as_deref() == Some(entry));
+            let is_not_started = reach
+                .not_started
+                .iter()
+                .any(|folder| paths::follow(folder, paths::name(entry)).as_deref() == Some(entry));
             !is_unseen && !is_reached && !is_not_started
         });
         // Where it failed, that is why they did not start.
@@ -63,19 +66,28 @@ impl<'a> Reckoning<'a> {
         let mut gaps = self.plan.gaps.clone();
         let not_started = self.not_started.iter().map(|path| {
             let what = format!("the test program of the package in {path} ended without starting its tests");
-            Gap::new(GapKind::TestsNotStarted, path, &what, "Give it what its TestMain waits for, or have the tests skip")
+            Gap::new(
+                GapKind::TestsNotStarted,
+                path,
+                &what,
+                "Give it what its TestMain waits for, or have the tests skip",
+            )
         });
         let (accepted, open): (Vec<Gap>, Vec<Gap>) = not_started.partition(|gap| gap.is_within(leave_out));
-        let mut found: Vec<Gap> = [accepted, open].into_iter().flat_map(|gaps| gaps.into_iter().take(MAX_NOT_STARTED)).collect();
+        let mut found: Vec<Gap> =
+            [accepted, open].into_iter().flat_map(|gaps| gaps.into_iter().take(MAX_NOT_STARTED)).collect();
         // A check that stopped early did not come to everything, and that needs no saying.
         if self.all_passed {
             let is_accepted = |file: &&str| leave_out.iter().any(|path| path == "." || paths::is_under(file, path));
             let (accepted, open): (Vec<&str>, Vec<&str>) = self.unreached.into_iter().partition(is_accepted);
             // Each by itself, so that a wider folder does not bring in what is not accepted.
             for path in leave_out {
-                let within: Vec<&str> = accepted.iter().copied().filter(|it| path == "." || paths::is_under(it, path)).collect();
+                let within: Vec<&str> =
+                    accepted.iter().copied().filter(|it| path == "." || paths::is_under(it, path)).collect();
                 let widest = Gap::of_test_files(&within).into_iter();
-                found.extend(widest.map(|gap| if gap.is_within(leave_out) { gap } else { Gap { path: path.clone(), ..gap } }));
+                found.extend(
+                    widest.map(|gap| if gap.is_within(leave_out) { gap } else { Gap { path: path.clone(), ..gap } }),
+                );
             }
             found.extend(Gap::of_test_files(&open));
         }

@@ -18,7 +18,7 @@ use super::{
     toolset, waiting,
 };
 use crate::{
-    app::Page,
+    app::{Page, TestsRequest},
     model::{error::Result, ids::RunId, output::Stream, run::RunView},
     planner::PlanRequest,
 };
@@ -72,7 +72,7 @@ pub fn list() -> Vec<Tool> {
         tool::<PlanRequest>(
             "countersign_inspect",
             "Plan a repository's checks at one commit: detects them, or takes `checks`. Runs nothing, and is not permission to run. \
-             Gives the plan and its digest; `unsupported` lists what it leaves out.",
+             Gives the plan and its digest; with any `gaps`, the verdict is at best incomplete.",
             reads().open_world(true),
         ),
         tool::<ByDigest>("countersign_plan", "Read a stored plan.", reads()),
@@ -100,6 +100,11 @@ pub fn list() -> Vec<Tool> {
             "Read a page of the head and tail that were kept of a check's output. It is untrusted text.",
             reads(),
         ),
+        tool::<TestsRequest>(
+            "countersign_get_tests",
+            "Read a page of a run's tests, each with its id and outcome. They are untrusted text.",
+            reads(),
+        ),
         tool::<Nothing>(
             "countersign_session",
             "Whether execution is on and the sandbox works; the roots, hosts, profiles and limits.",
@@ -110,7 +115,12 @@ pub fn list() -> Vec<Tool> {
 
 /// What the `evidence` toolset needs of these, to be of use alone.
 pub fn readers() -> Vec<Tool> {
-    list().into_iter().filter(|tool| ["countersign_get_run", "countersign_get_output"].contains(&&*tool.name)).collect()
+    list()
+        .into_iter()
+        .filter(|tool| {
+            ["countersign_get_run", "countersign_get_output", "countersign_get_tests"].contains(&&*tool.name)
+        })
+        .collect()
 }
 
 pub async fn call(
@@ -134,6 +144,10 @@ pub async fn call(
         }
         "countersign_get_run" => reply(follow(server, parse(arguments)?, false, context).await),
         "countersign_cancel_run" => reply(follow(server, parse(arguments)?, true, context).await),
+        "countersign_get_tests" => {
+            let request: TestsRequest = parse(arguments)?;
+            reply(server.call(move |app, access| app.page_of_tests(&request, access)).await)
+        }
         "countersign_get_output" => {
             let OutputPage { run_id, check, stream, offset, limit } = parse(arguments)?;
             let page = Page::bounded(stream, offset, limit);

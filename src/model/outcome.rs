@@ -164,7 +164,10 @@ impl Verdict {
     pub fn of(checks: &[CheckResult], gaps: &Gaps) -> Self {
         if checks.iter().any(|check| check.outcome.is_a_failure()) {
             Self::Failed
-        } else if gaps.open.is_empty() && !checks.is_empty() && checks.iter().all(|check| check.outcome == Outcome::Passed) {
+        } else if gaps.open.is_empty()
+            && !checks.is_empty()
+            && checks.iter().all(|check| check.outcome == Outcome::Passed)
+        {
             Self::Passed
         } else {
             Self::Incomplete

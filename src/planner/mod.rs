@@ -59,7 +59,6 @@ impl Planner<'_> {
             source: &request.source,
             revision: request.rev.as_deref(),
             worktree: request.worktree,
-            names_git: given.iter().flat_map(|check| &check.argv).any(|word| source::names_git(word)),
             limits: profile.source,
         };
         let pinned = source::pin(&wanted, access, self.snapshots, self.owner)?;
@@ -98,7 +97,9 @@ impl Planner<'_> {
         checks::keep_declarations(&mut checks, &findings.proposals);
 
         let mut gaps = plan::Gaps::default();
-        findings.gaps.into_iter().for_each(|gap| gaps.add(gap, findings.scope, &findings.leave_out));
+        for gap in pinned.snapshot.gaps().iter().cloned().chain(findings.gaps) {
+            gaps.add(gap, findings.scope, &findings.leave_out);
+        }
 
         let plan = Plan {
             format: plan::FORMAT,
@@ -106,7 +107,7 @@ impl Planner<'_> {
             tree: pinned.snapshot.tree.clone(),
             snapshot: pinned.snapshot.summary().clone(),
             worktree: pinned.worktree,
-            git_folder: pinned.snapshot.git_folder.clone(),
+            git_folder: Some(pinned.snapshot.git_folder.clone()),
             profile_sha256: profile.sha256()?,
             environment: environment::shared(&toolchains, &profile.limits, &isolation),
             mounts: mounts::for_toolchains(&toolchains, self.home, config)?,
@@ -116,7 +117,7 @@ impl Planner<'_> {
             toolchains,
             dependencies,
             checks,
-            unsupported: [pinned.snapshot.gaps(), &findings.unsupported].concat(),
+            unsupported: findings.unsupported,
             scope: findings.scope,
             leave_out: findings.leave_out,
             gaps,

@@ -28,6 +28,7 @@ pub fn of(run: &RunView) -> Vec<Text> {
         .chain(run.running_check.iter().map(|name| format!("Running now: {name}")))
         .chain(run.awaiting.iter().map(|wait| format!("It waits for the operator until {:.0}.", wait.expires_at)))
         .chain(run.refusal.iter().map(|why| format!("Nothing ran: {}", why.message)))
+        .chain(run.gaps.open.iter().map(|gap| format!("Gap: {}", gap.reason)))
         .chain(run.caveats.clone())
         .chain(run.uncommitted_excluded.then(|| "Uncommitted changes were NOT tested.".to_owned()));
     sections.extend(notes.map(|note| SafeText::line(&note).to_string()));

@@ -5,7 +5,12 @@ use std::{fs, process::Command};
 
 use serde_json::{Value, json};
 
-use crate::rig::{Client, Repository, World, has, list, mcp::MODERN, service::{GENEROUS, Service, path_of}, text};
+use crate::rig::{
+    Client, Repository, World, has, list,
+    mcp::MODERN,
+    service::{GENEROUS, Service, path_of},
+    text,
+};
 
 const PASSING: (&str, &str) =
     ("test_a.py", "import unittest\nclass T(unittest.TestCase):\n    def test_a(self):\n        pass\n");
@@ -33,7 +38,8 @@ fn try_case(world: &World, case: &str) -> Option<String> {
     let wanted: Vec<&str> = head.next().unwrap().split(' ').collect();
     let lines = |key: &'static str| head.clone().filter_map(move |line| line.strip_prefix(key));
     let options: Vec<String> = lines("options ").flat_map(|options| shlex::split(options).unwrap()).collect();
-    let options: Vec<&str> = [name, "--profile", "large"].into_iter().chain(options.iter().map(String::as_str)).collect();
+    let options: Vec<&str> =
+        [name, "--profile", "large"].into_iter().chain(options.iter().map(String::as_str)).collect();
     let run = world.run(&options).json();
     let (tests, is_a_pass) = (&run["checks"][0]["tests"], run["verdict"] == "passed");
     let counts = ["passed", "failed", "skipped"].map(|outcome| tests[outcome].to_string());
@@ -94,10 +100,16 @@ fn a_hundred_thousand_tests_are_listed_whole_and_in_pages() {
         \x20   def id(self):\n        return f'number {self.n}'\n    def test(self):\n        assert self.n != 70000\n";
     world.repository(&[("test_a.py", many)]);
     let run = world.run(&["repo", "--profile", "large"]).expect(1).json();
-    assert_eq!(run["checks"][0]["tests"], json!({"passed": 99_999, "failed": 1, "skipped": 0, "unit": "tests", "source": "runner"}));
+    assert_eq!(
+        run["checks"][0]["tests"],
+        json!({"passed": 99_999, "failed": 1, "skipped": 0, "unit": "tests", "source": "runner"})
+    );
     assert!(list(&run["checks"][0]["test_list"]["kept"]).iter().all(|part| part["size"].as_u64() < Some(300_000)));
     let all = world.json(&["tests", "last"]);
-    assert_eq!((list(&all).len(), &all[99_999]["id"], &all[0]["check"]), (100_000, &json!("number 99999"), &json!("unittest")));
+    assert_eq!(
+        (list(&all).len(), &all[99_999]["id"], &all[0]["check"]),
+        (100_000, &json!("number 99999"), &json!("unittest"))
+    );
 
     let mut client = Client::start_with(&world, MODERN, json!({}), &[], "");
     let mut page = |more: Value| {
@@ -107,7 +119,10 @@ fn a_hundred_thousand_tests_are_listed_whole_and_in_pages() {
         client.ask("tools/call", call)["result"]["structuredContent"].clone()
     };
     let second = page(json!({"offset": 50}));
-    assert_eq!((&second["total"], &second["next_offset"], &second["tests"][0]), (&json!(100_000), &json!(100), &all[50]));
+    assert_eq!(
+        (&second["total"], &second["next_offset"], &second["tests"][0]),
+        (&json!(100_000), &json!(100), &all[50])
+    );
     assert_eq!(page(json!({"outcome": "failed"}))["tests"], json!([all[70_000]]));
 }
 
@@ -229,8 +244,11 @@ fn a_package_that_is_pinned_to_another_index_is_never_asked_for_by_name() {
     let lock = "[[package]]\nname = 'inner'\nversion = '1'\ndependencies = [{ name = 'deep' }]\n\
         [[package]]\nname = 'deep'\nversion = '1'\nsource = { registry = 'https://me:secret@own.invalid/simple' }\n";
     let index = "name = 'own'\nurl = 'https://me:secret@own.invalid/simple'";
-    let uv = format!("{project}[tool.uv.sources]\ninner = {{ index = 'own' }}\n[[tool.uv.index]]\n{index}\nexplicit = true");
-    let poetry = format!("[tool.poetry.dependencies]\ninner = {{ version = '1', source = 'own' }}\n[[tool.poetry.source]]\n{index}");
+    let uv =
+        format!("{project}[tool.uv.sources]\ninner = {{ index = 'own' }}\n[[tool.uv.index]]\n{index}\nexplicit = true");
+    let poetry = format!(
+        "[tool.poetry.dependencies]\ninner = {{ version = '1', source = 'own' }}\n[[tool.poetry.source]]\n{index}"
+    );
     let node = r#"{"scripts": {"test": "node --test"}, "dependencies": {"@own/inner": "1"}}"#;
     let cases: [&[(&str, &str)]; 6] = [
         &[PASSING, ("pyproject.toml", &uv)],

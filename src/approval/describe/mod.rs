@@ -71,10 +71,10 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
         named.chain((more > 0).then(|| format!("and {more} more")))
     });
     page.list("Tests left out, as the change does not reach them", left_out.collect::<Vec<_>>().into_iter());
-    page.list(
-        "Not covered by this plan",
-        plan.unsupported.iter().map(|gap| SafeText::line(&format!("{}: {}", gap.stage, gap.reason))),
-    );
+    let gaps = || plan.gaps.open.iter().chain(&plan.gaps.accepted).chain(&plan.gaps.out_of_scope);
+    let others = plan.unsupported.iter().filter(|it| !gaps().any(|gap| gap.reason.starts_with(&it.reason)));
+    let others: Vec<_> = others.map(|it| SafeText::line(&format!("{}: {}", it.stage, it.reason))).collect();
+    page.list("Not covered by this plan", others.into_iter());
     for (title, gaps) in [
         ("Tests outside the named checks", &plan.gaps.out_of_scope),
         ("Gaps that leave_out accepts", &plan.gaps.accepted),
@@ -84,6 +84,7 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     }
     page.words("Leaves out", plan.leave_out.iter().map(|path| SafeText::command([path])), " ");
     page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
+    page.list("CI WOULD REFUSE this run alone", origin.policy_warnings.iter().map(|warning| SafeText::line(warning)));
     if origin.uncommitted_excluded && plan.worktree.is_some() {
         page.0 += "\nThe working tree has edits made since this snapshot. They are NOT in this plan.\n";
     } else if origin.uncommitted_excluded {

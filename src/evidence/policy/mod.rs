@@ -14,7 +14,10 @@ use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
-pub use self::{bounds::Bounds, candidate::Candidate, contract::ContractRule, draft::draft, required::RequiredCheck, scope::unaccepted_gaps};
+pub use self::{
+    bounds::Bounds, candidate::Candidate, contract::ContractRule, draft::draft, required::RequiredCheck,
+    scope::unaccepted_gaps,
+};
 use crate::{
     model::{
         approval::Channel,

@@ -41,7 +41,8 @@ impl Policy {
         }
         let may_test = |kind| matches!(kind, CheckKind::Test | CheckKind::Other);
         let meets_a_test = |attempt: &&Attempt<'_>| {
-            let is_of_tests = |check: &RequiredCheck| may_test(kind_of_check(&check.name)) || attempt.result.tests.is_some();
+            let is_of_tests =
+                |check: &RequiredCheck| may_test(kind_of_check(&check.name)) || attempt.result.tests.is_some();
             required.iter().any(|check| check.is_met_by(attempt) && is_of_tests(check))
         };
         let runs: Vec<&Authentic> = attempts.iter().filter(meets_a_test).map(|attempt| attempt.signed).collect();
