@@ -49,8 +49,6 @@ fn try_case(world: &World, case: &str) -> Option<String> {
     };
     let listed: Vec<String> = list(&listed).iter().map(line).collect();
     let said = run.to_string();
-    // The fields of an object come in the order of their names.
-    let said = said + &run["checks"][0]["failures"].to_string();
 
     let holds = (run["verdict"] == wanted[0] || wanted[0] == "not-passed" && !is_a_pass)
         && (wanted.len() == 1 || wanted[1..] == counts || wanted[1] == "uncounted" && tests.is_null())
@@ -60,7 +58,9 @@ fn try_case(world: &World, case: &str) -> Option<String> {
     let check = &run["checks"][0];
     (!holds).then(|| {
         let (verdict, gaps, detail, failures) = (&run["verdict"], &run["gaps"], &check["detail"], &check["failures"]);
-        format!("{name}: {verdict} {tests} {gaps} {detail} {failures} {listed:?}\n{:.1500}", world.output_of(&run))
+        let output = world.output_of(&run);
+        let ending = &output[output.floor_char_boundary(output.len().saturating_sub(1500))..];
+        format!("{name}: {verdict} {tests} {gaps} {detail} {failures} {listed:?}\n{ending}")
     })
 }
 
@@ -82,8 +82,14 @@ fn each_small_project_gets_its_verdict() {
 
 #[test]
 #[ignore = "downloads test runners"]
-fn each_project_with_a_published_runner_gets_its_verdict() {
-    try_cases(include_str!("../fixtures/verdicts/fetched.txt"));
+fn each_project_with_a_published_python_runner_gets_its_verdict() {
+    try_cases(include_str!("../fixtures/verdicts/python.txt"));
+}
+
+#[test]
+#[ignore = "downloads test runners"]
+fn each_project_with_a_published_node_runner_gets_its_verdict() {
+    try_cases(include_str!("../fixtures/verdicts/node.txt"));
 }
 
 #[test]

@@ -58,13 +58,15 @@ pub fn recipe(need: &NodeNeed, root: &Project) -> Result<Recipe> {
         format!("{WORK_FOLDER}/{}", joined(&need.folder, "node_modules/.bin")),
         format!("{tools}/node_modules/.bin"),
     ];
-    recipe.environment = variables([
-        ("npm_config_update_notifier", "false"),
-        // Or a manager would try to fetch another version of itself, or install again, in a check.
-        ("npm_config_manage_package_manager_versions", "false"),
-        ("npm_config_verify_deps_before_run", "false"),
-        ("pnpm_config_verify_deps_before_run", "false"),
-    ]);
+    recipe.environment = variables([("npm_config_update_notifier", "false")]);
+    if need.manager == NodeManager::Pnpm {
+        // Or it would try to fetch another version of itself, or install again, in a check.
+        recipe.environment.extend(variables([
+            ("npm_config_manage_package_manager_versions", "false"),
+            ("npm_config_verify_deps_before_run", "false"),
+            ("pnpm_config_verify_deps_before_run", "false"),
+        ]));
+    }
     managers::add_download(need, &tools, &mut recipe);
     let rebuild = if need.manager == NodeManager::Pnpm { "pnpm rebuild --recursive" } else { "npm rebuild" };
     // Many install scripts only download something that the tests do not need.

@@ -37,7 +37,7 @@ function say(fields) {
 /** From the root of the repository. Undefined for a file outside it. */
 function relative(file) {
   if (typeof file !== 'string') return undefined;
-  const path = file.startsWith('file:') ? fileURLToPath(file) : resolve(file);
+  const path = file.startsWith('file:///') ? fileURLToPath(file) : resolve(file);
   return path.startsWith(ROOT) ? path.slice(ROOT.length) : undefined;
 }
 
@@ -57,7 +57,12 @@ function failure(error) {
   const stack = String(error?.stack ?? error ?? '');
   const message = typeof error?.message === 'string' && error.message ? error.message : stack.split(/\n\s+at /)[0];
   const frames = stack.split('\n').filter((line) => /^\s*at /.test(line) && !line.includes('/node_modules/'));
-  const place = frames.map((frame) => frame.split(ROOT)[1]?.match(/^[^:]+:\d+/)?.[0]).find(Boolean);
+  const placeOf = (frame) => {
+    const [, path, line] = frame.match(/(?:\(|at )((?:file:\/\/)?[^:()]+):(\d+):\d+\)?\s*\{?$/) ?? [];
+    const file = relative(path?.replace(/^async /, ''));
+    return file && `${file}:${line}`;
+  };
+  const place = frames.map(placeOf).find(Boolean);
   return { message, place };
 }
 

@@ -38,5 +38,7 @@ class CountersignFinder:
         return spec
 
 
-if "COUNTERSIGN_RESULTS" in os.environ:
+# Python may come upon the hook more than once, as a virtualenv's `lib64` is a link to its `lib`.
+is_hooked = any(type(finder).__name__ == CountersignFinder.__name__ for finder in sys.meta_path)
+if "COUNTERSIGN_RESULTS" in os.environ and not is_hooked:
     sys.meta_path.insert(0, CountersignFinder(os.path.join(os.path.dirname(os.environ["COUNTERSIGN_RESULTS"]), "python")))
