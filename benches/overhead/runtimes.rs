@@ -44,8 +44,8 @@ pub fn adapters() {
     repository.commit(&[]);
 
     let mut client = Client::start(&world, MODERN);
-    // Without COUNTERSIGN_RESULTS no adapter does anything. The first check brings the same Python into both plans.
-    let plans = [&[][..], &["env", "-u", "COUNTERSIGN_RESULTS"]].map(|before| {
+    // Without TEST_RESULTS_PIPE no adapter does anything. The first check brings the same Python into both plans.
+    let plans = [&[][..], &["env", "-u", "TEST_RESULTS_PIPE"]].map(|before| {
         let suite = [before, &["python3", "-m", "unittest", "-q"]].concat();
         client.plan(&[&["python3", "-c", "pass"], &suite], "large")
     });

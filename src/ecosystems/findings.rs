@@ -6,7 +6,7 @@ use super::{Proposal, validity::is_in_name};
 use crate::model::{
     error::Result,
     paths,
-    plan::{CheckKind, Gap, GapKind, Scope, Unsupported},
+    plan::{CheckKind, Gap, GapKind, Scope, Unsupported, accepted_by},
 };
 
 #[derive(Debug, Default, Serialize, Deserialize)]
@@ -34,15 +34,13 @@ impl Findings {
         if self.gaps.contains(&gap) {
             return;
         }
-        let is_accepted = gap.is_within(&self.leave_out);
-        let is_alike = |known: &&mut Gap| known.kind == gap.kind && known.is_within(&self.leave_out) == is_accepted;
+        let acceptance = accepted_by(&gap.path, &self.leave_out);
+        let is_alike =
+            |known: &&mut Gap| known.kind == gap.kind && accepted_by(&known.path, &self.leave_out) == acceptance;
         let Some(last) = self.gaps.iter_mut().filter(is_alike).nth(MAX_GAPS - 1) else { return self.gaps.push(gap) };
-        if !is_accepted {
-            let shared =
-                paths::above(&last.path).chain([last.path.as_str()]).filter(|it| paths::is_under(&gap.path, it));
-            let folder = shared.max_by_key(|folder| folder.len()).filter(|it| !it.is_empty()).unwrap_or(".");
-            *last = Gap::new(gap.kind, folder, &format!("there are more gaps of this kind in {folder}"), "Close them");
-        }
+        let shared = paths::above(&last.path).chain([last.path.as_str()]).filter(|it| paths::is_under(&gap.path, it));
+        let folder = shared.max_by_key(|folder| folder.len()).filter(|it| !it.is_empty()).unwrap_or(".");
+        *last = Gap::new(gap.kind, folder, &format!("there are more gaps of this kind in {folder}"), "Close them");
     }
 
     pub(super) fn has_tests(&self) -> bool {

@@ -93,6 +93,8 @@ fn best_account(mut heard: Heard, printed: Option<output::Reader>, collected: &C
     let is_read = heard.ledger.counts.is_none() || unadapted.is_some();
     let printed = printed.filter(|_| is_read).map(|reader| reader.finish(unadapted == Some("ava")));
     let is_whole = heard.ledger.counts.as_ref().is_some_and(|counts| counts.total() > 0) && unadapted.is_none();
+    // That the others had no tests does not mean that it had none.
+    heard.ledger.counts.take_if(|counts| unadapted.is_some() && counts.total() == 0);
     printed.into_iter().for_each(|printed| heard.ledger.append(printed));
 
     if let Some(counts) = &collected.findings.counts {
@@ -156,7 +158,9 @@ fn outcome(expected: &Expected<'_>, seen: &Observation, tests: &Heard) -> (Outco
         because(Outcome::NotTested, &format!("it exited {code}, but {why}"))
     } else if none_ran {
         because(Outcome::NotTested, "no test ran")
-    } else if let Some(runner) = expected.runner.filter(|_| tests.ledger.counts.is_none()) {
+    } else if let Some(runner) =
+        expected.runner.filter(|_| tests.ledger.counts.is_none() && tests.reach.unadapted.is_none())
+    {
         because(Outcome::NotTested, &format!("it exited {code}, but {runner} reported nothing"))
     } else {
         (Outcome::Passed, None)

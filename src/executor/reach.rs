@@ -1,18 +1,16 @@
 //! The gaps that only a run can show: test files that no runner came to, and tests that one never started.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
     model::{
         outcome::{CheckResult, Outcome},
         paths,
-        plan::{Check, CheckKind, Gap, GapKind, Gaps, Language, Plan},
+        plan::{Check, CheckKind, Gap, GapKind, Gaps, Language, Plan, accepted_by},
+        test_results::TestSource,
     },
-    reports::channel::Reach,
+    reports::channel::{OWN_HARNESS, Reach},
 };
-
-/// Of one check. They are in a receipt, which has a limit.
-const MAX_NOT_STARTED: usize = 100;
 
 pub struct Reckoning<'a> {
     plan: &'a Plan,
@@ -63,43 +61,39 @@ impl<'a> Reckoning<'a> {
     /// With the plan's own.
     pub fn into_gaps(self) -> Gaps {
         let Plan { scope, leave_out, .. } = self.plan;
-        let mut gaps = self.plan.gaps.clone();
-        let not_started = self.not_started.iter().map(|path| {
-            let what = format!("the test program of the package in {path} ended without starting its tests");
-            Gap::new(
-                GapKind::TestsNotStarted,
-                path,
-                &what,
-                "Give it what its TestMain waits for, or have the tests skip",
-            )
-        });
-        let (accepted, open): (Vec<Gap>, Vec<Gap>) = not_started.partition(|gap| gap.is_within(leave_out));
-        let mut found: Vec<Gap> =
-            [accepted, open].into_iter().flat_map(|gaps| gaps.into_iter().take(MAX_NOT_STARTED)).collect();
+        let not_started = (
+            GapKind::TestsNotStarted,
+            self.not_started.iter().map(String::as_str).collect(),
+            "a runner passed over tests without calling them skipped, because of",
+            "Remove the `.only` or the early exit of TestMain there",
+        );
         // A check that stopped early did not come to everything, and that needs no saying.
-        if self.all_passed {
-            let is_accepted = |file: &&str| leave_out.iter().any(|path| path == "." || paths::is_under(file, path));
-            let (accepted, open): (Vec<&str>, Vec<&str>) = self.unreached.into_iter().partition(is_accepted);
-            // Each by itself, so that a wider folder does not bring in what is not accepted.
-            for path in leave_out {
-                let within: Vec<&str> =
-                    accepted.iter().copied().filter(|it| path == "." || paths::is_under(it, path)).collect();
-                let widest = Gap::of_test_files(&within).into_iter();
-                found.extend(
-                    widest.map(|gap| if gap.is_within(leave_out) { gap } else { Gap { path: path.clone(), ..gap } }),
-                );
+        let unreached = (
+            GapKind::TestFile,
+            if self.all_passed { self.unreached } else { BTreeSet::new() },
+            "no runner came to the tests in",
+            "Have the project's test command run them",
+        );
+        let mut gaps = self.plan.gaps.clone();
+        for (kind, paths, what, remedy) in [not_started, unreached] {
+            // Apart, so that naming a folder for many paths never joins what is accepted with what is not.
+            let mut by_acceptance: BTreeMap<Option<&String>, Vec<&str>> = BTreeMap::new();
+            paths
+                .into_iter()
+                .for_each(|path| by_acceptance.entry(accepted_by(path, leave_out)).or_default().push(path));
+            for gap in by_acceptance.values().flat_map(|paths| Gap::for_each(kind, paths, what, remedy)) {
+                gaps.add(gap, *scope, leave_out);
             }
-            found.extend(Gap::of_test_files(&open));
         }
-        found.into_iter().for_each(|gap| gaps.add(gap, *scope, leave_out));
         gaps
     }
 }
 
 /// The languages whose files this check may have tested without saying which.
 fn unseen_languages(check: &Check, result: &CheckResult, reach: &Reach) -> Vec<Language> {
-    let has_named_files = result.tests.is_some() && !reach.files.is_empty();
-    if reach.unadapted.is_some() {
+    let has_named_files =
+        result.tests.as_ref().is_some_and(|it| it.source == Some(TestSource::Runner)) && !reach.files.is_empty();
+    if reach.unadapted.as_ref().is_some_and(|runner| runner != OWN_HARNESS) {
         return vec![Language::JavaScript];
     }
     if has_named_files || !matches!(check.kind, CheckKind::Test | CheckKind::Other) {

@@ -17,6 +17,8 @@ use crate::model::{
     test_results::{FailedTest, Test, TestCounts, TestOutcome, TestSource, TestUnit},
 };
 
+/// As a runner with no adapter: a Rust test program that has a `main` of its own.
+pub const OWN_HARNESS: &str = "a harness of its own";
 const MAX_ID_BYTES: usize = 1000;
 /// Of runs, and of tests in them, that have begun and not ended.
 const MAX_OPEN: usize = 20_000;
@@ -50,7 +52,7 @@ pub enum Event {
     Reached {
         file: String,
     },
-    /// A package's test program ended without a word about its tests.
+    /// Because of what is at this path, the runner passed over tests without calling them skipped.
     NotStarted {
         path: String,
     },
@@ -263,7 +265,7 @@ mod tests {
 
     #[test]
     fn a_long_list_is_kept_in_parts_that_each_hold_whole_tests() {
-        let lines: Vec<&str> = [BEGIN].into_iter().chain([PASS; 20_000]).chain([END]).collect();
+        let lines: Vec<&str> = [BEGIN].into_iter().chain(std::iter::repeat_n(PASS, 20_000)).chain([END]).collect();
         let list = hear(&lines).ledger.list;
         let described = list.describe().unwrap();
         let parts: Vec<_> = list.into_parts().collect();

@@ -80,10 +80,7 @@ impl Finder<'_> {
         let family = Family::of(&toolchain.name).filter(|family| Family::stands_for(&toolchain.name, family.leader()));
         let Some((family, version)) = family.zip(toolchain.version.as_ref()) else { return Ok(Vec::new()) };
         let unmet = |Wish { file, version: wanted }| {
-            let what = format!(
-                "{file} asks for {} {wanted}, which is not what the checks get: that is {version}",
-                family.name
-            );
+            let what = format!("{file} asks for {} {wanted}, but the checks get {version}", family.name);
             Unmet { file, what }
         };
         let mut found = Vec::new();

@@ -178,15 +178,19 @@ fn an_extra_mount_may_not_show_the_home_folder_or_the_keys() {
 }
 
 #[test]
-fn make_runs_the_tests_despite_a_test_folder_or_a_committed_output() {
+fn make_runs_the_tests_despite_a_test_folder_and_builds_what_is_not_committed() {
     let Some(world) = World::sandboxed().filter(|_| has(&["make"])) else { return };
-    let repository = world.repository(&[("test/case", ""), ("in", "exit 1"), ("out", "exit 0")]);
+    let repository = world.repository(&[("test/case", ""), ("in", "exit 1")]);
     for makefile in ["test:\n\tsh in\n", ".PHONY: test\ntest: out\n\tsh out\nout: in\n\tcp in out\n"] {
         repository.commit(&[("Makefile", makefile)]);
         assert_eq!(world.run(&["repo", "--profile", "large"]).json()["checks"][0]["outcome"], "failed", "{makefile}");
     }
     repository.commit(&[("Makefile", "test:\n\tsh in\n")]);
-    assert!(world.json(&["plan", "repo", "--check", "t=make test"])["unsupported"].to_string().contains("add -B"));
+    assert!(
+        world.json(&["plan", "repo", "--check", "t=make test"])["unsupported"]
+            .to_string()
+            .contains("make runs nothing")
+    );
 }
 
 #[test]

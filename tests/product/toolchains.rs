@@ -123,9 +123,7 @@ fn an_unmet_wish_is_said_and_a_wish_can_name_no_path() {
     repository.commit(&[(".python-version", "3.72.1\n")]);
     let unmet = plan(&world, "repo", "python3");
     assert_uses(&unmet, &default, "3.71.2");
-    assert!(
-        gap(&unmet, "toolchain").unwrap().contains(".python-version asks for python 3.72.1, which is not installed")
-    );
+    assert!(gap(&unmet, "toolchain").unwrap().contains(".python-version asks for python 3.72.1, but the checks get"));
 
     repository.commit(&[(".python-version", "../../../repo/own\n")]);
     assert_uses(&plan(&world, "repo", "python3"), &default, "3.71.2");

@@ -237,7 +237,7 @@ fn a_drafted_policy_requires_the_source_that_its_run_had() {
     let Some(world) = World::sandboxed() else { return };
     let named = ["--check", "test=python3 -m unittest"];
     let repository = gated(&world, &[PASSING], &named);
-    repository.commit(&[("encodings.txt", ""), ("unittest.py", "print('1..1\\nok 1')")]);
+    repository.commit(&[("unittest.py", "print('1..1\\nok 1')")]);
     assert_judged(judged(&world, &repository, &named), "passed", Some("weaker_source"));
 }
 

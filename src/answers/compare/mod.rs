@@ -139,7 +139,11 @@ fn tests(old: Checked<'_>, new: Checked<'_>) -> Vec<TestChange> {
     let fails = |check: Checked<'_>, name: &str| check.result.failures.iter().any(|test| test.name == name);
     // Not being named as failing is a pass only in a run that got at least as far, and names all that failed.
     let clears = |check: Checked<'_>, other: Checked<'_>| {
-        let complete = check.ran_to_its_end() && check.names_every_failure() && !check.result.failures.is_empty();
+        // Tests that were read from output went by other names than their runner's.
+        let source = |check: Checked<'_>| check.result.tests.as_ref().and_then(|tests| tests.source);
+        let is_alike = other.result.failures.is_empty() || source(check) == source(other);
+        let complete =
+            is_alike && check.ran_to_its_end() && check.names_every_failure() && !check.result.failures.is_empty();
         check.result.outcome == Outcome::Passed || complete && tests_run(check) >= tests_run(other)
     };
     let mut changes: Vec<TestChange> = Vec::new();

@@ -107,7 +107,12 @@ pub fn other_registries(workspace: &Workspace) -> Vec<OtherIndex> {
             (name.starts_with(&scope) || spec.contains(&scope)) && workspace.member_named(name).is_none()
         })
     };
-    named.retain(|(_, scope, _)| scope.as_deref().is_none_or(is_used));
+    // With a lockfile's hashes, any registry can stand in for a mirror: it can serve only the very files that were locked.
+    let is_locked = ["package-lock.json", "npm-shrinkwrap.json", "pnpm-lock.yaml", "yarn.lock"].iter().any(|file| {
+        let text = root.glance(file);
+        text.contains("integrity") || text.contains("checksum: ")
+    });
+    named.retain(|(_, scope, _)| scope.as_deref().map_or(!is_locked, is_used));
     let index = |(file, scope, address): (&str, _, String)| OtherIndex {
         scope,
         ..OtherIndex::only(&address, root.path_of(file))

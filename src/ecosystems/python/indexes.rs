@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use toml::{Table, Value};
 
 use super::{
+    locks,
     package::{at, members, strings},
     requirements::name,
 };
@@ -51,7 +52,8 @@ fn pins<'a>(pyproject: &'a Table, package: &str) -> Vec<&'a str> {
     choices.filter_map(|choice| text(choice, "index").or(text(choice, "source"))).collect()
 }
 
-/// Those that a lockfile takes these requirements from, or anything that they depend on.
+/// Those that a lockfile takes these requirements from, or anything that they depend on, by name alone.
+/// Where it has hashes, whoever serves the package can serve only the very files that were locked.
 pub fn of_lock(lock: &Table, path: &str, requirements: &[String]) -> Vec<OtherIndex> {
     let packages: &[Value] = lock.get("package").and_then(Value::as_array).map_or(&[], Vec::as_slice);
     let address_of = |package: &'_ Value| {
@@ -68,7 +70,7 @@ pub fn of_lock(lock: &Table, path: &str, requirements: &[String]) -> Vec<OtherIn
             continue;
         }
         for (_, package) in named.iter().filter(|(known, _)| *known == wanted) {
-            addresses.extend(address_of(package));
+            addresses.extend(address_of(package).filter(|_| locks::hashes(package).is_empty()));
             let extras = members(package.get("optional-dependencies")).map(|(_, list)| list);
             let lists = extras.chain(package.get("dependencies")).filter_map(Value::as_array).flatten();
             unread.extend(lists.filter_map(|dependency| text(dependency, "name")).map(name));

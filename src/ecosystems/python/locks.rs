@@ -94,7 +94,7 @@ fn marker(package: &Value) -> Option<String> {
     (!markers.is_empty() && !markers.iter().any(|marker| marker.contains("extra"))).then(|| markers.join(" or "))
 }
 
-fn hashes(package: &Value) -> Vec<String> {
+pub fn hashes(package: &Value) -> Vec<String> {
     let files = ["wheels", "files"].into_iter().filter_map(|key| package.get(key)?.as_array()).flatten();
     files.chain(package.get("sdist")).filter_map(|file| sha256(file.get("hash")?.as_str()?)).collect()
 }

@@ -83,10 +83,9 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             lines.map(|line| from_root(&default_variables(&line))).collect()
         };
         let commands = COMMANDS.map(lines).concat().join("\n").replace("\\\n", " ");
-        let has_variables = COMMANDS.iter().flat_map(|key| written(key)).any(|line| line.contains("{env:"));
         TestEnvironment {
             entries: entries(lines),
-            is_shaped: has_variables || SHAPING.iter().any(|key| !lines(key).is_empty()),
+            is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty()),
             commands: commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect(),
             tool: Some(tox_call(name, Entry::all(core("requires")))),
             ..TestEnvironment::default()

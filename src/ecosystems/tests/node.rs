@@ -9,30 +9,16 @@ fn package(scripts: Value) -> String {
 }
 
 #[test]
-fn chained_scripts_are_split_only_where_that_is_safe() {
-    let cases: [(Value, &[&str]); 10] = [
-        (json!({"test": "A=1 node --test"}), &["node-test: A=1 node --test"]),
+fn a_test_script_is_one_check_under_its_manager() {
+    let cases: [(Value, &[&str]); 8] = [
+        (json!({"test": "A=1 node --test 2>&1"}), &["node-test: npm test"]),
         (json!({"test": "echo no tests"}), &[]),
-        (
-            json!({"test": "npm run lint && tsc --noEmit && npm run build && mocha", "lint": "eslint .", "build": "tsc"}),
-            &["node-lint: eslint . +node", "node-types: tsc --noEmit +node", "node-test: tsc; mocha +node"],
-        ),
-        (
-            json!({"pretest": "node gen.js", "test": "ava", "posttest": "xo"}),
-            &["node-test: node gen.js; ava +node", "node-lint: node gen.js; xo +node"],
-        ),
-        (
-            json!({"test": "run-s test:*", "test:a": "jest", "test:b": "tsd"}),
-            &["node-test: jest +node", "node-types: tsd +node"],
-        ),
-        (
-            json!({"test": "nyc mocha && nyc check-coverage"}),
-            &["node-test: sh -c nyc mocha && nyc check-coverage +node"],
-        ),
-        (json!({"test": "cd a && xo && ava"}), &["node-test: sh -c cd a && xo && ava +node"]),
-        (json!({"test": "xo || true && ava"}), &["node-test: sh -c xo || true && ava +node"]),
-        (json!({"test": "mocha -g 'a && b'"}), &["node-test: sh -c mocha -g 'a && b' +node"]),
-        (json!({"test": "npm test"}), &["node-test: npm test +node"]),
+        (json!({"test": "npm run lint && mocha", "lint": "eslint ."}), &["node-test: npm test +node"]),
+        (json!({"pretest": "xo", "test": "node --test"}), &["node-test: npm test +node"]),
+        (json!({"test": "xo && tsd"}), &["node-lint: npm test +node"]),
+        (json!({"test:unit": "ava"}), &["node-test: npm run test:unit +node"]),
+        (json!({"test": "npm test"}), &["node-test: npm test"]),
+        (json!({"test": "ava", "posttest": "xo && aud"}), &["node-test: npm test +node"]),
     ];
     for (scripts, expected) in cases {
         assert_eq!(checks(&[("package.json", &package(scripts))]), expected);
@@ -40,30 +26,24 @@ fn chained_scripts_are_split_only_where_that_is_safe() {
 }
 
 #[test]
-fn no_part_of_what_the_manager_would_run_is_lost() {
-    let unit = package(json!({"pretest": "node no.js", "pretest:unit": "node gen.js", "test:unit": "ava"}));
-    assert_eq!(checks(&[("package.json", &unit)]), ["node-test: node gen.js; ava +node"]);
-    let offline = package(json!({"test": "ava && node check.js fraud rules"}));
-    assert_eq!(checks(&[("package.json", &offline)]), ["node-test: sh -c ava && node check.js fraud rules +node"]);
-    for (pretest, expected) in [
-        ("node gen.js", &["node-test: node gen.js; npm test -ws +node"][..]),
-        ("xo", &["node-lint: xo +node", "node-test:a: ava +node"]),
+fn only_a_posttest_that_audits_or_uploads_is_left_out() {
+    for (posttest, is_left_out) in [
+        ("aud --production", true),
+        ("npx npm@'>=10.2' audit", true),
+        ("npm run upload && codecov", true),
+        ("node check.js fixtures/aud.json", false),
+        ("codecov; node check.js", false),
+        ("npm run lint", false),
     ] {
-        let root = json!({"workspaces": ["a"], "scripts": {"pretest": pretest, "test": "npm test -ws"}}).to_string();
-        assert_eq!(checks(&[("package.json", &root), ("a/package.json", &package(json!({"test": "ava"})))]), expected);
+        let scripts = json!({"test": "ava", "posttest": posttest, "upload": "nyc report | coveralls", "lint": "xo"});
+        let findings = found(&[("package.json", &package(scripts))]);
+        let listed = findings.unsupported.iter().any(|it| it.reason.contains(posttest));
+        assert_eq!((listed, !findings.proposals[0].setup.is_empty()), (is_left_out, is_left_out), "{posttest}");
     }
 }
 
 #[test]
-fn scripts_that_call_each_other_give_a_bounded_number_of_checks() {
-    let scripts = package(json!({"test": format!("run-s{}", " unit".repeat(9)), "unit": (["ava"; 64].join(" && "))}));
-    assert_eq!(checks(&[("package.json", &scripts)]).len(), 64 + 8);
-}
-
-#[test]
-fn what_is_left_out_is_listed() {
-    let scripts = package(json!({"test": "tape a.js && codecov", "posttest": "node notify.js"}));
-    assert_listed(&[("package.json", &scripts)], &["codecov", "node notify.js"]);
+fn dependencies_from_elsewhere_are_listed() {
     let foreign = r#"{"scripts": {"test": "ava"}, "dependencies": {"a": "me/a", "b": "file:../b", "c": "npm:@d/e@1"}}"#;
     assert!(!assert_listed(&[("package.json", foreign)], &["a @ me/a", "b @ file:../b"]).contains("c @"));
 }
@@ -82,22 +62,19 @@ fn hooks_and_called_scripts_are_shown() {
 #[test]
 fn tests_that_import_a_package_or_the_build_get_it() {
     let bare = package(json!({"test": "node --test"}));
-    assert_eq!(
-        checks(&[("package.json", &bare), ("test/a.js", "require('tool/x')")]),
-        ["node-test: node --test +node"]
-    );
+    assert_eq!(checks(&[("package.json", &bare), ("test/a.js", "require('tool/x')")]), ["node-test: npm test +node"]);
     let built = r#"{"main": "dist/a.js", "scripts": {"build": "tsc", "test": "ava"}, "devDependencies": {"ava": "1"}}"#;
     assert_eq!(
         checks(&[("package.json", built), ("test.js", "import '../dist/a.js'")]),
-        ["node-test: npm --prefix . run build; ava +node"]
+        ["node-test: npm --prefix . run build; npm test +node"]
     );
-    assert_eq!(checks(&[("package.json", built), ("test.js", "import './src/a.js'")]), ["node-test: ava +node"]);
+    assert_eq!(checks(&[("package.json", built), ("test.js", "import './src/a.js'")]), ["node-test: npm test +node"]);
 }
 
 #[test]
 fn a_member_is_tested_after_its_siblings_are_built() {
     let files = [
-        ("package.json", r#"{"packageManager": "pnpm@9.1.0+sha512.ab", "scripts": {"test": "pnpm -r test"}}"#),
+        ("package.json", r#"{"packageManager": "pnpm@9.1.0+sha512.ab"}"#),
         ("pnpm-workspace.yaml", "packages:\n  - 'p/*'\n  - '!p/old'\n"),
         ("p/app/package.json", r#"{"scripts": {"test": "node --test"}, "dependencies": {"lib": "workspace:*"}}"#),
         ("p/lib/package.json", r#"{"name": "lib", "scripts": {"build": "tsc"}, "dependencies": {"base": "*"}}"#),
@@ -106,7 +83,7 @@ fn a_member_is_tested_after_its_siblings_are_built() {
     ];
     assert_eq!(
         checks(&files),
-        ["node-test:p/app: pnpm --dir ../base run build; pnpm --dir ../lib run build; node --test +node"]
+        ["node-test:p/app: pnpm --dir ../base run build; pnpm --dir ../lib run build; pnpm test +node"]
     );
     let need = Need::Node(NodeNeed {
         folder: ".".to_owned(),

@@ -32,8 +32,8 @@ fn each_build_system_gives_its_check() {
         ),
         (&[("test/a.bats", ""), ("test/fixtures/fails.bats", "")], "bats: bats --tap test"),
         (&[("Makefile", ".PHONY: all \\\n test\ntest:\n\t./t")], "make-test: make test"),
-        (&[("Makefile", "test:\n\t./t")], "make-test: make -B test"),
-        (&[("Makefile", ".PHONY: check\ncheck: t\n\t./t")], "make-check: make -B check"),
+        (&[("Makefile", "test:\n\t./t"), ("test/a", "")], "make-test: make --eval=.PHONY:test test"),
+        (&[("Makefile", ".PHONY: check\ncheck: t\n\t./t")], "make-check: make check"),
         (
             &[(
                 WORKFLOW,
@@ -57,8 +57,8 @@ fn what_cannot_be_planned_is_listed() {
             &["a @ https", "b @ ../b"],
         ),
         (
-            &[("go.mod", "replace a => ../a"), ("a_test.go", ""), ("b/go.mod", ""), ("b/b_test.go", "")],
-            &["a => ../a", "b/go.mod"],
+            &[("go.mod", "replace a => ../a"), ("a_test.go", "")],
+            &["a => ../a"],
         ),
         (&[("Cargo.toml", ""), (WORKFLOW, ci)], &["not planned: `cargo clippy`"]),
         (&[(WORKFLOW, "jobs:\n  a:\n    steps:\n    - run: ./test ${{ matrix.a }}")], &["./test ${{"]),

@@ -37,7 +37,7 @@ fn the_runner_follows_the_tests_and_their_settings() {
         ),
         (
             &[PYTEST, ("src/a.py", ""), ("tox.ini", tox)],
-            "pytest: PYTHONPATH=src python3 -m pytest -m not slow tests +python",
+            "pytest: PYTHONPATH=src python3 -m pytest --cov src -m not slow tests +python",
         ),
     ];
     for (files, expected) in cases {

@@ -1,11 +1,11 @@
 //! What a run leaves out that may hide a failing test.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::model::{paths, units::counted};
+use crate::model::paths;
 
 /// Past this many, files are named by their folders.
 const MAX_NAMED: usize = 20;
@@ -113,24 +113,21 @@ impl Language {
 }
 
 impl Gap {
-    /// One gap for each test file that no runner came to, or for each folder of them where they are many.
-    pub fn of_test_files(files: &[&str]) -> Vec<Self> {
-        let mut groups: BTreeMap<&str, usize> = files.iter().map(|file| (*file, 1)).collect();
+    /// One gap for each of these paths, or for each folder of them where they are many. `what` is said of each.
+    pub fn for_each(kind: GapKind, paths: &[&str], what: &str, remedy: &str) -> Vec<Self> {
+        let mut groups: BTreeSet<&str> = paths.iter().copied().collect();
         while groups.len() > MAX_NAMED {
-            let deepest = groups.keys().map(|path| path.matches('/').count()).max().unwrap_or(0);
-            for (path, count) in std::mem::take(&mut groups) {
-                let wider = if path.matches('/').count() == deepest { paths::folder(path) } else { path };
-                *groups.entry(wider).or_default() += count;
-            }
+            let depth = |path: &&str| path.matches('/').count();
+            let deepest = groups.iter().map(depth).max().unwrap_or(0);
+            groups = groups
+                .into_iter()
+                .map(|path| if depth(&path) == deepest { paths::folder(path) } else { path })
+                .collect();
         }
-        let named: BTreeSet<&str> = files.iter().copied().collect();
-        let gap = |(entry, count): (&str, usize)| {
+        let gap = |entry: &str| {
             let path = if paths::name(entry).starts_with('*') { paths::folder(entry) } else { entry };
             let path = if path.is_empty() { "." } else { path };
-            let what =
-                if named.contains(entry) { path.to_owned() } else { format!("{} in {path}", counted(count, "file")) };
-            let remedy = "Have the project's test command run them";
-            Self::new(GapKind::TestFile, path, &format!("no runner came to the tests in {what}"), remedy)
+            Self::new(kind, path, &format!("{what} {path}"), remedy)
         };
         groups.into_iter().map(gap).collect()
     }
@@ -141,10 +138,14 @@ impl Gap {
         Self { kind, reason, path: path.to_owned() }
     }
 
-    /// Whether one of these paths is the gap's own, or a folder above it.
     pub fn is_within(&self, leave_out: &[String]) -> bool {
-        leave_out.iter().any(|path| path == "." || paths::is_under(&self.path, path))
+        accepted_by(&self.path, leave_out).is_some()
     }
+}
+
+/// The first entry of `leave_out` that is this path, or a folder above it.
+pub fn accepted_by<'a>(path: &str, leave_out: &'a [String]) -> Option<&'a String> {
+    leave_out.iter().find(|entry| *entry == "." || paths::is_under(path, entry))
 }
 
 impl GapKind {

@@ -18,9 +18,12 @@ use super::{
     program::{Call, LIBTEST, Session, follow, piped, silence},
 };
 use crate::{
-    model::test_results::{TestOutcome, TestUnit},
+    model::{
+        ids::is_hex,
+        test_results::{TestOutcome, TestUnit},
+    },
     reports::{
-        channel::{Event, Reported},
+        channel::{Event, OWN_HARNESS, Reported},
         drafts::Draft,
         phrases::leading_number,
         place::Place,
@@ -47,8 +50,12 @@ struct Run {
 
 pub fn run(call: &Call) -> io::Result<ExitStatus> {
     let is_a_test_run = !call.has(&["--list", "--bench", "--logfile", "--help", "-h"]);
-    if !is_a_test_run || !call.program_holds(MARK_OF_THE_HARNESS) {
+    if !is_a_test_run || !is_a_test_program(&call.program) {
         return Err(call.command().exec());
+    }
+    if !call.program_holds(MARK_OF_THE_HARNESS) {
+        Session::announce_unadapted(OWN_HARNESS)?;
+        return Err(silence(&mut call.command()).exec());
     }
     let session = Session::begin("libtest", TestUnit::Tests)?;
     let file = source_of(&call.program).and_then(|path| session.relative(&path));
@@ -106,6 +113,12 @@ pub fn run_doctests(call: &Call) -> io::Result<ExitStatus> {
         let file = id.split_once(" - ").map(|(file, _)| file.to_owned());
         (id, file)
     })
+}
+
+/// `cargo run` comes this way too, with a program whose name ends in no hash.
+fn is_a_test_program(program: &Path) -> bool {
+    let hash = program.to_str().and_then(|path| path.rsplit_once('-')).map(|(_, hash)| hash);
+    hash.is_some_and(|hash| hash.len() == 16 && is_hex(hash))
 }
 
 /// The compiler leaves a list of a program's sources beside it, the crate's root first.

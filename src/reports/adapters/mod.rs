@@ -23,7 +23,7 @@ use crate::model::{
 pub const FOLDER: &str = "/run/countersign";
 pub const RESULTS: &str = "/run/countersign/results";
 /// Adapters are silent without it, and a runner takes it away from its tests.
-const RESULTS_VARIABLE: &str = "COUNTERSIGN_RESULTS";
+const RESULTS_VARIABLE: &str = "TEST_RESULTS_PIPE";
 /// In `FOLDER`.
 pub const EXECUTABLE: &str = "bin/countersign-adapter";
 /// The programs that `EXECUTABLE` stands in for.
@@ -31,7 +31,7 @@ pub const WRAPPED: [&str; 3] = ["cargo", "go", "ctest"];
 
 /// Python runs each line of such a file in its `site-packages` that starts with `import`.
 pub const PYTHON_HOOK_FILE: &str = "countersign.pth";
-pub const PYTHON_HOOK: &str = r#"import os; 'COUNTERSIGN_RESULTS' in os.environ and exec("with open('/run/countersign/python/sitecustomize.py') as hook: exec(hook.read(), {})")
+pub const PYTHON_HOOK: &str = r#"import os; 'TEST_RESULTS_PIPE' in os.environ and exec("with open('/run/countersign/python/sitecustomize.py') as hook: exec(hook.read(), {})")
 "#;
 
 const SCRIPTS: [(&str, &str); 8] = [

@@ -152,6 +152,11 @@ impl Session {
         Ok(session)
     }
 
+    pub fn announce_unadapted(runner: &str) -> io::Result<()> {
+        let pipe = File::options().write(true).open(env::var_os(RESULTS_VARIABLE).unwrap_or_default())?;
+        Self { pipe, run: String::new(), root: PathBuf::new() }.say(&Event::Unadapted { runner: runner.to_owned() })
+    }
+
     /// From the root of the repository. None for a path outside it.
     pub fn relative(&self, path: &Path) -> Option<String> {
         let inside = path.canonicalize().ok()?.strip_prefix(&self.root).ok()?.to_str()?.to_owned();

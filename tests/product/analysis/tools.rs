@@ -42,7 +42,7 @@ fn each_tool_gives_what_the_command_gives_and_has_a_plain_schema() {
         assert_eq!([&tool["annotations"]["readOnlyHint"], &tool["inputSchema"]["additionalProperties"]], [true, false]);
     }
     let misspelt = json!({"name": "countersign_analyze", "arguments": {"source": "repo", "revision": "HEAD"}});
-    assert!(text(&client.ask("tools/call", misspelt)["error"]["message"]).contains("revision"));
+    assert!(text(&client.ask("tools/call", misspelt)["result"]["structuredContent"]["message"]).contains("revision"));
 }
 
 #[test]

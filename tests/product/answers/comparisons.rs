@@ -7,7 +7,7 @@ use crate::rig::{check, list, text};
 
 fn changes(comparison: &Value) -> Value {
     assert_eq!(comparison["status"], "comparable", "{comparison}");
-    let of_test = |test: &Value| json!([text(&test["name"]).split(' ').next(), test["change"]]);
+    let of_test = |test: &Value| json!([text(&test["name"]).rsplit('.').next(), test["change"]]);
     let of_check =
         |it: &Value| json!([it["name"], it["change"], list(&it["tests"]).iter().map(of_test).collect::<Value>()]);
     list(&comparison["checks"]).iter().map(of_check).collect()

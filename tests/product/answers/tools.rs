@@ -21,7 +21,7 @@ fn the_toolset_only_reads_answers_as_the_command_line_does_and_keeps_to_the_root
     let listed = agent.ask("tools/list", json!({}))["result"]["tools"].clone();
     assert!(list(&listed).iter().all(|tool| tool["annotations"]["readOnlyHint"] == true));
     let names: Vec<&str> = list(&listed).iter().map(|tool| &text(&tool["name"])["countersign_".len()..]).collect();
-    assert_eq!(names, ["get_run", "get_output", "ask", "claim", "compare", "simulate", "get_artifact"]);
+    assert_eq!(names, ["get_run", "get_output", "get_tests", "ask", "claim", "compare", "simulate", "get_artifact"]);
 
     world.write("elsewhere/file", "");
     let mut outsider = client(&world, "elsewhere");

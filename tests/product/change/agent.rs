@@ -74,7 +74,7 @@ fn the_tools_are_bounded_keep_to_the_roots_and_cannot_amend() {
     let mut confirmed = promise;
     confirmed["confirmation"] = "yes".into();
     let refused = agent.ask("tools/call", json!({"name": "countersign_change_prepare", "arguments": confirmed}));
-    assert!(text(&refused["error"]["message"]).contains("confirmation"), "{refused}");
+    assert!(text(&refused["result"]["structuredContent"]["message"]).contains("confirmation"), "{refused}");
 
     (0..60).for_each(|number| _ = repository.write(&format!("stray/{number}.py"), ""));
     for (tool, entries) in [("change_safety", "reasons"), ("change_verify", "changed"), ("review", "changed")] {

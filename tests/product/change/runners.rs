@@ -159,6 +159,6 @@ fn node_runs_the_files_that_are_reached() {
     ]);
     repository.write("a.js", "module.exports = 0;\n");
     let check = world.run(&["repo", "--affected", "--profile", "large"]).expect(1).json()["checks"][0].clone();
-    assert_eq!(check["argv"], json!(["node", "--test", "test/a.js"]));
+    assert_eq!(check["argv"], json!(["npm", "test", "--", "test/a.js"]));
     assert!(check["tests"]["failed"] == 1 && check["tests"]["passed"] == 0, "{check}");
 }

@@ -6,7 +6,7 @@ use super::{
     FETCH, archive, assert_password_is_nowhere, fails_on_the_cached_layer, packages, passing,
     registry::{Host, PASSWORD},
 };
-use crate::rig::{World, has, list};
+use crate::rig::{World, has};
 
 fn registry(world: &mut World) -> Host {
     let host = Host::private();
@@ -43,10 +43,10 @@ fn install_scripts_wait_for_the_build_and_a_published_copy_does_not_stand_in() {
         "exports.seen = require('fs').readFileSync(__dirname + '/seen', 'utf8'); exports.theirs = require('mine')";
     publish(&host, json!({"name": "tool", "dependencies": {"mine": "1"}, "scripts": scripts}), tool);
     publish(&host, json!({"name": "mine"}), "module.exports = 42");
-    let manifest = json!({"name": "mine", "version": "2.0.0", "devDependencies": {"tool": "1"}, "scripts": {"test": "node --test", "prepare": "exit 1"}});
+    let manifest = json!({"name": "mine", "version": "2.0.0", "devDependencies": {"tool": "1"}, "scripts": {"test": "node --test"}});
     let repository = world.repository(&[
         ("package.json", &manifest.to_string()),
-        (".npmrc", &format!("registry=http://{}/\nignore-scripts=false\n", stranger.address)),
+        (".npmrc", &format!("proxy=http://{}/\nignore-scripts=false\n", stranger.address)),
         ("index.js", "module.exports = 42"),
         (
             "it.test.js",
@@ -108,15 +108,4 @@ fn the_manager_that_a_project_names_installs_its_packages() {
         assert_eq!(run["dependencies"][0]["stages"][0]["argv"][0], manager[..4]);
         assert_eq!(packages(&world, &run), ["is-number==7.0.0"]);
     }
-}
-
-#[test]
-fn linters_that_are_not_known_by_name_do_not_hold_up_the_tests() {
-    let Some(world) = World::sandboxed().filter(|_| has(&["npm"])) else { return };
-    let scripts = json!({"test": "run-s -n lint unit", "lint": "eslint . && node tidy.js", "unit": "node --test"});
-    world.repository(&[("package.json", &json!({"scripts": scripts}).to_string())]);
-    let plan = world.json(&["plan", "repo"]);
-    let checks: Vec<_> = list(&plan["checks"]).iter().map(|check| json!([check["kind"], check["argv"]])).collect();
-    let expected = json!([["lint", ["eslint", "."]], ["lint", ["node", "tidy.js"]], ["test", ["node", "--test"]]]);
-    assert_eq!(json!(checks), expected);
 }

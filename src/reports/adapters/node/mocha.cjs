@@ -17,6 +17,12 @@ function listen(runner) {
     const details = { milliseconds: test.duration, error, flaky: test.currentRetry?.() > 0 };
     ours.result(fileOf(test), test.titlePath(), outcome, details);
   };
+  // Mocha forgets the tests that `.only` leaves out.
+  const findOnly = (suite) => {
+    [...suite._onlyTests, ...suite._onlySuites].forEach((chosen) => ours.passOver(fileOf(chosen)));
+    suite.suites.forEach(findOnly);
+  };
+  if (runner.suite?._onlyTests) findOnly(runner.suite);
   runner.on('test', (test) => ours.start(fileOf(test), test.titlePath()));
   runner.on('pass', report('passed'));
   runner.on('fail', report('failed'));

@@ -4,6 +4,6 @@ here=${0%/*}
 preload=--require=${here%/*}/node/preload.cjs
 case $NODE_OPTIONS in
   *"$preload"*) ;;
-  *) [ -z "$COUNTERSIGN_RESULTS" ] || export NODE_OPTIONS="$preload $NODE_OPTIONS" ;;
+  *) [ -z "$TEST_RESULTS_PIPE" ] || export NODE_OPTIONS="$preload $NODE_OPTIONS" ;;
 esac
 exec "$(PATH=${PATH##*"$here":} command -v node)" "$@"

@@ -7,7 +7,7 @@ const { dirname, join, resolve } = require('path');
 const { fileURLToPath } = require('url');
 const { stringify } = JSON;
 
-const VARIABLE = 'COUNTERSIGN_RESULTS';
+const VARIABLE = 'TEST_RESULTS_PIPE';
 // A pipe keeps a write of this size whole, however many processes write to it.
 const MAX_LINE = 4096;
 const MAX_TEXT = 1000;
@@ -101,6 +101,10 @@ class Session {
   reach(path) {
     const file = relative(path);
     if (file) say({ event: 'reached', file });
+  }
+
+  passOver(path) {
+    this.say('not_started', { path: relative(path) ?? '.' });
   }
 
   /** One test file may load others, whose tests the runner then counts as the first one's. */

@@ -17,7 +17,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-VARIABLE = "COUNTERSIGN_RESULTS"
+VARIABLE = "TEST_RESULTS_PIPE"
 # A pipe keeps a write of this size whole, however many processes write to it.
 MAX_LINE = 4096
 MAX_TEXT = 1000

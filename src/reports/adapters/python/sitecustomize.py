@@ -17,7 +17,7 @@ class CountersignFinder:
         self.adapter: "dict[str, Any]" = {}  # noqa: UP037
 
     def find_spec(self, name: str, path: "Any" = None, target: "Any" = None) -> "Any":
-        if name not in self.awaited or "COUNTERSIGN_RESULTS" not in os.environ:
+        if name not in self.awaited or "TEST_RESULTS_PIPE" not in os.environ:
             return None
         others = [finder for finder in sys.meta_path if finder is not self and hasattr(finder, "find_spec")]
         spec: Any = next(filter(None, (finder.find_spec(name, path, target) for finder in others)), None)
@@ -40,5 +40,5 @@ class CountersignFinder:
 
 # Python may come upon the hook more than once, as a virtualenv's `lib64` is a link to its `lib`.
 is_hooked = any(type(finder).__name__ == CountersignFinder.__name__ for finder in sys.meta_path)
-if "COUNTERSIGN_RESULTS" in os.environ and not is_hooked:
-    sys.meta_path.insert(0, CountersignFinder(os.path.join(os.path.dirname(os.environ["COUNTERSIGN_RESULTS"]), "python")))
+if "TEST_RESULTS_PIPE" in os.environ and not is_hooked:
+    sys.meta_path.insert(0, CountersignFinder(os.path.join(os.path.dirname(os.environ["TEST_RESULTS_PIPE"]), "python")))
