@@ -5,6 +5,7 @@ download   through the gateway: fetches wheels, and source packages without runn
 build      with no network: builds those source packages, or else fills the virtualenv
 install    at the start of a check: installs one of the project's own packages, in place
 tox        as a check: has tox run one of its environments, with the virtualenv's packages in place of any that it would install
+nox        as a check: the same for a session of nox
 """
 
 from __future__ import annotations
@@ -306,6 +307,14 @@ def tox(environment: str) -> None:
         importlib.import_module("tox.run").run(["run", *options, "-e", environment])
 
 
+def nox(session: str) -> None:
+    # A session may ask where its virtualenv is, which nox knows only of those that it made.
+    given = importlib.import_module("nox.virtualenv").PassthroughEnv
+    given.location, given.bin_paths = str(VENV), [str(VENV / "bin")]
+    sys.argv[:] = ["nox", "--no-venv", "--no-install", "--sessions", session]
+    importlib.import_module("nox.__main__").main()
+
+
 if __name__ == "__main__":
-    steps: list[Any] = [settings, download, pip_alone, build, install, tox]
+    steps: list[Any] = [settings, download, pip_alone, build, install, tox, nox]
     next(step for step in steps if step.__name__ == sys.argv[1])(*sys.argv[2:])

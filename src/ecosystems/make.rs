@@ -42,12 +42,19 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
 fn runs_other_tests(recipes: &str, findings: &Findings) -> bool {
     let tools = |check: &Proposal| kinds::tools_like(&check.argv);
     let planned: Vec<&str> = findings.proposals.iter().flat_map(tools).collect();
+    let scripts = findings.proposals.iter().flat_map(|check| &check.scripts).filter_map(|script| script.text.as_ref());
+    let called: Vec<&str> = scripts.flat_map(|text| text.split_whitespace()).map(shell::file_name).collect();
     let wraps = |command: &str| {
+        let is_called =
+            command.split(' ').next().is_some_and(|it| it.contains('/') && called.contains(&shell::file_name(it)));
         let command = command.to_ascii_lowercase();
         let mut words = command.split(|c: char| !c.is_ascii_alphanumeric() && c != '.');
-        words.any(|word| {
-            planned.iter().any(|tool| word.strip_prefix(tool).is_some_and(|rest| ["", "test", "cmd"].contains(&rest)))
-        })
+        is_called
+            || words.any(|word| {
+                planned
+                    .iter()
+                    .any(|tool| word.strip_prefix(tool).is_some_and(|rest| ["", "test", "cmd"].contains(&rest)))
+            })
     };
     let commands: Vec<&str> = recipes.split(['\n', '&', ';']).map(str::trim).filter(|it| !it.is_empty()).collect();
     let is_another_test = |command: &&str| !wraps(command) && workflows::kind_of(command) == CheckKind::Test;

@@ -148,7 +148,7 @@ fn outcome(expected: &Expected<'_>, seen: &Observation, tests: &Heard) -> (Outco
     let none_ran = tests.ledger.counts.as_ref().is_some_and(|counts| counts.passed == 0 && counts.failed == 0);
     let found_none = none_ran && code == Some(NO_TESTS_EXIT);
     let Some(code) = code.filter(|code| found_none || expected.ok_exit_codes.contains(code)) else {
-        return (Outcome::Failed, seen.scratch_full.then(|| "its scratch space was full".to_owned()));
+        return (Outcome::Failed, failed_otherwise(expected, seen, tests));
     };
     if has_failed {
         because(Outcome::Failed, &format!("it exited {code}, but tests failed"))
@@ -164,5 +164,16 @@ fn outcome(expected: &Expected<'_>, seen: &Observation, tests: &Heard) -> (Outco
         because(Outcome::NotTested, &format!("it exited {code}, but {runner} reported nothing"))
     } else {
         (Outcome::Passed, None)
+    }
+}
+
+/// Where to look for the cause of a failure that the list of tests does not show.
+fn failed_otherwise(expected: &Expected<'_>, seen: &Observation, tests: &Heard) -> Option<String> {
+    match (&tests.ledger.counts, &tests.unfinished) {
+        _ if seen.scratch_full => Some("its scratch space was full".to_owned()),
+        _ if tests.ledger.has_a_failure() => None,
+        (_, Some(why)) => Some(why.clone()),
+        (Some(_), None) => Some("no test failed, but another step of the command did".to_owned()),
+        (None, None) => expected.runner.map(|runner| format!("it ended before {runner} reported a test")),
     }
 }

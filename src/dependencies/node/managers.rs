@@ -42,7 +42,10 @@ pub fn add_download(need: &NodeNeed, tools: &str, recipe: &mut Recipe) {
                 ("YARN_ENABLE_TELEMETRY", "0"),
                 ("YARN_INSTALL_STATE_PATH", &format!("{}/install-state.gz", Ecosystem::Node.folder())),
             ]));
-            recipe.manifests.entry("tree/yarn.lock".to_owned()).or_default();
+            let lockfile = recipe.manifests.entry("tree/yarn.lock".to_owned()).or_default();
+            env.extend(
+                compression_level(lockfile).map(|level| ("YARN_COMPRESSION_LEVEL".to_owned(), level.to_owned())),
+            );
             vec![get("@yarnpkg/cli-dist", "4"), words(&["yarn", "install", "--mode=skip-build"])]
         }
         NodeManager::Yarn => {
@@ -53,4 +56,10 @@ pub fn add_download(need: &NodeNeed, tools: &str, recipe: &mut Recipe) {
         }
     };
     recipe.download = Some(Stage { commands, env });
+}
+
+/// Yarn's checksums are of archives that it packs itself. `cacheKey: 10c0` says at which level, and a bare `10` is `mixed`.
+fn compression_level(lockfile: &str) -> Option<&str> {
+    let key = lockfile.lines().find_map(|line| line.strip_prefix("  cacheKey: "))?.trim();
+    Some(key.split_once('c').map_or("mixed", |(_, level)| level))
 }

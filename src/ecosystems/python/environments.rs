@@ -25,6 +25,8 @@ pub struct TestEnvironment {
     pub entries: Vec<Entry>,
     /// As far as they can be read. A word with `{` in it is one that only the tool can fill in.
     pub commands: Vec<Vec<String>>,
+    /// The code that stands for the commands, where they are not plain data.
+    pub code: Option<String>,
     /// It sets variables or a folder, or has commands that could not be read.
     pub is_shaped: bool,
     pub tool: Option<Tool>,
@@ -74,15 +76,25 @@ impl TestEnvironment {
         self.tool.as_ref().filter(|_| !installs && !manages)
     }
 
+    /// What the human is shown of it.
+    pub fn text(&self) -> String {
+        let lines = self.commands.iter().map(|words| words.join(" "));
+        self.code.clone().unwrap_or_else(|| lines.collect::<Vec<_>>().join("\n"))
+    }
+
     pub fn names(&self, word: &str) -> bool {
         self.commands.iter().flatten().any(|known| known.contains(word))
     }
 }
 
 pub fn tox_call(environment: &str, requires: Vec<Entry>) -> Tool {
+    call_through_the_layer("tox", environment, [Entry::all(["tox>=4"]), requires].concat())
+}
+
+/// The layer's `steps.py` starts the tool so that it finds its packages installed.
+fn call_through_the_layer(tool: &str, environment: &str, entries: Vec<Entry>) -> Tool {
     let steps = format!("{}/steps.py", Ecosystem::Python.folder());
-    let entries = [Entry::all(["tox>=4"]), requires].concat();
-    Tool { argv: shell::words(&["python3", &steps, "tox", environment]), env: Environment::new(), entries }
+    Tool { argv: shell::words(&["python3", &steps, tool, environment]), env: Environment::new(), entries }
 }
 
 fn nox(project: &Project) -> Option<TestEnvironment> {
@@ -99,7 +111,8 @@ fn nox(project: &Project) -> Option<TestEnvironment> {
         let start = rest.find('\n')? + 1;
         decorators.contains("session").then(|| (name, &rest[start..start + length]))
     })?;
-    let mut environment = TestEnvironment { file: "noxfile.py", ..TestEnvironment::default() };
+    let mut environment =
+        TestEnvironment { file: "noxfile.py", code: Some(body.to_owned()), ..TestEnvironment::default() };
     for call in calls(body, ".install(") {
         let words: Vec<&str> = literals(call).into_iter().map(|(text, _)| text).collect();
         let takes_a_value = |at: usize| words.get(at).is_some_and(|word| ["-r", "-c", "-e"].contains(word));
@@ -121,11 +134,7 @@ fn nox(project: &Project) -> Option<TestEnvironment> {
         [".env", ".chdir(", ".cd(", ".notify(", " if ", " for "].iter().any(|sign| body.contains(sign));
     // Such plug-ins install from a lockfile as the session starts.
     let has_plugins = code.contains("nox_poetry") || code.contains("nox_uv");
-    environment.tool = (!has_plugins).then(|| Tool {
-        argv: shell::words(&["python3", "-m", "nox", "--no-venv", "--no-install", "--sessions", name]),
-        env: Environment::new(),
-        entries: Entry::all(["nox"]),
-    });
+    environment.tool = (!has_plugins).then(|| call_through_the_layer("nox", name, Entry::all(["nox"])));
     Some(environment)
 }
 
@@ -187,7 +196,7 @@ fn hatch(package: &Package) -> Option<TestEnvironment> {
         is_shaped: !env.is_empty() || expanded.iter().any(|line| shell::plain_step(line).is_none()),
         entries: Entry::all(strings(setting("dependencies"))),
         tool: is_known.then_some(Tool { argv, env, entries: Vec::new() }),
-        others: Vec::new(),
+        ..TestEnvironment::default()
     })
 }
 

@@ -80,7 +80,9 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let mut check = match (tool, lone, for_pytest) {
         (Some(tool), ..) => {
             let name = if environment.names("unittest") { "unittest" } else { "pytest" };
-            Proposal { argv: tool.argv.clone(), env: tool.env.clone(), ..Proposal::detected(name, &[], from_file) }
+            let (argv, env) = (tool.argv.clone(), tool.env.clone());
+            let scripts = vec![shell::script(from_file.clone(), &environment.text())];
+            Proposal { argv, env, scripts, ..Proposal::detected(name, &[], from_file) }
         }
         (_, Some(("pytest", arguments)), from) if from.is_some() || environment.names("--doctest") => {
             runner_check("pytest", arguments, from.unwrap_or(from_file))

@@ -56,10 +56,7 @@ fn what_cannot_be_planned_is_listed() {
             &[("Cargo.toml", "[dependencies]\na.git = 'https://example.invalid/a'\nb.path = '../b'")],
             &["a @ https", "b @ ../b"],
         ),
-        (
-            &[("go.mod", "replace a => ../a"), ("a_test.go", "")],
-            &["a => ../a"],
-        ),
+        (&[("go.mod", "replace a => ../a"), ("a_test.go", "")], &["a => ../a"]),
         (&[("Cargo.toml", ""), (WORKFLOW, ci)], &["not planned: `cargo clippy`"]),
         (&[(WORKFLOW, "jobs:\n  a:\n    steps:\n    - run: ./test ${{ matrix.a }}")], &["./test ${{"]),
         (&[("server/go.mod", "")], &["server/go.mod"]),

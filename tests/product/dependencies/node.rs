@@ -109,3 +109,16 @@ fn the_manager_that_a_project_names_installs_its_packages() {
         assert_eq!(packages(&world, &run), ["is-number==7.0.0"]);
     }
 }
+
+#[test]
+#[ignore = "needs the npm registry"]
+fn yarn_packs_archives_as_the_lockfile_s_checksums_need() {
+    let Some(world) = World::sandboxed() else { return };
+    let manifest = json!({"name": "mine", "packageManager": "yarn@4.9.2", "dependencies": {"is-number": "7.0.0"}, "scripts": {"test": "node --test"}});
+    world.repository(&[
+        ("package.json", &manifest.to_string()),
+        ("yarn.lock", include_str!("../../fixtures/yarn-mixed.lock")),
+        ("it.test.js", &test_of("require('is-number')(1)")),
+    ]);
+    assert_eq!(packages(&world, &passing(&world, &FETCH)), ["is-number==7.0.0"]);
+}
