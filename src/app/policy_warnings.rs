@@ -6,7 +6,7 @@ use super::App;
 use crate::{
     evidence::{Matching, Policy, RequiredCheck},
     model::{
-        plan::{Declaration, Plan},
+        plan::{Declaration, Gap, Plan},
         run::Origin,
         text::SafeText,
     },
@@ -16,7 +16,7 @@ use crate::{
 const POLICY: &str = ".countersign/policy.toml";
 /// CI reads the policy from the default branch, and not from the change.
 const DEFAULT_BRANCHES: [&str; 3] = ["refs/remotes/origin/HEAD", "refs/heads/main", "refs/heads/master"];
-const MAX_CHECKS_NAMED: usize = 10;
+const MAX_NAMED: usize = 10;
 
 impl App {
     pub(super) fn policy_warnings(&self, plan: &Plan, origin: &Origin, access: &Access) -> Vec<String> {
@@ -28,7 +28,13 @@ impl App {
                  --rev HEAD, or set match = \"tree\" in the policy."
             ));
         }
-        warnings.extend(policy.checks.iter().filter_map(|required| unmet(required, plan)).take(MAX_CHECKS_NAMED));
+        let unmet = policy.checks.iter().filter_map(|required| unmet(required, &policy, plan));
+        warnings.extend(unmet.take(MAX_NAMED));
+        let narrowed = plan.gaps.out_of_scope.iter().filter(|_| !policy.takes_named_checks());
+        let refused = plan.gaps.accepted.iter().chain(narrowed).filter(|gap| !gap.is_within(&policy.leave_out));
+        warnings.extend(refused.take(MAX_NAMED).map(|Gap { path, .. }| {
+            format!("{POLICY} does not let a run leave out {path:.200}. A maintainer can add that to its leave_out.")
+        }));
         warnings
     }
 
@@ -42,7 +48,7 @@ impl App {
     }
 }
 
-fn unmet(required: &RequiredCheck, plan: &Plan) -> Option<String> {
+fn unmet(required: &RequiredCheck, policy: &Policy, plan: &Plan) -> Option<String> {
     if plan.checks.iter().any(|check| required.is(&check.declaration())) {
         return None;
     }
@@ -50,17 +56,25 @@ fn unmet(required: &RequiredCheck, plan: &Plan) -> Option<String> {
     if required.is_conditional() && plan.checks.iter().all(|check| check.name != required.name) {
         return None;
     }
-    let (name, Declaration { argv, cwd, env, setup, services, .. }) = (&required.name, required.declaration());
-    let variables = env.iter().map(|(name, value)| format!("{name}={} ", SafeText::command([value])));
-    let command = format!("{}{}", variables.collect::<String>(), SafeText::command(&argv));
-    let option = SafeText::command(["--check", &format!("{name}={command}")]);
+    let (name, command) = (&required.name, command_of(required));
+    let Declaration { cwd, setup, services, .. } = required.declaration();
+    // Checks that are named replace all others.
+    let goes_with_it = |it: &&RequiredCheck| it.name == *name || !it.is_conditional() && it.declaration().cwd == cwd;
+    let named = policy.checks.iter().filter(goes_with_it).take(MAX_NAMED);
+    let option = SafeText::command(named.flat_map(|it| ["--check".into(), format!("{}={}", it.name, command_of(it))]));
     let way_out = match cwd.as_str() {
         _ if !setup.is_empty() || !services.is_empty() => "Declare it in countersign.toml as the policy has it".into(),
-        "." => format!("Plan it with {option}"),
+        "." => format!("Plan it with {option} and no --only"),
         folder => format!("Plan the folder {folder} with {option}"),
     };
     Some(format!(
         "{POLICY} requires the check {name:.80} (`{command:.400}`), which is not in this plan. {way_out:.800}, or \
          run this plan and replace the policy with what `countersign policy last` drafts."
     ))
+}
+
+fn command_of(required: &RequiredCheck) -> String {
+    let Declaration { argv, env, .. } = required.declaration();
+    let variables = env.iter().map(|(name, value)| format!("{name}={} ", SafeText::command([value])));
+    format!("{}{}", variables.collect::<String>(), SafeText::command(&argv))
 }

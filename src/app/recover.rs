@@ -8,7 +8,7 @@ use crate::{
         error::Result,
         ids::RunId,
         outcome::{CheckResult, Outcome},
-        plan::Check,
+        plan::{Check, Gap, GapKind},
     },
     owner::Owner,
     signing::Role,
@@ -43,9 +43,15 @@ impl App {
             })
         };
         let results: Vec<CheckResult> = plan.checks.iter().map(result).collect();
+        let mut gaps = plan.gaps.clone();
+        let may_have_gaps = |result: &CheckResult| result.tests.is_some() || !plan.test_files.is_empty();
+        if results.iter().any(|result| result.outcome == Outcome::Passed && may_have_gaps(result)) {
+            let reason = "countersign ended before it had recorded which tests the checks left out. Run the plan again";
+            gaps.open.push(Gap { kind: GapKind::TestFile, reason: reason.to_owned(), path: ".".to_owned() });
+        }
         self.store
             .finish_job(run, &plan.tree, &[], |place| {
-                evidence::issue(&plan, approval, &[], &results, &plan.gaps, place, &key)
+                evidence::issue(&plan, approval, &[], &results, &gaps, place, &key)
             })
             .map(drop)
     }

@@ -8,6 +8,7 @@ use crate::{
     model::{
         error::{Code, Error, Result},
         ids::RunId,
+        run::RunState,
         test_results::{Test, TestOutcome},
     },
     source::Access,
@@ -38,6 +39,8 @@ pub struct TestsRequest {
 #[derive(Serialize, JsonSchema)]
 pub struct TestsPage {
     pub run_id: RunId,
+    /// A check's tests are listed once it has ended.
+    pub state: RunState,
     /// Of all that were asked for, on any page.
     pub total: usize,
     pub tests: Vec<ListedTest>,
@@ -84,16 +87,16 @@ impl App {
 
     pub fn page_of_tests(&self, request: &TestsRequest, access: &Access) -> Result<TestsPage> {
         let (run_id, window) = (request.run_id.parse()?, Window::bounded(request.offset, request.limit));
-        let (mut total, mut tests) = (0, Vec::new());
+        let (state, mut total, mut tests) = (self.run(&run_id, access)?.state, 0, Vec::new());
         for listed in self.tests(&run_id, request.check.as_deref(), access)? {
             let listed = listed?;
             if request.outcome.is_none_or(|outcome| listed.test.outcome == outcome) {
-                tests.extend((total >= window.offset && tests.len() < window.limit).then_some(listed));
+                tests.extend((total >= window.offset && tests.len() < window.limit.max(1)).then_some(listed));
                 total += 1;
             }
         }
         let next_offset = Some(window.offset.saturating_add(tests.len())).filter(|&next| next < total);
-        Ok(TestsPage { run_id, total, tests, next_offset })
+        Ok(TestsPage { run_id, state, total, tests, next_offset })
     }
 }
 

@@ -21,7 +21,18 @@ use crate::{
 
 const FILES_NAMED: usize = 20;
 /// Fields that have rows of their own, or that follow from the files.
-const TOLD_APART: [&str; 8] = ["commit", "tree", "snapshot", "git_folder", "worktree", "checks", "limits", "profile"];
+const TOLD_APART: [&str; 10] = [
+    "commit",
+    "tree",
+    "snapshot",
+    "git_folder",
+    "worktree",
+    "checks",
+    "limits",
+    "profile",
+    "test_files",
+    "tests_import_a_runner",
+];
 
 /// The top of a prompt. Empty where nothing was approved before.
 #[derive(Debug, Default)]

@@ -68,9 +68,8 @@ pub fn render_elsewhere(run: &RunView) -> String {
     lines.extend(run.awaiting.iter().map(|wait| format!("  until {:.0}: {}", wait.expires_at, wait.command)));
     lines.extend(run.refusal.iter().map(|why| format!("  {}", SafeText::line(&why.message))));
     lines.extend(run.gaps.open.iter().map(|gap| format!("  {:13} {}", "gap", SafeText::line(&gap.reason))));
-    for (label, gaps) in [("left out", &run.gaps.accepted), ("not named", &run.gaps.out_of_scope)] {
-        lines.extend(gaps.iter().map(|gap| format!("  {label:13} {}", SafeText::line(&gap.path))));
-    }
+    let left_out = run.gaps.accepted.iter().chain(&run.gaps.out_of_scope);
+    lines.extend(left_out.map(|gap| format!("  {:13} {}", "left out", SafeText::line(&gap.reason))));
     lines.extend(run.caveats.iter().flat_map(|caveat| [String::new(), caveat.clone()]));
     if let Some(work) = &run.worktree {
         let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };

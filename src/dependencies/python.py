@@ -271,6 +271,8 @@ def tox(environment: str) -> None:
     import tempfile
     import types
 
+    # Settings may hold only for some versions, which tox tells by the environment's name.
+    environment += f"{sys.version_info.major}{sys.version_info.minor}" if environment == "py" else ""
     nothing = importlib.import_module("tox.config.types").Command(["python", "-S", "-c", "pass"])
     loader = importlib.import_module("tox.config.loader.memory").MemoryLoader(
         runner="virtualenv",

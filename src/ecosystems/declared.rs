@@ -72,9 +72,11 @@ pub fn leave_out(project: &Project) -> Result<Vec<String>> {
     if !text.contains("leave_out") {
         return Ok(Vec::new());
     }
-    let file: File = parse_toml(&text).map_err(|cause| folder.broken(FILE, &cause))?;
+    let hint = "Correct the file. leave_out stands once, above the first table, as in: leave_out = [\"e2e\", \"web\"]";
+    let broken = |cause: &str| Error { hint: hint.to_owned(), ..folder.broken(FILE, cause) };
+    let file: File = parse_toml(&text).map_err(|cause| broken(&cause))?;
     if file.leave_out.len() > MAX_LEFT_OUT {
-        return Err(folder.broken(FILE, &format!("leave_out has more than {MAX_LEFT_OUT} paths; name their folders")));
+        return Err(broken(&format!("leave_out has more than {MAX_LEFT_OUT} paths; name their folders")));
     }
     let from_the_root = |written: &Spanned<String>| {
         let path = paths::follow(&folder.path_of("."), written.get_ref().trim_end_matches("/**"));
@@ -83,7 +85,7 @@ pub fn leave_out(project: &Project) -> Result<Vec<String>> {
                 let line = text[..written.span().start].matches('\n').count() + 1;
                 let cause =
                     "leave_out takes files and folders of the repository, relative to this file, and no patterns";
-                folder.broken(FILE, &format!("line {line}: {cause}"))
+                broken(&format!("line {line}: {cause}"))
             })?;
         Ok(if path.is_empty() { ".".to_owned() } else { path })
     };

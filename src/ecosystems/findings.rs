@@ -16,7 +16,10 @@ pub struct Findings {
     pub scope: Scope,
     pub leave_out: Vec<String>,
     pub gaps: Vec<Gap>,
+    /// Tests outside the folder that is planned.
+    pub gaps_around: Vec<Gap>,
     pub test_files: Vec<String>,
+    pub tests_import_a_runner: bool,
 }
 
 /// Of one kind. Each further one widens the last, so that none is lost.

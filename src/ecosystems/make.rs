@@ -1,6 +1,6 @@
 //! Makefiles with a `test` or `check` target.
 
-use super::{Command, Findings, Need, Project, Proposal, kinds, shell, workflows};
+use super::{Command, Findings, Need, Project, Proposal, kinds, shell, suites, workflows};
 use crate::model::{
     error::Result,
     plan::{CheckKind, Gap, GapKind, Script},
@@ -20,7 +20,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     if findings.has_tests() {
         let reason = format!("`make {target}` is not planned beside the other checks; name it with --check to run it");
         if runs_other_tests(&recipes(project, &shell::words(&["make", target])), findings) {
-            let (path, remedy) = (project.path_of(file), "Add a check for it to countersign.toml");
+            let (path, remedy) = (project.path_of(file), suites::REMEDY);
             let what = format!("`make {target}` runs something that no check runs");
             findings.gap(Gap::new(GapKind::DroppedStep, &path, &what, remedy));
         }

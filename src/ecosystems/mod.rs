@@ -78,7 +78,12 @@ struct Command<'a> {
 
 /// Before any check is found.
 pub fn begin(project: &Project, scope: Scope) -> Result<Findings> {
-    Ok(Findings { scope, leave_out: declared::leave_out(project)?, ..Findings::default() })
+    let mut findings = Findings { scope, leave_out: declared::leave_out(project)?, ..Findings::default() };
+    let root = project.and_above().last();
+    for path in findings.leave_out.clone().iter().filter(|path| root.as_ref().is_some_and(|root| !root.has(path))) {
+        findings.cannot("leave_out", format!("{path:.200} is no file or folder of the commit"));
+    }
+    Ok(findings)
 }
 
 /// Once the checks are chosen: adds what runs with them, and finds the tests that they do not reach.
@@ -97,6 +102,18 @@ pub fn complete(project: &Project, findings: &mut Findings) {
         findings.proposals.push(check);
     }
     suites::survey(project, findings);
+}
+
+/// To name just the checks that would be detected closes none of the gaps that detecting them would show.
+pub fn keep_detected_gaps(project: &Project, findings: &mut Findings) {
+    let mut detected = Findings { leave_out: findings.leave_out.clone(), ..Findings::default() };
+    if ECOSYSTEMS.iter().try_for_each(|ecosystem| (ecosystem.detect)(project, &mut detected)).is_err() {
+        return;
+    }
+    let is_detected = |check: &Proposal| detected.proposals.iter().any(|known| known.argv == check.argv);
+    if findings.proposals.iter().filter(|check| check.kind.may_test()).all(is_detected) {
+        detected.gaps.into_iter().filter(|gap| gap.kind.is_about_reach()).for_each(|gap| findings.gap(gap));
+    }
 }
 
 pub fn detect(project: &Project) -> Result<Findings> {

@@ -170,7 +170,7 @@ impl Project {
         Error::new(
             Code::InvalidSource,
             format!("{}: {cause:.300}", path.strip_prefix(".").unwrap_or(&path).display()),
-            "Correct the file and commit it, or name the checks with --check.",
+            "Correct the file, or name the checks with --check.",
         )
     }
 

@@ -69,7 +69,7 @@ impl Proposal {
 
     /// The runner with an adapter that its main command is sure to start.
     pub fn runner(&self) -> Option<&'static str> {
-        let program = self.argv.first().filter(|_| matches!(self.kind, CheckKind::Test | CheckKind::Other))?;
+        let program = self.argv.first().filter(|_| self.kind.may_test())?;
         if !["npm", "pnpm", "yarn"].contains(&program.as_str()) {
             return kinds::runner_of(&self.argv.join(" "));
         }

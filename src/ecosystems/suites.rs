@@ -8,18 +8,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{Findings, Project, Proposal, node, shell};
 use crate::model::{
     paths,
-    plan::{CheckKind, Gap, GapKind, Language},
+    plan::{Gap, GapKind, Language, Scope, accepted_by},
 };
 
-/// A folder with one of these words in its name holds no tests of the project's.
+/// A folder whose name ends with one of these words holds no tests of the project's.
 const NOT_SUITES: &str = "fixture fixtures testdata data example examples sample samples demo demos template templates \
-    scaffold skeleton playground vendor vendored third thirdparty 3rdparty extern external deps doc docs bench benches \
-    benchmark benchmarks fuzz dist target snapshots mocks helper helpers libs";
+    scaffold skeleton playground vendor vendored party thirdparty 3rdparty extern external deps doc docs bench benches \
+    benchmark benchmarks fuzz dist target snapshots mocks helper helpers";
+/// Nor does one whose name starts with one of these.
+const NOT_SUITES_AT_THE_START: [&str; 7] = ["fixture", "fixtures", "example", "examples", "sample", "demo", "template"];
+const ADAPTED_MODULES: [&str; 3] = ["node:test", "vitest", "@jest/globals"];
 /// Past this, the plan names the folders of test files.
 const MAX_LISTED_BYTES: usize = 256 * 1024;
+/// Past this many, the suites around a planned folder are one gap.
+const MAX_AROUND: usize = 200;
 /// Programs that run whatever the repository's files say.
 const OPAQUE: [&str; 8] = ["make", "gmake", "sh", "bash", "dash", "env", "ctest", "just"];
-const REMEDY: &str = "Add a check for them to countersign.toml";
+/// Checks that are declared replace those that are detected.
+pub const REMEDY: &str = "List every check in countersign.toml, the detected ones too";
 
 /// Tests of which no adapter reports the files.
 struct Foreign {
@@ -66,51 +72,82 @@ struct Runs {
 
 /// To be called once the checks are final.
 pub fn survey(project: &Project, findings: &mut Findings) {
-    let may_test = |check: &&Proposal| matches!(check.kind, CheckKind::Test | CheckKind::Other);
-    let checks: Vec<Runs> = findings.proposals.iter().filter(may_test).filter_map(|it| Runs::of(it, project)).collect();
-    let mut suites: BTreeMap<(String, &str), GapKind> = BTreeMap::new();
-    for path in own_files(project, |name| Language::of(name).is_some() || foreign(name).is_some()) {
-        let Some(folder) = project.enter(paths::folder(&path)) else { continue };
-        if let Some(foreign) = foreign(&path) {
-            let home = folder.nearest(foreign.manifests).unwrap_or_else(|| folder.clone());
-            if !checks.iter().any(|check| check.may_start(foreign.tools) && check.may_enter(&folder)) {
-                let kind = if foreign.language == "bats" { GapKind::Suite } else { GapKind::Language };
-                suites.insert((home.path_of("."), foreign.language), kind);
-            }
-        } else if let Some(language) = Language::of(&path).filter(|language| holds_tests(*language, project, &path)) {
-            let home = folder.nearest(manifests(language));
-            if checks.iter().any(|check| check.may_reach(language, &folder, home.as_ref())) {
-                findings.test_files.push(as_runners_name_it(language, project.path_of(&path), home.as_ref()));
-            } else {
-                // A manifest at the root would make accepting this gap accept every other.
-                let home = home.filter(|home| home != project).map(|home| home.path_of("."));
-                let top = path.split_once('/').map_or(path.as_str(), |(top, _)| top);
-                suites.insert((home.unwrap_or_else(|| project.path_of(top)), language.name()), GapKind::Suite);
-            }
-        }
-    }
-    for ((path, language), kind) in suites {
-        findings.gap(Gap::new(kind, &path, &format!("no check runs the {language} tests in {path}"), REMEDY));
+    let testing = findings.proposals.iter().filter(|check| check.kind.may_test());
+    let checks: Vec<Runs> = testing.filter_map(|check| Runs::of(check, project)).collect();
+    survey_folder(project, None, &checks, findings);
+    // What lies around a folder is no gap in a plan of that folder, but a policy may want it tested.
+    if let Some(root) = project.and_above().skip(1).last() {
+        let checks = if findings.scope == Scope::Named { &checks[..] } else { &[] };
+        survey_folder(&root, Some(&project.path_of(".")), checks, findings);
     }
     findings.test_files = bounded(std::mem::take(&mut findings.test_files));
 }
 
+fn survey_folder(project: &Project, except: Option<&str>, checks: &[Runs], findings: &mut Findings) {
+    let mut suites: BTreeMap<(String, &str), GapKind> = BTreeMap::new();
+    let files = own_files(project, |name| Language::of(name).is_some() || foreign(name).is_some());
+    for path in files.into_iter().filter(|path| except.is_none_or(|except| !paths::is_under(path, except))) {
+        let Some(folder) = project.enter(paths::folder(&path)) else { continue };
+        let (suite, language, kind) = if let Some(foreign) = foreign(&path) {
+            if checks.iter().any(|check| check.may_start(foreign.tools) && check.may_enter(&folder)) {
+                continue;
+            }
+            let kind = if foreign.language == "bats" { GapKind::Suite } else { GapKind::Language };
+            (folder.nearest(foreign.manifests).unwrap_or(folder).path_of("."), foreign.language, kind)
+        } else if let Some(language) = Language::of(&path).filter(|language| holds_tests(*language, project, &path)) {
+            let home = folder.nearest(manifests(language));
+            if checks.iter().any(|check| check.may_reach(language, &folder, home.as_ref())) {
+                findings.tests_import_a_runner |= language == Language::JavaScript && imports_a_runner(project, &path);
+                findings.test_files.push(as_runners_name_it(language, project.path_of(&path), home.as_ref()));
+                continue;
+            }
+            // A manifest at the root would make accepting this gap accept every other.
+            let home = home.filter(|home| home != project).map(|home| home.path_of("."));
+            let top = path.split_once('/').map_or(path.as_str(), |(top, _)| top);
+            (home.unwrap_or_else(|| project.path_of(top)), language.name(), GapKind::Suite)
+        } else {
+            continue;
+        };
+        let file = project.path_of(&path);
+        let holds_the_planned = except.is_some_and(|except| suite == "." || paths::is_under(except, &suite));
+        let suite = match accepted_by(&file, &findings.leave_out) {
+            Some(entry) if accepted_by(&suite, &findings.leave_out).is_none() => entry.clone(),
+            _ if holds_the_planned => file,
+            _ => suite,
+        };
+        suites.insert((suite, language), kind);
+    }
+    for ((path, language), kind) in suites {
+        let gap = Gap::new(kind, &path, &format!("no check runs the {language} tests in {path}"), REMEDY);
+        if except.is_some() { findings.gaps_around.push(gap) } else { findings.gap(gap) }
+    }
+    if findings.gaps_around.len() > MAX_AROUND {
+        let what = "no check runs the tests outside the folder that was planned";
+        findings.gaps_around = vec![Gap::new(GapKind::Suite, ".", what, REMEDY)];
+    }
+}
+
 /// Without fixtures, examples, templates, and other people's code.
 pub fn own_files(project: &Project, wanted: impl Fn(&str) -> bool) -> Vec<String> {
-    let root = project.and_above().last().unwrap_or_else(|| project.clone());
-    let modules = root.glance(".gitmodules");
-    let submodules: Vec<&str> =
-        modules.lines().filter_map(|line| Some(line.trim().strip_prefix("path")?.trim_matches([' ', '=']))).collect();
     let is_no_suite = |name: &str| {
-        let mut words = name.split(|c: char| !c.is_ascii_alphanumeric()).map(str::to_ascii_lowercase);
-        name.contains("{{") || words.any(|word| NOT_SUITES.split_whitespace().any(|known| known == word))
+        let name = name.to_ascii_lowercase();
+        let words: Vec<&str> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|it| !it.is_empty()).collect();
+        name.contains("{{")
+            || words.first().is_some_and(|first| NOT_SUITES_AT_THE_START.contains(first))
+            || NOT_SUITES.split_whitespace().any(|known| words.last() == Some(&known))
     };
     let mut files = project.files(wanted);
-    files.retain(|path| {
-        !paths::folder(path).split('/').any(is_no_suite)
-            && !submodules.iter().any(|submodule| paths::is_under(&project.path_of(path), submodule))
-    });
+    let folders: BTreeSet<&str> =
+        files.iter().flat_map(|path| paths::above(path)).filter(|it| !it.is_empty()).collect();
+    // No commit can hold a `.git`, so a folder that has one is a submodule.
+    let is_apart = |folder: &&str| is_no_suite(paths::name(folder)) || project.has(&format!("{folder}/.git"));
+    let apart: BTreeSet<String> = folders.into_iter().filter(is_apart).map(str::to_owned).collect();
+    files.retain(|path| !paths::above(path).any(|folder| apart.contains(folder)));
     files
+}
+
+fn imports_a_runner(project: &Project, path: &str) -> bool {
+    project.glance(path).split(['"', '\'']).any(|quoted| ADAPTED_MODULES.contains(&quoted))
 }
 
 fn foreign(name: &str) -> Option<&'static Foreign> {

@@ -73,7 +73,8 @@ impl Capture {
     }
 
     pub fn is_flooded(&self) -> bool {
-        self.streams.iter().map(|tap| tap.size).sum::<u64>().max(self.listener.list_bytes()) > self.flood_bytes
+        let listed = self.listener.list_bytes().max(self.reader.as_ref().map_or(0, output::Reader::list_bytes));
+        self.streams.iter().map(|tap| tap.size).sum::<u64>().max(listed) > self.flood_bytes
     }
 
     pub fn finish(self) -> Captured {

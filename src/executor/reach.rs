@@ -1,4 +1,4 @@
-//! The gaps that only a run can show: test files that no runner came to, and tests that one never started.
+//! The gaps that only a run can show: test files that no check ran, and tests that one never started.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,17 +6,20 @@ use crate::{
     model::{
         outcome::{CheckResult, Outcome},
         paths,
-        plan::{Check, CheckKind, Gap, GapKind, Gaps, Language, Plan, accepted_by},
+        plan::{Check, Gap, GapKind, Gaps, Language, Plan, accepted_by},
         test_results::TestSource,
     },
     reports::channel::{OWN_HARNESS, Reach},
 };
+
+const MAX_NAMESAKES: usize = 1000;
 
 pub struct Reckoning<'a> {
     plan: &'a Plan,
     /// Of the plan's `test_files`.
     unreached: BTreeSet<&'a str>,
     not_started: BTreeSet<String>,
+    /// Of the checks that may test.
     all_passed: bool,
 }
 
@@ -27,35 +30,61 @@ impl<'a> Reckoning<'a> {
     }
 
     pub fn add(&mut self, check: &Check, result: &CheckResult, reach: Reach) {
-        self.all_passed &= result.outcome == Outcome::Passed;
-        // A file that was compiled from TypeScript lies in another folder, under the same name.
-        let is_compiled = |file: &&String| {
-            Language::of(file) == Some(Language::JavaScript) && self.plan.test_files.binary_search(file).is_err()
-        };
-        let compiled: BTreeSet<&str> = reach.files.iter().filter(is_compiled).map(|file| stem(file)).collect();
-        let unseen = unseen_languages(check, result, &reach);
-        self.unreached.retain(|entry| {
-            let is_unseen = Language::of(entry).is_some_and(|language| unseen.contains(&language))
-                && (check.cwd == "." || paths::is_under(entry, &check.cwd));
-            let is_reached = match paths::name(entry).strip_prefix('*') {
-                Some(ending) => {
-                    let folder = paths::folder(entry);
-                    reach.files.iter().any(|file| file.ends_with(ending) && paths::is_under(file, folder))
-                }
-                None if entry.ends_with("js") => reach.files.contains(*entry),
-                None => reach.files.contains(*entry) || compiled.contains(stem(entry)),
-            };
-            // Those have a gap of their own.
-            let is_not_started = reach
-                .not_started
-                .iter()
-                .any(|folder| paths::follow(folder, paths::name(entry)).as_deref() == Some(entry));
-            !is_unseen && !is_reached && !is_not_started
-        });
+        if check.kind.may_test() {
+            self.all_passed &= result.outcome == Outcome::Passed;
+            self.strike_out_sources_of(&reach.files);
+            let unseen = self.unseen_languages(check, result, &reach);
+            self.unreached.retain(|entry| {
+                let is_unseen = Language::of(entry).is_some_and(|language| unseen.contains(&language))
+                    && (check.cwd == "." || paths::is_under(entry, &check.cwd));
+                // Those have a gap of their own.
+                let folder = Some(paths::folder(entry)).filter(|folder| !folder.is_empty()).unwrap_or(".");
+                !is_unseen && !is_among(entry, &reach.files) && !reach.not_started.contains(folder)
+            });
+        }
         // Where it failed, that is why they did not start.
         if !result.outcome.is_a_failure() {
             self.not_started.extend(reach.not_started);
         }
+    }
+
+    /// A file that was compiled from TypeScript lies in another folder, under the same name. It stands for one source:
+    /// the one whose folders end most like its own.
+    fn strike_out_sources_of(&mut self, reached: &BTreeSet<String>) {
+        let is_javascript = |file: &&String| Language::of(file) == Some(Language::JavaScript);
+        let mut sources: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
+        for file in self.plan.test_files.iter().filter(is_javascript).filter(|file| !file.ends_with("js")) {
+            sources.entry(stem(file)).or_default().push(file);
+        }
+        for file in reached.iter().filter(is_javascript).filter(|it| self.plan.test_files.binary_search(it).is_err()) {
+            let likeness = |source: &&&str| {
+                let pairs = paths::folder(source).rsplit('/').zip(paths::folder(file).rsplit('/'));
+                let alike = pairs.take_while(|(one, other)| one == other).count();
+                (alike, paths::nearness(source, file), self.unreached.contains(**source))
+            };
+            let namesakes = sources.get(stem(file)).into_iter().flatten().take(MAX_NAMESAKES);
+            if let Some(source) = namesakes.max_by_key(likeness) {
+                self.unreached.remove(source);
+            }
+        }
+    }
+
+    /// The languages whose files this check may have tested without saying which.
+    fn unseen_languages(&self, check: &Check, result: &CheckResult, reach: &Reach) -> Vec<Language> {
+        let program = check.argv.first().map_or("", |program| paths::name(program));
+        let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+        let own = Language::ALL.into_iter().find(|language| language.programs().contains(&program));
+        let mut languages = own.map_or(Language::ALL.to_vec(), |language| vec![language]);
+        match (&result.tests, reach.unadapted.as_deref()) {
+            (_, Some(runner)) if runner != OWN_HARNESS => return vec![Language::JavaScript],
+            (Some(counts), _) if counts.source == Some(TestSource::Runner) && !reach.files.is_empty() => {
+                return Vec::new();
+            }
+            (Some(_), _) | (_, Some(_)) => {}
+            // Only JavaScript has runners in common use that no adapter hears.
+            (None, None) => languages.retain(|it| *it == Language::JavaScript && !self.plan.tests_import_a_runner),
+        }
+        languages
     }
 
     /// With the plan's own.
@@ -67,11 +96,11 @@ impl<'a> Reckoning<'a> {
             "a runner passed over tests without calling them skipped, because of",
             "Remove the `.only` or the early exit of TestMain there",
         );
-        // A check that stopped early did not come to everything, and that needs no saying.
+        // A check that stopped early did not come to everything. No policy takes such a run's word for what was reached.
         let unreached = (
             GapKind::TestFile,
             if self.all_passed { self.unreached } else { BTreeSet::new() },
-            "no runner came to the tests in",
+            "no check ran the tests in",
             "Have the project's test command run them",
         );
         let mut gaps = self.plan.gaps.clone();
@@ -89,20 +118,12 @@ impl<'a> Reckoning<'a> {
     }
 }
 
-/// The languages whose files this check may have tested without saying which.
-fn unseen_languages(check: &Check, result: &CheckResult, reach: &Reach) -> Vec<Language> {
-    let has_named_files =
-        result.tests.as_ref().is_some_and(|it| it.source == Some(TestSource::Runner)) && !reach.files.is_empty();
-    if reach.unadapted.as_ref().is_some_and(|runner| runner != OWN_HARNESS) {
-        return vec![Language::JavaScript];
-    }
-    if has_named_files || !matches!(check.kind, CheckKind::Test | CheckKind::Other) {
-        return Vec::new();
-    }
-    let program = check.argv.first().map_or("", |program| paths::name(program));
-    let program = program.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
-    let own = Language::ALL.into_iter().find(|language| language.programs().contains(&program));
-    own.map_or(Language::ALL.to_vec(), |language| vec![language])
+/// `entry` is a file, or `FOLDER/*.EXTENSION`.
+fn is_among(entry: &str, reached: &BTreeSet<String>) -> bool {
+    let Some(ending) = paths::name(entry).strip_prefix('*') else { return reached.contains(entry) };
+    let folder = entry.trim_end_matches(paths::name(entry));
+    let mut below = reached.range(folder.to_owned()..).take_while(|file| file.starts_with(folder));
+    below.any(|file| file.ends_with(ending))
 }
 
 fn stem(path: &str) -> &str {

@@ -33,7 +33,11 @@ impl Detection {
             }
             findings.proposals.push(check);
         }
+        let were_named = findings.scope == Scope::Named;
         narrow(&mut findings, &self.only)?;
+        if were_named {
+            ecosystems::keep_detected_gaps(&project, &mut findings);
+        }
         validate(&findings.proposals)?;
         ecosystems::complete(&project, &mut findings);
         Ok(findings)

@@ -100,6 +100,7 @@ impl Planner<'_> {
         for gap in pinned.snapshot.gaps().iter().cloned().chain(findings.gaps) {
             gaps.add(gap, findings.scope, &findings.leave_out);
         }
+        findings.gaps_around.into_iter().for_each(|gap| gaps.add(gap, plan::Scope::Named, &[]));
 
         let plan = Plan {
             format: plan::FORMAT,
@@ -122,7 +123,12 @@ impl Planner<'_> {
             leave_out: findings.leave_out,
             gaps,
             // A plan of affected tests names what it leaves out.
-            test_files: if affected.is_some() { Vec::new() } else { findings.test_files },
+            test_files: if affected.as_ref().is_some_and(|it| it.left_out_files > 0) {
+                Vec::new()
+            } else {
+                findings.test_files
+            },
+            tests_import_a_runner: findings.tests_import_a_runner,
             affected,
             contract: None,
         };

@@ -23,6 +23,7 @@ const MAX_ID_BYTES: usize = 1000;
 /// Of runs, and of tests in them, that have begun and not ended.
 const MAX_OPEN: usize = 20_000;
 const MAX_FILES: usize = 50_000;
+const MAX_NOT_STARTED: usize = 1000;
 
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
@@ -217,7 +218,7 @@ impl Runs {
             }
             Event::Reached { file } => self.reach(&file),
             Event::NotStarted { path } => {
-                (self.heard.reach.not_started.len() < MAX_FILES).then_some(())?;
+                (self.heard.reach.not_started.len() < MAX_NOT_STARTED).then_some(())?;
                 self.heard.reach.not_started.insert(clip(&path).to_owned());
             }
             Event::Unadapted { runner } => self.heard.reach.unadapted = Some(format!("{runner:.40}")),

@@ -224,6 +224,63 @@ fn an_agent_gains_nothing_by_naming_the_detected_command_or_by_leaving_out() {
     assert_judged(judged(&world, &repository, &[]), "passed", None);
 }
 
+const ONE_FILE: [(&str, &str); 2] = [
+    ("package.json", r#"{"scripts": {"test": "node --test a.test.js"}}"#),
+    ("a.test.js", "const test = require('node:test');\ntest('it', () => {});\n"),
+];
+
+#[test]
+fn no_way_of_planning_hides_a_test_file_from_the_policy() {
+    let Some(world) = World::sandboxed() else { return };
+    let repository = gated(&world, &ONE_FILE, &[]);
+    let refused = |options: &[&str], verdict| {
+        let (found, codes) = judged(&world, &repository, options);
+        assert!(found == verdict && codes.contains(&"scope_not_allowed".to_owned()), "{found} {codes:?}");
+    };
+    repository.commit(&[("b.test.js", FAILING_BELOW[1].1)]);
+    // A policy of release 1 has no scope.
+    let policy = fs::read_to_string(world.root.join("policy.toml")).unwrap();
+    world.write("policy.toml", policy.replace("scope = \"whole\"", ""));
+    refused(&["--check", "test=npm test", "--check", "more=sh -c 'echo 1..1; echo ok 1'"], "passed");
+
+    let from_below = "[[checks]]\nname = 'test'\nargv = ['npm', 'test']\ncwd = '..'";
+    repository.commit(&[("below/countersign.toml", from_below)]);
+    let run = world.run(&["repo/below"]).expect(0).json();
+    assert_eq!(run["out_of_scope"][0]["path"], "b.test.js");
+
+    // Beside a blocked check, a run lists no file that it missed.
+    repository.commit(&[("pytest.ini", "")]);
+    repository.commit(&[("test_a.py", "def test_a():\n    pass\n")]);
+    refused(&[], "incomplete");
+}
+
+#[test]
+fn naming_the_detected_command_keeps_the_gaps_that_detection_finds() {
+    let Some(world) = World::sandboxed() else { return };
+    let repository = gated(&world, &ONE_FILE, &[]);
+    repository.commit(&[("Makefile", "test:\n\t./integration.sh\n")]);
+    let named = ["--check", "test=npm test"];
+    assert_judged(judged(&world, &repository, &named), "passed", Some("scope_not_allowed"));
+
+    repository.commit(&[(".countersign/policy.toml", &fs::read_to_string(world.root.join("policy.toml")).unwrap())]);
+    let plan = world.cli(&[&["plan", "repo"], &named[..]].concat()).stdout;
+    assert!(plan.contains("does not let a run leave out Makefile"), "{plan}");
+}
+
+#[test]
+fn a_plan_of_one_folder_lists_the_tests_around_it() {
+    let Some(world) = World::sandboxed() else { return };
+    let repository = world.repository(&[&[("api/test_a.py", PASSING.1)][..], &FAILING_BELOW].concat());
+    let run = world.run(&["repo/api"]).expect(0).json();
+    assert_eq!(run["out_of_scope"][0]["path"], "web");
+    let policy = world.cli(&["policy", "last"]).expect(0).stdout;
+    world.write("policy.toml", policy.replace("scope = \"named\"", "scope = \"whole\""));
+    let folder = world.export(&run, "receipt");
+    let mut verify = world.command(&[], &["verify", folder.to_str().unwrap(), "--policy", "../policy.toml"]);
+    let report = String::from_utf8(verify.current_dir(&repository.path).output().unwrap().stdout).unwrap();
+    assert!(policy.contains("scope = \"named\"") && report.contains("scope_not_allowed"), "{policy}{report}");
+}
+
 #[test]
 fn a_policy_drafted_from_named_checks_takes_that_scope() {
     let Some(world) = World::sandboxed() else { return };

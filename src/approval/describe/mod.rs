@@ -4,7 +4,7 @@
 
 mod dependencies;
 
-use std::fmt::Display;
+use std::{collections::BTreeSet, fmt::Display};
 
 use crate::model::{
     json::word,
@@ -76,13 +76,19 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
     let others: Vec<_> = others.map(|it| SafeText::line(&format!("{}: {}", it.stage, it.reason))).collect();
     page.list("Not covered by this plan", others.into_iter());
     for (title, gaps) in [
-        ("Tests outside the named checks", &plan.gaps.out_of_scope),
+        ("Tests that these checks leave out", &plan.gaps.out_of_scope),
         ("Gaps that leave_out accepts", &plan.gaps.accepted),
         ("GAPS: with these, the verdict is at best incomplete", &plan.gaps.open),
     ] {
-        page.list(title, gaps.iter().map(|gap| SafeText::line(&gap.reason)));
+        page.list(title, gaps.iter().map(|gap| SafeText::line(gap.with_its_remedy())));
     }
-    page.words("Leaves out", plan.leave_out.iter().map(|path| SafeText::command([path])), " ");
+    if !plan.gaps.open.is_empty() {
+        let paths: BTreeSet<&String> =
+            plan.leave_out.iter().chain(plan.gaps.open.iter().map(|gap| &gap.path)).collect();
+        page.0 += "  To accept them, start countersign.toml at the root, and any policy, with:\n";
+        page.0 += &format!("    {}\n", SafeText::line(&format!("leave_out = {:?}", Vec::from_iter(paths))));
+    }
+    page.words("Accepts gaps", plan.leave_out.iter().map(|path| SafeText::command([path])), " ");
     page.list("REDUCED ISOLATION", plan.isolation.missing.iter().map(|missing| missing.consequence()));
     page.list("CI WOULD REFUSE this run alone", origin.policy_warnings.iter().map(|warning| SafeText::line(warning)));
     if origin.uncommitted_excluded && plan.worktree.is_some() {

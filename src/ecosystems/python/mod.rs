@@ -24,7 +24,7 @@ pub use self::{
 use super::{Command, Findings, Need, Project, Proposal, shell, some_of};
 use crate::model::{
     error::Result,
-    plan::{Gap, GapKind},
+    plan::{Gap, GapKind, accepted_by},
 };
 
 const MANIFESTS: [&str; 7] =
@@ -48,13 +48,17 @@ const TOOLS: [&str; 14] = [
 ];
 
 pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
-    let suite = Suite::read(project);
+    let mut suite = Suite::read(project);
+    suite.pass_over(|path| accepted_by(&project.path_of(path), &findings.leave_out).is_some());
     let tests: Vec<&String> = suite.for_pytest.iter().chain(&suite.for_unittest).collect();
     let is_usual =
         |path: &&String| !path.contains('/') || ["tests/", "test/", "src/"].iter().any(|top| path.starts_with(top));
     if !MANIFESTS.iter().any(|file| project.has(file)) && !tests.iter().any(is_usual) {
         if !tests.is_empty() {
-            findings.cannot("python", format!("these are in no usual place, and are not run: {}", some_of(&tests)));
+            findings.cannot(
+                "python",
+                format!("no runner is planned for these, as they are outside tests/: {}", some_of(&tests)),
+            );
         }
         return Ok(());
     }

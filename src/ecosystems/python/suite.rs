@@ -74,6 +74,14 @@ impl Suite {
         suite
     }
 
+    /// Such files have no say in which runner is planned, unless there are no others.
+    pub fn pass_over(&mut self, is_left_out: impl Fn(&str) -> bool) {
+        if !self.for_pytest.iter().chain(&self.for_unittest).all(|path| is_left_out(path)) {
+            self.for_pytest.retain(|path| !is_left_out(path));
+            self.for_unittest.retain(|path| !is_left_out(path));
+        }
+    }
+
     /// Whether a test has a string that starts with this word, as a command line would.
     pub fn starts(&self, program: &str) -> bool {
         let forms = [format!("\"{program}\""), format!("'{program}'"), format!("\"{program} "), format!("'{program} ")];

@@ -77,7 +77,8 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             let own = written(key).iter().filter(|line| !line.starts_with("{[") || seen.insert(*line));
             let held = |line: &String| match unconditional(line) {
                 Some(line) => Some(line.to_owned()),
-                None => for_some_pythons(line).filter(|_| key == "deps"),
+                None if key == "deps" => for_some_pythons(line),
+                None => after_python_versions(line).filter(|_| COMMANDS.contains(&key)).map(str::to_owned),
             };
             let lines = own.flat_map(|line| referred(ini, line)).filter_map(held);
             lines.map(|line| from_root(&default_variables(&line))).collect()
@@ -85,7 +86,8 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
         let commands = COMMANDS.map(lines).concat().join("\n").replace("\\\n", " ");
         TestEnvironment {
             entries: entries(lines),
-            is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty()),
+            is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty())
+                || COMMANDS.into_iter().flat_map(written).any(|line| after_python_versions(line).is_some()),
             commands: commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect(),
             tool: Some(tox_call(name, Entry::all(core("requires")))),
             ..TestEnvironment::default()
@@ -133,6 +135,13 @@ fn unconditional(line: &str) -> Option<&str> {
         Some((factors, rest)) => factors.split('-').all(|factor| factor.starts_with('!')).then(|| rest.trim()),
         None => Some(line),
     }
+}
+
+/// What a line such as `py{310,311}: pytest` says. Only tox can tell whether it holds.
+fn after_python_versions(line: &str) -> Option<&str> {
+    let (factors, rest) = line.split_once(": ")?;
+    let are_versions = factors.starts_with("py") && factors.chars().all(|c| c.is_ascii_digit() || "py{},".contains(c));
+    are_versions.then(|| rest.trim()).filter(|_| !factors.starts_with("pypy"))
 }
 
 /// `py{310,311}: ipython` as a requirement with a marker, since which Python will run is not known here.

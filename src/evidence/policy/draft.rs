@@ -6,7 +6,7 @@ use crate::{
     model::{
         error::{Error, Result},
         outcome::CheckResult,
-        plan::{Check, Declaration},
+        plan::{Check, Declaration, Scope},
         text::SafeText,
         units,
     },
@@ -31,7 +31,7 @@ pub fn draft(signed: &Authentic, key: PublicKey, tree: &Committed<'_>) -> Result
         isolation: plan.isolation.level,
         require_logs: false,
         require_contract: plan.contract.is_some(),
-        scope: Some(plan.scope),
+        scope: Some(if receipt.gaps.out_of_scope.is_empty() { plan.scope } else { Scope::Named }),
         leave_out: plan.leave_out.clone(),
         approval: Approvers {
             channels: Some(vec![approval.channel]),

@@ -121,7 +121,8 @@ impl RequiredCheck {
         if let Some((found, wanted)) = strongest.zip(self.source).filter(|&(found, wanted)| found < Some(wanted)) {
             let found = found.map_or_else(|| "nowhere known".to_owned(), |source| format!("its {}", word(&source)));
             return Fault::WeakerSource.because(format!(
-                "the counts of the check {name} came from {found}, and the policy needs them from its {}",
+                "the counts of the check {name} came from {found}, and the policy needs them from its {}; \
+                 see that the command starts the test runner from PATH and keeps its variables",
                 word(&wanted)
             ));
         }

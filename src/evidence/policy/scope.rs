@@ -10,12 +10,14 @@ use crate::{
         standing::Attempt,
     },
     model::{
-        paths,
+        outcome::Outcome,
         plan::{CheckKind, Gap, Scope},
     },
 };
 
 const GAPS_NAMED: usize = 10;
+const RUN_THEM_ALL: &str = "Run all the tests from the root, with no --check or --only and no checks in countersign.toml; \
+    or have a maintainer add the check, a leave_out or scope = \"named\" to the policy";
 
 /// What one receipt leaves out, and may not. `leave_out` is None without a policy, which takes the run's own.
 pub fn unaccepted_gaps(signed: &Authentic, leave_out: Option<&[String]>) -> Vec<Reason> {
@@ -33,40 +35,58 @@ pub fn unaccepted_gaps(signed: &Authentic, leave_out: Option<&[String]>) -> Vec<
 }
 
 impl Policy {
-    /// The tests that no run which met a required check came to, where checks were named and the policy wants them all.
+    /// The tests that no run which met a required check came to, where the policy wants them all.
     pub fn narrowed_scope(&self, attempts: &[Attempt<'_>], required: &[&RequiredCheck]) -> Vec<Reason> {
-        // A policy that lets a check off has itself chosen not to run everything.
-        if self.scope == Some(Scope::Named) || required.len() < self.checks.len() {
+        // A policy that lets a check of tests off has itself chosen not to run them all.
+        let is_let_off = |check: &RequiredCheck| required.iter().all(|it| it.name != check.name);
+        let counts_tests = |it: &RequiredCheck| kind_of_check(&it.name) == CheckKind::Test || it.min_passed.is_some();
+        if self.takes_named_checks() || self.checks.iter().any(|check| is_let_off(check) && counts_tests(check)) {
             return Vec::new();
         }
-        let may_test = |kind| matches!(kind, CheckKind::Test | CheckKind::Other);
         let meets_a_test = |attempt: &&Attempt<'_>| {
-            let is_of_tests =
-                |check: &RequiredCheck| may_test(kind_of_check(&check.name)) || attempt.result.tests.is_some();
+            let is_of_tests = |it: &RequiredCheck| kind_of_check(&it.name).may_test() || attempt.result.tests.is_some();
             required.iter().any(|check| check.is_met_by(attempt) && is_of_tests(check))
         };
-        let runs: Vec<&Authentic> = attempts.iter().filter(meets_a_test).map(|attempt| attempt.signed).collect();
-        if runs.iter().any(|run| run.plan.scope == Scope::Whole) {
-            return Vec::new();
-        }
-        let remedy = "Run without naming checks, or have a maintainer set scope = \"named\" in the policy";
-
-        // Any command can say that it came to a file, so only those that the policy pins are believed.
-        let checks = runs.iter().flat_map(|run| &run.plan.checks);
-        let mut unpinned = checks.filter(|ran| !required.iter().any(|check| check.is(&ran.declaration())));
-        if let Some(extra) = unpinned.next().filter(|_| self.scope == Some(Scope::Whole)) {
-            let message = format!("the checks were named, and {} is none of the policy's. {remedy}", extra.name);
-            return vec![Fault::ScopeNotAllowed.because(message)];
-        }
-        let overlap = |one: &Gap, other: &Gap| {
-            let holds = |outer: &Gap, inner: &Gap| outer.path == "." || paths::is_under(&inner.path, &outer.path);
-            holds(one, other) || holds(other, one)
+        let runs = attempts.iter().filter(meets_a_test).map(|attempt| attempt.signed);
+        let (believed, doubted): (Vec<_>, Vec<_>) = runs.partition(|run| self.doubt_of_reach(run).is_none());
+        let refusal = |why: String| Fault::ScopeNotAllowed.because(format!("{why}. {RUN_THEM_ALL}"));
+        let Some(first) = believed.first() else {
+            return Vec::from_iter(doubted.last().and_then(|run| self.doubt_of_reach(run)).map(refusal));
         };
-        let is_missed_by_all =
-            |gap: &&Gap| runs.iter().all(|run| run.receipt.gaps.out_of_scope.iter().any(|other| overlap(gap, other)));
-        let missed = runs.iter().take(1).flat_map(|run| &run.receipt.gaps.out_of_scope).filter(is_missed_by_all);
+        let is_missed_by_all = |gap: &&Gap| {
+            believed.iter().all(|run| run.receipt.gaps.out_of_scope.iter().any(|other| other.touches(&gap.path)))
+        };
+        let missed = first.receipt.gaps.out_of_scope.iter().filter(is_missed_by_all);
         let refused = missed.filter(|gap| !gap.is_within(&self.leave_out)).take(GAPS_NAMED);
-        let reason = |gap: &Gap| format!("the checks were named, and do not reach the tests in {}. {remedy}", gap.path);
-        refused.map(|gap| Fault::ScopeNotAllowed.because(reason(gap))).collect()
+        refused.map(|gap| refusal(format!("the policy wants every test, but {}", gap.reason))).collect()
+    }
+
+    pub fn takes_named_checks(&self) -> bool {
+        self.scope == Some(Scope::Named)
+    }
+
+    /// Why a run's `out_of_scope` may not be all that it left out.
+    fn doubt_of_reach(&self, Authentic { plan, receipt, .. }: &Authentic) -> Option<String> {
+        let run = &receipt.run_id;
+        if plan.affected.as_ref().is_some_and(|affected| affected.left_out_files > 0) {
+            return Some(format!("run {run} has only the tests that a change affects"));
+        }
+        let mut testing = plan.checks.iter().zip(&receipt.checks).filter(|(check, _)| check.kind.may_test());
+        let has_files = !plan.test_files.is_empty();
+        // Any command can say that it came to a file, so of named checks only those that the policy pins are believed.
+        let must_be_pinned = plan.scope == Scope::Named && (has_files || self.scope.is_some());
+        testing.find_map(|(check, result)| {
+            let is_pinned = |it: &RequiredCheck| {
+                it.is(&check.declaration()) && (it.name == check.name || kind_of_check(&it.name).may_test())
+            };
+            let is_recast = !kind_of_check(&check.name).may_test() && result.tests.is_none();
+            if has_files && result.outcome != Outcome::Passed {
+                Some(format!("the check {} did not pass in run {run}, so tests may have been left out", check.name))
+            } else if must_be_pinned && (is_recast || !self.checks.iter().any(is_pinned)) {
+                Some(format!("the checks were named, and {} is none of the policy's tests", check.name))
+            } else {
+                None
+            }
+        })
     }
 }

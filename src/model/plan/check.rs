@@ -46,6 +46,12 @@ pub enum CheckKind {
     Other,
 }
 
+impl CheckKind {
+    pub fn may_test(self) -> bool {
+        matches!(self, Self::Test | Self::Other)
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case", tag = "by")]
 pub enum CheckOrigin {

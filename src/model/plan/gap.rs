@@ -9,6 +9,7 @@ use crate::model::paths;
 
 /// Past this many, files are named by their folders.
 const MAX_NAMED: usize = 20;
+const OR_ACCEPT: &str = ", or accept that with leave_out = ";
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[schemars(rename = "RunGap")]
@@ -63,7 +64,7 @@ pub struct Gaps {
     /// Gaps that `leave_out` accepts.
     #[serde(rename = "accepted_gaps", skip_serializing_if = "Vec::is_empty")]
     pub accepted: Vec<Gap>,
-    /// Tests that the named checks do not reach.
+    /// Tests that the named checks do not reach, or that lie outside the folder that was planned.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub out_of_scope: Vec<Gap>,
 }
@@ -134,8 +135,24 @@ impl Gap {
 
     /// `what` is left out, and `remedy` would close the gap.
     pub fn new(kind: GapKind, path: &str, what: &str, remedy: &str) -> Self {
-        let reason = format!("{what}. {remedy}, or accept that with leave_out = [{path:?}] in countersign.toml");
+        let reason = format!("{what}. {remedy}{OR_ACCEPT}[{path:?}] in countersign.toml");
         Self { kind, reason, path: path.to_owned() }
+    }
+
+    /// Its reason, up to the offer to accept it.
+    pub fn with_its_remedy(&self) -> &str {
+        self.reason.rsplit_once(OR_ACCEPT).map_or(&self.reason, |(before, _)| before)
+    }
+
+    fn without_advice(self) -> Self {
+        let what = self.with_its_remedy().rsplit_once(". ").map_or(self.reason.as_str(), |(what, _)| what);
+        Self { reason: what.to_owned(), ..self }
+    }
+
+    /// Whether its path is this one, or lies above or below it.
+    pub fn touches(&self, path: &str) -> bool {
+        let holds = |outer: &str, inner: &str| outer == "." || paths::is_under(inner, outer);
+        holds(&self.path, path) || holds(path, &self.path)
     }
 
     pub fn is_within(&self, leave_out: &[String]) -> bool {
@@ -150,19 +167,19 @@ pub fn accepted_by<'a>(path: &str, leave_out: &'a [String]) -> Option<&'a String
 
 impl GapKind {
     /// Whether it is only about tests that are not run. The other kinds taint the tests that are.
-    fn is_about_reach(self) -> bool {
+    pub fn is_about_reach(self) -> bool {
         matches!(self, Self::Suite | Self::TestFile | Self::Language | Self::DroppedStep)
     }
 }
 
 impl Gaps {
     pub fn add(&mut self, gap: Gap, scope: Scope, leave_out: &[String]) {
-        let list = if gap.is_within(leave_out) {
-            &mut self.accepted
+        let (list, gap) = if gap.is_within(leave_out) {
+            (&mut self.accepted, gap.without_advice())
         } else if scope == Scope::Named && gap.kind.is_about_reach() {
-            &mut self.out_of_scope
+            (&mut self.out_of_scope, gap.without_advice())
         } else {
-            &mut self.open
+            (&mut self.open, gap)
         };
         if !list.contains(&gap) {
             list.push(gap);

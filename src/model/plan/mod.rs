@@ -64,6 +64,9 @@ pub struct Plan {
     /// Files that a runner must come to. `FOLDER/*.EXTENSION` stands for any one such file below that folder.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub test_files: Vec<String>,
+    /// Some of those that are JavaScript name a runner with an adapter, so a check that counts nothing has not run them.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub tests_import_a_runner: bool,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub affected: Option<Affected>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

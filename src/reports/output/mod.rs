@@ -42,6 +42,10 @@ impl Reader {
         }
     }
 
+    pub fn list_bytes(&self) -> u64 {
+        [&self.stdout, &self.stderr].iter().map(|stream| stream.tap.1.list_bytes() + stream.ava.1.list_bytes()).sum()
+    }
+
     /// TAP is known by its plan. AVA's summary is only words, and counts only where AVA is known to have run.
     pub fn finish(self, ava_ran: bool) -> Ledger {
         let mut ledger = Ledger::default();

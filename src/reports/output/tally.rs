@@ -56,6 +56,10 @@ impl Tally {
         self.0.list.push(&Reported::new(name, outcome).into_bounded().0);
     }
 
+    pub fn list_bytes(&self) -> u64 {
+        self.0.list.size()
+    }
+
     /// Takes the failures out of `drafts`.
     pub fn record(&mut self, drafts: &mut Drafts) {
         self.0.keep_failures(drafts.drain());

@@ -103,6 +103,8 @@ class PytestPlugin:
         self.pytest_session: Any = None
         self.running: dict[str, dict[str, Any]] = {}
         self.results = 0
+        self.collected: set[str] = set()
+        self.deselected: set[str] = set()
 
     def pytest_cmdline_main(self, config: Any) -> Any:
         self.rootdir = str(getattr(config, "rootpath", None) or config.rootdir)
@@ -111,6 +113,9 @@ class PytestPlugin:
         # A worker that crashed leaves its test with a failure, and never finishes it.
         for name in [name for name, test in self.running.items() if test["outcome"] == "failed"]:
             self.pytest_runtest_logfinish(name)
+        # A file that had tests deselected is reached only by a result.
+        for path in self.collected - self.deselected:
+            self.session.reach(path)
         collected = self.pytest_session.testscollected if self.pytest_session else 0
         if self.session.ok and self.results < collected and not config.option.collectonly:
             self.session.finished = False
@@ -125,10 +130,13 @@ class PytestPlugin:
     def pytest_collectreport(self, report: Any) -> None:
         path = self.path_of(report.nodeid)
         if report.nodeid.endswith(".py"):
-            self.session.reach(path)
+            self.collected.add(path)
         if not report.passed:
             test = {"id": report.nodeid, "file": self.session.relative(path), "outcome": report.outcome}
             self.session.say("result", **test, **(self.failure(report) if report.failed else {}))
+
+    def pytest_deselected(self, items: Any) -> None:
+        self.deselected.update(self.path_of(getattr(item, "nodeid", "")) for item in items)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         file = self.session.relative(self.path_of(nodeid))
