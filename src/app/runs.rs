@@ -35,6 +35,12 @@ impl App {
     fn quote_the_logs(&self, run: &RunId, layers: &mut [LayerResult], results: &mut [CheckResult]) {
         let read = |sha256: &Sha256| Some(self.store.log(run, sha256).ok()??.bytes);
         results.iter_mut().for_each(|result| result.restore_messages(|sha256, _| read(sha256)));
+        for result in results.iter_mut().filter(|it| it.outcome == Outcome::Failed && it.failures.is_empty()) {
+            let Some(detail) = &mut result.detail else { continue };
+            let endings = [&result.stdout, &result.stderr].into_iter().filter_map(|it| read(&it.kept.last()?.sha256));
+            let text: String = endings.map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n").collect();
+            detail.extend(last_errors(&console::strip_ansi_codes(&text)).iter().map(|line| format!(" | {line:.200}")));
+        }
         for LayerResult { problem, stages, .. } in layers {
             let failed = stages.last().filter(|stage| stage.outcome != Outcome::Passed);
             let Some((problem, stage)) = problem.as_mut().zip(failed) else { continue };
@@ -106,4 +112,17 @@ fn telling_lines(text: &str) -> Vec<&str> {
         text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.contains("complete log")).collect();
     let errors: Vec<&str> = lines.iter().copied().filter(|line| line.to_lowercase().contains("err")).take(3).collect();
     if errors.is_empty() { lines[lines.len().saturating_sub(2)..].to_vec() } else { errors }
+}
+
+/// Those that most likely say why a check failed where no test did. Earlier steps of it went well, so the last count.
+fn last_errors(text: &str) -> Vec<&str> {
+    const QUOTED: usize = 3;
+    let is_an_error = |line: &&str| {
+        let mut words = line.split(|c: char| !c.is_ascii_alphabetic()).map(str::to_ascii_lowercase);
+        words.any(|word| word.ends_with("error") || ["fatal", "failed", "failure"].contains(&word.as_str()))
+    };
+    let lines: Vec<&str> = text.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
+    let errors: Vec<&str> = lines.iter().copied().filter(is_an_error).collect();
+    let mut chosen = if errors.is_empty() { lines } else { errors };
+    chosen.split_off(chosen.len().saturating_sub(QUOTED))
 }

@@ -268,6 +268,7 @@ def install(folder: str) -> None:
 
 
 def tox(environment: str) -> None:
+    import shutil
     import tempfile
     import types
 
@@ -275,13 +276,17 @@ def tox(environment: str) -> None:
     environment += f"{sys.version_info.major}{sys.version_info.minor}" if environment == "py" else ""
     nothing = importlib.import_module("tox.config.types").Command(["python", "-S", "-c", "pass"])
     loader = importlib.import_module("tox.config.loader.memory").MemoryLoader(
-        runner="virtualenv",
         skip_install=True,
         install_command=nothing,
         list_dependencies_command=nothing,
         # A check has none of the host's variables to keep out, and its test adapters need their own.
         pass_env=["*"],
     )
+
+    # Another runner, such as uv's, differs only in how it installs. tox looks up that of every environment.
+    runners = importlib.import_module("tox.tox_env.register").REGISTER
+    named = runners.runner
+    runners.runner = lambda _: named("virtualenv")
 
     def tox_add_core_config(state: Any) -> None:
         state.conf.memory_seed_loaders[environment].append(loader)
@@ -290,8 +295,9 @@ def tox(environment: str) -> None:
         packages = next(VENV.glob("lib/python*/site-packages"))
         (tox_env.env_site_package_dir() / "layer.pth").write_text(f"import site; site.addsitedir({str(packages)!r})\n")
         for program in (VENV / "bin").iterdir():
-            if not (tox_env.env_bin_dir() / program.name).exists():
-                (tox_env.env_bin_dir() / program.name).symlink_to(program)
+            # Not a link: Python would follow it, and a script may compare its own folder with the first of sys.path.
+            if program.is_file() and not (tox_env.env_bin_dir() / program.name).exists():
+                shutil.copy(program, tox_env.env_bin_dir())
 
     plugin = sys.modules["countersign_tox"] = types.ModuleType("countersign_tox")
     for hook in (tox_add_core_config, tox_before_run_commands):

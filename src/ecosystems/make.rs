@@ -19,7 +19,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     };
     if findings.has_tests() {
         let reason = format!("`make {target}` is not planned beside the other checks; name it with --check to run it");
-        if runs_other_tests(&recipes(project, &shell::words(&["make", target])), findings) {
+        if runs_other_tests(&recipes(project, &shell::words(&["make", target])), project, findings) {
             let (path, remedy) = (project.path_of(file), suites::REMEDY);
             let what = format!("`make {target}` runs something that no check runs");
             findings.gap(Gap::new(GapKind::DroppedStep, &path, &what, remedy));
@@ -39,11 +39,15 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
 }
 
 /// Whether a recipe is more than another way to start the checks that are planned.
-fn runs_other_tests(recipes: &str, findings: &Findings) -> bool {
+fn runs_other_tests(recipes: &str, project: &Project, findings: &Findings) -> bool {
     let tools = |check: &Proposal| kinds::tools_like(&check.argv);
     let planned: Vec<&str> = findings.proposals.iter().flat_map(tools).collect();
     let scripts = findings.proposals.iter().flat_map(|check| &check.scripts).filter_map(|script| script.text.as_ref());
-    let called: Vec<&str> = scripts.flat_map(|text| text.split_whitespace()).map(shell::file_name).collect();
+    let cmake = if planned.contains(&"ctest") { project.glance("CMakeLists.txt") } else { String::new() };
+    let texts =
+        scripts.map(String::as_str).chain(cmake.split("add_test").skip(1).filter_map(|it| it.split(')').next()));
+    let called: Vec<&str> =
+        texts.flat_map(|text| text.split([' ', '\t', '\n', '\r', '('])).map(shell::file_name).collect();
     let wraps = |command: &str| {
         let is_called =
             command.split(' ').next().is_some_and(|it| it.contains('/') && called.contains(&shell::file_name(it)));

@@ -104,16 +104,10 @@ pub fn complete(project: &Project, findings: &mut Findings) {
     suites::survey(project, findings);
 }
 
-/// To name just the checks that would be detected closes none of the gaps that detecting them would show.
-pub fn keep_detected_gaps(project: &Project, findings: &mut Findings) {
-    let mut detected = Findings { leave_out: findings.leave_out.clone(), ..Findings::default() };
-    if ECOSYSTEMS.iter().try_for_each(|ecosystem| (ecosystem.detect)(project, &mut detected)).is_err() {
-        return;
-    }
-    let is_detected = |check: &Proposal| detected.proposals.iter().any(|known| known.argv == check.argv);
-    if findings.proposals.iter().filter(|check| check.kind.may_test()).all(is_detected) {
-        detected.gaps.into_iter().filter(|gap| gap.kind.is_about_reach()).for_each(|gap| findings.gap(gap));
-    }
+/// As if the project declared no checks.
+pub fn detect_undeclared(project: &Project) -> Result<Findings> {
+    let mut findings = begin(project, Scope::Whole)?;
+    ECOSYSTEMS.iter().try_for_each(|ecosystem| (ecosystem.detect)(project, &mut findings)).map(|()| findings)
 }
 
 pub fn detect(project: &Project) -> Result<Findings> {

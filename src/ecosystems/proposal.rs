@@ -78,6 +78,11 @@ impl Proposal {
         shell::chain(script.text.as_ref()?)?.into_iter().find_map(kinds::runner_of)
     }
 
+    /// Whether it starts a program that detection ever proposes.
+    pub fn may_be_detected(&self) -> bool {
+        !kinds::tools_like(&self.argv).is_empty() || self.argv.first().is_some_and(|program| program == "make")
+    }
+
     /// What may be the name of a program or a folder, in its commands and in the scripts that they run.
     pub fn words(&self) -> impl Iterator<Item = &str> {
         let texts = self.commands().flatten().chain(self.scripts.iter().filter_map(|script| script.text.as_ref()));

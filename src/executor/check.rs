@@ -14,7 +14,7 @@ use crate::{
     model::{
         outcome::{CheckResult, Outcome},
         paths,
-        plan::{Check, Environment, Plan, Protection, SCRATCH, Step, WORK_FOLDER},
+        plan::{Check, CheckKind, Environment, Plan, Protection, SCRATCH, Step, WORK_FOLDER},
     },
     programs::{SYSTEM_PATH, is_executable},
     reports::adapters::{self, Kit},
@@ -60,7 +60,8 @@ impl Executor {
         let collected =
             seen.harvest.take().map(|harvest| collect::collect(check, &harvest, started)).unwrap_or_default();
         let Check { name, argv, ok_exit_codes, runner, .. } = check;
-        let expected = Expected { name, argv, ok_exit_codes, runner: runner.as_deref() };
+        let is_a_suite = check.kind == CheckKind::Test && !plan.test_files.is_empty();
+        let expected = Expected { name, argv, ok_exit_codes, runner: runner.as_deref(), is_a_suite };
         judge::judge(&expected, seen, capture.finish(), collected)
     }
 }

@@ -28,6 +28,8 @@ pub struct Expected<'a> {
     pub ok_exit_codes: &'a [u8],
     /// The test runner that it is known to start.
     pub runner: Option<&'a str>,
+    /// It is there to run the repository's test files.
+    pub is_a_suite: bool,
 }
 
 pub struct Judged {
@@ -174,6 +176,6 @@ fn failed_otherwise(expected: &Expected<'_>, seen: &Observation, tests: &Heard) 
         _ if tests.ledger.has_a_failure() => None,
         (_, Some(why)) => Some(why.clone()),
         (Some(_), None) => Some("no test failed, but another step of the command did".to_owned()),
-        (None, None) => expected.runner.map(|runner| format!("it ended before {runner} reported a test")),
+        (None, None) => (expected.is_a_suite || expected.runner.is_some()).then(|| "no test was reported".to_owned()),
     }
 }

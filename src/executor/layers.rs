@@ -131,7 +131,8 @@ impl<W: Watcher> Fetching<'_, W> {
         );
         let harvest = seen.harvest.take();
         let accepted: &[u8] = if gateway.is_some() { &[0] } else { &[0, AGAIN] };
-        let expected = Expected { name: &name, argv: &work.main.argv, ok_exit_codes: accepted, runner: None };
+        let expected =
+            Expected { name: &name, argv: &work.main.argv, ok_exit_codes: accepted, runner: None, is_a_suite: false };
         let Judged { result, kept, .. } = judge::judge(&expected, seen, capture.finish(), Collected::default());
         let (code, failure) =
             (result.exit_code.unwrap_or(0), (result.outcome != Outcome::Passed).then(|| failure(&result)));

@@ -70,9 +70,11 @@ impl Planner<'_> {
             )
         })?;
 
-        let detection = Detection { folder: pinned.origin.folder.clone(), given, only: request.only.clone() };
+        let detection =
+            Detection { folder: pinned.origin.folder.clone(), given, only: request.only.clone(), undeclared: false };
         let reader = Reader { root: pinned.snapshot.root() };
         let mut findings = reader.findings(detection)?;
+        detection::keep_detected_gaps(&mut findings, &pinned.origin.folder, &reader);
         let affected = self.narrow_to_affected(request, &pinned, &project, &mut findings, access)?;
         let wish = ecosystems::wished_profile(&project).filter(|_| request.profile.is_none());
         let profile = match wish.map(|name| self.wished_profile(&name, config, pinned.snapshot.summary())) {

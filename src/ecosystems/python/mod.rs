@@ -83,7 +83,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let from_file = format!("the test environment in {}", project.path_of(environment.file));
     let mut check = match (tool, lone, for_pytest) {
         (Some(tool), ..) => {
-            let name = if environment.names("unittest") { "unittest" } else { "pytest" };
+            let name = ["unittest", "pytest", "django"].into_iter().find(|it| environment.names(it)).unwrap_or("test");
             let (argv, env) = (tool.argv.clone(), tool.env.clone());
             let scripts = vec![shell::script(from_file.clone(), &environment.text())];
             Proposal { argv, env, scripts, ..Proposal::detected(name, &[], from_file) }
