@@ -37,7 +37,12 @@ pub fn note_gated_tests(project: &Project, argv: &[String], findings: &mut Findi
         for (file, feature) in gated {
             let path = package.path_of(&file);
             let what = format!("tests in {path} need the feature {feature:.80}, which is off");
-            findings.gap(Gap::new(GapKind::Suite, &path, &what, "Add a check with --features to countersign.toml"));
+            findings.gap(Gap::new(
+                GapKind::Suite,
+                &path,
+                &what,
+                "Declare the checks in countersign.toml, one with --features",
+            ));
         }
     }
 }

@@ -75,9 +75,11 @@ fn narrow(findings: &mut Findings, only: &[String]) -> Result<()> {
         };
         return Err(Error::new(Code::UnknownCheck, format!("there is no check named \"{unknown:.80}\""), hint));
     }
+    if !only.is_empty() {
+        findings.scope = Scope::Named;
+    }
     for name in names.iter().filter(|name| !only.is_empty() && !only.contains(name)) {
         findings.proposals.retain(|check| check.name != *name);
-        findings.scope = Scope::Named;
         findings.cannot(name, "left out by request");
     }
     Ok(())

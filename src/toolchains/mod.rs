@@ -88,8 +88,11 @@ impl Finder<'_> {
             let granted = self.granting(family, &wish.version)?;
             let is_granted = granted.is_some_and(|program| program.path == Path::new(&toolchain.path));
             let is_stable = wish.version == "stable" && !version.contains('-');
+            // pyenv takes the name of someone's own virtualenv there too.
+            let is_no_version = family.name == "python" && !wish.version.contains(|c: char| c.is_ascii_digit());
             found.extend(
-                (!is_granted && !is_stable && !managers::satisfies(version, &wish.version)).then(|| unmet(wish)),
+                (!is_granted && !is_stable && !is_no_version && !managers::satisfies(version, &wish.version))
+                    .then(|| unmet(wish)),
             );
         }
         let range = wishes::range_of(family, self.project);

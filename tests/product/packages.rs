@@ -17,7 +17,7 @@ fn passes_until_broken(name: &str, options: &[&str], breakage: [&str; 3]) {
     arguments.extend(["--only", text(&tests[0]["name"])]);
 
     let run = world.run(&arguments).json();
-    assert_eq!(run["verdict"], "passed", "{}\n{}", world.output_of(&run), run["checks"]);
+    assert_eq!(run["verdict"], "passed", "{}\n{}", world.output_of(&run), run);
     let counts = &run["checks"][0]["tests"];
     let expected = ["passed", "failed", "skipped"]
         .into_iter()
@@ -86,11 +86,7 @@ fn process_warning() {
 #[test]
 #[ignore = "needs the npm registry"]
 fn json_schema_traverse() {
-    passes_until_broken(
-        "json-schema-traverse",
-        &["--fetch-deps"],
-        ["index.js", "cb = opts.cb || cb;", "throw new Error();"],
-    );
+    passes_until_broken("json-schema-traverse", &["--fetch-deps"], ["index.js", "cb = opts.cb || cb;", "cb = {};"]);
 }
 
 #[test]

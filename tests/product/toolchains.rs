@@ -125,6 +125,9 @@ fn an_unmet_wish_is_said_and_a_wish_can_name_no_path() {
     assert_uses(&unmet, &default, "3.71.2");
     assert!(gap(&unmet, "toolchain").unwrap().contains(".python-version asks for python 3.72.1, but the checks get"));
 
+    repository.commit(&[(".python-version", "my-virtualenv\n")]);
+    assert!(gap(&plan(&world, "repo", "python3"), "toolchain").is_none());
+
     repository.commit(&[(".python-version", "../../../repo/own\n")]);
     assert_uses(&plan(&world, "repo", "python3"), &default, "3.71.2");
 }

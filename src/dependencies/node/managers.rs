@@ -3,7 +3,10 @@
 use crate::{
     dependencies::{Recipe, gateway::registry_url, variables, words},
     ecosystems::{NodeManager, NodeNeed},
-    model::dependencies::{Ecosystem, Stage},
+    model::{
+        dependencies::{Ecosystem, Stage},
+        plan::WORK_FOLDER,
+    },
 };
 
 /// pnpm and yarn are themselves installed into `tools`.
@@ -42,6 +45,11 @@ pub fn add_download(need: &NodeNeed, tools: &str, recipe: &mut Recipe) {
                 ("YARN_ENABLE_TELEMETRY", "0"),
                 ("YARN_INSTALL_STATE_PATH", &format!("{}/install-state.gz", Ecosystem::Node.folder())),
             ]));
+            if recipe.lockfile.is_none() {
+                // It runs no script without the lockfile that installing writes.
+                let written = format!("{}/tree/yarn.lock", Ecosystem::Node.folder());
+                recipe.setup.push(words(&["cp", &written, &format!("{WORK_FOLDER}/{}", need.folder)]));
+            }
             let lockfile = recipe.manifests.entry("tree/yarn.lock".to_owned()).or_default();
             env.extend(
                 compression_level(lockfile).map(|level| ("YARN_COMPRESSION_LEVEL".to_owned(), level.to_owned())),

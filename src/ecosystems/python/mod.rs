@@ -71,7 +71,7 @@ pub fn detect(project: &Project, findings: &mut Findings) -> Result<()> {
     let survey = Survey::read(project, suite)?;
     let environment = &survey.environment;
     let has_pytest_anyway = survey.resolve(&[], Install::IfRequired)?.is_some_and(|resolved| resolved.has("pytest"));
-    let for_pytest = why_pytest(project, &survey, has_pytest_anyway);
+    let for_pytest = why_pytest(project, &survey, has_pytest_anyway && !environment.names("unittest"));
     // An environment that only calls a runner needs no tool, and may need no package at all.
     let lone = environment.lone_runner().filter(|(_, arguments)| {
         let chooses = |word: &String| word.starts_with("--doctest") || word == "-p";

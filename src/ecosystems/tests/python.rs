@@ -17,7 +17,15 @@ fn need(files: Files<'_>) -> PythonNeed {
 #[test]
 fn the_runner_follows_the_tests_and_their_settings() {
     let tox = "[testenv]\ndeps = pytest\ncommands = pytest --cov src -m 'not slow' {posargs:tests}";
-    let cases: [(Files<'_>, &str); 9] = [
+    let cases: [(Files<'_>, &str); 10] = [
+        (
+            &[
+                UNITTEST,
+                ("requirements.txt", "pytest"),
+                ("tox.ini", "[testenv]\ncommands = python -m unittest tests.test_a"),
+            ],
+            "unittest: python3 -m unittest tests.test_a +python",
+        ),
         (&[UNITTEST], "unittest: python3 -m unittest discover -s tests"),
         (&[UNITTEST, ("pytest.ini", "")], "pytest: python3 -m pytest +python"),
         (&[UNITTEST, (".pytest.toml", "[pytest]")], "pytest: python3 -m pytest +python"),
