@@ -79,7 +79,7 @@ await look("3-approval", "Your approval");
 await press("button", "Run it");
 await look("4-failed", "1 of 2 checks failed");
 await type("Ask about this run", "Why did test_add fail?\n");
-await look("5-answer", "this failed: test_add");
+await look("5-answer", /this failed: \S+\.test_add/);
 
 await inspect("HEAD");
 await approve();
@@ -90,7 +90,7 @@ await download("Public key", "key.pem");
 await download("Save this report", "report.html");
 await press("button", "Compare");
 await look("7-comparison", "What changed between two runs");
-assert.match(await page.locator(".changes").innerText(), /fixed\s+test_add/);
+assert.match(await page.locator(".changes").innerText(), /fixed\s+\S+\.test_add/);
 
 // Each of these is stopped after 15 s, so there are enough for the slowest machine to find the run going on.
 const sleepers = Array.from({ length: 7 }, (_, number) => `\nlong${number}=sleep 600`).join("");
