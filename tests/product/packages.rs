@@ -86,7 +86,11 @@ fn process_warning() {
 #[test]
 #[ignore = "needs the npm registry"]
 fn json_schema_traverse() {
-    passes_until_broken("json-schema-traverse", &["--fetch-deps"], ["index.js", "cb = opts.cb || cb;", "if (cb) throw new Error();"]);
+    passes_until_broken(
+        "json-schema-traverse",
+        &["--fetch-deps"],
+        ["index.js", "cb = opts.cb || cb;", "if (cb) throw new Error();"],
+    );
 }
 
 #[test]
