@@ -36,7 +36,8 @@ impl App {
         let read = |sha256: &Sha256| Some(self.store.log(run, sha256).ok()??.bytes);
         results.iter_mut().for_each(|result| result.restore_messages(|sha256, _| read(sha256)));
         for result in results.iter_mut().filter(|it| it.outcome == Outcome::Failed && it.failures.is_empty()) {
-            let Some(detail) = &mut result.detail else { continue };
+            // Any other detail already names the cause.
+            let Some(detail) = result.detail.as_mut().filter(|it| it.starts_with("no test ")) else { continue };
             let endings = [&result.stdout, &result.stderr].into_iter().filter_map(|it| read(&it.kept.last()?.sha256));
             let text: String = endings.map(|bytes| String::from_utf8_lossy(&bytes).into_owned() + "\n").collect();
             detail.extend(last_errors(&console::strip_ansi_codes(&text)).iter().map(|line| format!(" | {line:.200}")));
