@@ -3,6 +3,7 @@
 use countersign_format::{error::Result, json::word, run::PlanView, text::SafeText};
 use countersign_host::output::{Exit, Output};
 use countersign_insight::answers::{self, Claim, Comparability, Judgement, Simulation, Support};
+use countersign_records::Local;
 use countersign_service::plain;
 
 use super::backend::Backend;
@@ -45,20 +46,20 @@ pub struct Compare {
 }
 
 pub fn ask(args: &Ask, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
-    output.print(&backend.ask(&backend.run_to_read(&args.run)?, &args.question.join(" "))?, plain::answer)
+    let (backend, run) = Backend::of_run(&args.run, Local::start)?;
+    output.print(&backend.ask(&backend.run_to_read(&run)?, &args.question.join(" "))?, plain::answer)
 }
 
 pub fn claim(ClaimArgs { run, claim, criteria }: ClaimArgs, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
+    let (backend, run) = Backend::of_run(&run, Local::start)?;
     let judgement = backend.claim(&backend.run_to_read(&run)?, &Claim { claim, criteria })?;
     output.print(&judgement, render_judgement)?;
     Ok(if judgement.status == Support::Supported { Exit::Passed } else { Exit::NotPassed })
 }
 
 pub fn compare(args: &Compare, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
-    let comparison = backend.compare(&backend.run_to_read(&args.before)?, &backend.run_to_read(&args.after)?)?;
+    let (backend, after) = Backend::of_run(&args.after, Local::start)?;
+    let comparison = backend.compare(&backend.run_to_read(&args.before)?, &backend.run_to_read(&after)?)?;
     output.print(&comparison, plain::comparison)?;
     let no_worse = comparison.status == Comparability::Comparable && !comparison.has_new_failures();
     Ok(if no_worse { Exit::Passed } else { Exit::NotPassed })

@@ -1,4 +1,4 @@
-//! Where a command finds its runner and its runs: in this account's own store, or behind the protected runner's socket.
+//! Where a command finds its runner and its runs: in this account's own store, or behind a socket or SSH.
 
 use std::{env, path::Path, sync::Arc};
 
@@ -24,17 +24,17 @@ use countersign_records::{
     find::{self, Named},
 };
 use countersign_runner::{ListedKey, doctor::Diagnosis};
-use countersign_service::http::client::{Client, Socket, folder_of};
+use countersign_service::http::client::{Client, Endpoint};
 use countersign_source::Access;
 use countersign_verify::Authentic;
 use serde_json::json;
 use url::form_urlencoded::Serializer;
 
-use super::protect::as_the_runner;
+use super::{protect::as_the_runner, received::Received};
 
 pub enum Backend {
     Local(Arc<Local>),
-    Protected(Client),
+    Connected(Client),
 }
 
 impl Backend {
@@ -43,14 +43,30 @@ impl Backend {
         Self::at(None, Local::start)
     }
 
-    /// For a command that starts the user's own programs, and reads none of a repository's files.
-    pub fn start_unconfined() -> Result<Self> {
-        Self::at(None, Local::start_unconfined)
+    /// The one that has that run: the usual one, unless `--connect` had it happen elsewhere. With its name there.
+    pub fn of_run(name: &str, start: fn() -> Result<Local>) -> Result<(Self, String)> {
+        let usual = Self::at(None, start)?;
+        let is_the_last = |kept: &Received| {
+            usual
+                .latest(1)
+                .ok()
+                .and_then(|mut runs| runs.pop())
+                .is_none_or(|own| own.requested_at < kept.run.requested_at)
+        };
+        Ok(match Received::named(name).filter(|kept| name != "last" || is_the_last(kept)) {
+            Some(kept) => (Self::Connected(Client::new(kept.runner()?.into())), kept.run.run_id.to_string()),
+            None => (usual, name.to_owned()),
+        })
     }
 
-    pub fn at(named: Option<Socket>, start: fn() -> Result<Local>) -> Result<Self> {
-        match named.map_or_else(Socket::of_the_protected_runner, |socket| Ok(Some(socket)))? {
-            Some(socket) => Ok(Self::Protected(Client::new(socket.into()))),
+    /// What makes another command reach this runner, if it is on another machine.
+    pub fn remote(&self) -> Option<Endpoint> {
+        if let Self::Connected(service) = self { service.remote() } else { None }
+    }
+
+    pub fn at(named: Option<Endpoint>, start: fn() -> Result<Local>) -> Result<Self> {
+        match named.map_or_else(Endpoint::by_default, |named| Ok(Some(named)))? {
+            Some(endpoint) => Ok(Self::Connected(Client::new(endpoint.into()))),
             None => Ok(Self::Local(start()?.into())),
         }
     }
@@ -63,7 +79,7 @@ impl Backend {
         match self {
             Self::Local(local) => planner(&local.home, &local.store, local.isolation()?, &|| local.current_key())
                 .plan(request, &Access::Operator),
-            Self::Protected(service) => {
+            Self::Connected(service) => {
                 let (home, config) = Local::settings()?;
                 service.plan(request.with_defaults(&config, &home, &Access::Operator)?, &Access::Operator)
             }
@@ -75,14 +91,17 @@ impl Backend {
             Self::Local(local) => {
                 stored_plan(&local.home, &local.store, digest, &|| local.current_key(), &Access::Operator)
             }
-            Self::Protected(service) => service.stored_plan(digest, &Access::Operator),
+            Self::Connected(service) => service.stored_plan(digest, &Access::Operator),
         }
     }
 
     pub fn find(&self, name: &str) -> Result<Named> {
         match self {
             Self::Local(local) => find::plan_or_run(&local.store, name),
-            Self::Protected(service) => service.get(&with_query("/v1/named", [("name", Some(name))])),
+            Self::Connected(service) => match name.parse().ok().filter(|_| Received::named(name).is_some()) {
+                Some(run) => Ok(Named::Run(run)),
+                None => service.get(&with_query("/v1/named", [("name", Some(name))])),
+            },
         }
     }
 
@@ -118,7 +137,10 @@ impl Backend {
     pub fn run(&self, id: &RunId) -> Result<RunView> {
         match self {
             Self::Local(local) => local.runs().run(id, &Access::Operator),
-            Self::Protected(service) => service.get(&format!("/v1/runs/{id}")).map(with_its_folder),
+            Self::Connected(service) => match Received::named(id.as_ref()) {
+                Some(kept) => Ok(kept.run),
+                None => service.get(&format!("/v1/runs/{id}")).map(|run| service.with_its_folder(run)),
+            },
         }
     }
 
@@ -126,10 +148,10 @@ impl Backend {
     pub fn latest(&self, limit: u32) -> Result<Vec<RunView>> {
         match self {
             Self::Local(local) => local.runs().latest(limit),
-            Self::Protected(service) => Ok(service
+            Self::Connected(service) => Ok(service
                 .get::<Vec<_>>(&format!("/v1/history?limit={limit}"))?
                 .into_iter()
-                .map(with_its_folder)
+                .map(|run| service.with_its_folder(run))
                 .collect()),
         }
     }
@@ -138,14 +160,14 @@ impl Backend {
     pub fn runs_on_tree(&self, tree: &ObjectId) -> Result<Vec<RunId>> {
         match self {
             Self::Local(local) => local.store.runs_on_tree(tree),
-            Self::Protected(service) => service.get(&format!("/v1/trees/{tree}")),
+            Self::Connected(service) => service.get(&format!("/v1/trees/{tree}")),
         }
     }
 
     pub fn logs(&self, id: &RunId, check: Option<&str>) -> Result<Vec<CheckLog>> {
         match self {
             Self::Local(local) => local.runs().logs(id, check, &Access::Operator),
-            Self::Protected(service) => service.get(&with_query(&format!("/v1/runs/{id}/logs"), [("check", check)])),
+            Self::Connected(service) => service.get(&with_query(&format!("/v1/runs/{id}/logs"), [("check", check)])),
         }
     }
 
@@ -155,7 +177,7 @@ impl Backend {
             Self::Local(local) => {
                 return local.runs().tests(id, check, &Access::Operator)?.try_for_each(|it| take(it?));
             }
-            Self::Protected(service) => service,
+            Self::Connected(service) => service,
         };
         let mut next = Some(0);
         while let Some(offset) = next.map(|offset: usize| offset.to_string()) {
@@ -170,14 +192,14 @@ impl Backend {
     pub fn ask(&self, id: &RunId, question: &str) -> Result<Answer> {
         match self {
             Self::Local(local) => Stored::of(local)?.ask(id, question, &Access::Operator),
-            Self::Protected(service) => service.post(&format!("/v1/runs/{id}/ask"), &json!({"question": question})),
+            Self::Connected(service) => service.post(&format!("/v1/runs/{id}/ask"), &json!({"question": question})),
         }
     }
 
     pub fn claim(&self, id: &RunId, claim: &Claim) -> Result<Judgement> {
         match self {
             Self::Local(local) => Stored::of(local)?.claim(id, claim, &Access::Operator),
-            Self::Protected(service) => service
+            Self::Connected(service) => service
                 .post(&format!("/v1/runs/{id}/claim"), &json!({"claim": claim.claim, "criteria": claim.criteria})),
         }
     }
@@ -185,42 +207,45 @@ impl Backend {
     pub fn compare(&self, before: &RunId, after: &RunId) -> Result<Comparison> {
         match self {
             Self::Local(local) => Stored::of(local)?.compare(before, after, &Access::Operator),
-            Self::Protected(service) => service.get(&format!("/v1/compare?before={before}&after={after}")),
+            Self::Connected(service) => service.get(&format!("/v1/compare?before={before}&after={after}")),
         }
     }
 
     pub fn diff(&self, name: &str) -> Result<Diff> {
         match self {
             Self::Local(local) => diff::diff(&local.home, &local.store, name),
-            Self::Protected(service) => service.get(&with_query("/v1/diff", [("name", Some(&self.whole(name)))])),
+            Self::Connected(service) => service.get(&with_query("/v1/diff", [("name", Some(&self.whole(name)))])),
         }
     }
 
     pub fn change(&self, name: &str) -> Result<Change> {
         match self {
             Self::Local(local) => diff::change(&local.home, &local.store, name),
-            Self::Protected(service) => service.get(&with_query("/v1/diff/base", [("name", Some(&self.whole(name)))])),
+            Self::Connected(service) => service.get(&with_query("/v1/diff/base", [("name", Some(&self.whole(name)))])),
         }
     }
 
     pub fn bundle(&self, id: &RunId, with_logs: bool) -> Result<Bundle> {
         match self {
             Self::Local(local) => export::bundle(&local.store, id, with_logs),
-            Self::Protected(service) => service.bundle(id, with_logs),
+            Self::Connected(service) => match Received::bundle(id) {
+                Some(kept) => Ok(if with_logs { kept } else { kept.without_blobs() }),
+                None => service.bundle(id, with_logs),
+            },
         }
     }
 
     pub fn authentic(&self, id: &RunId) -> Result<Authentic> {
         match self {
             Self::Local(local) => local.receipts()?.authentic(id),
-            Self::Protected(_) => self.bundle(id, false)?.authentic(&self.public_keys()?),
+            Self::Connected(_) => self.bundle(id, false)?.authentic(&self.public_keys()?),
         }
     }
 
     pub fn keys(&self) -> Result<Vec<ListedKey>> {
         match self {
             Self::Local(local) => local.runner.keys(),
-            Self::Protected(service) => service.get("/v1/keys/all"),
+            Self::Connected(service) => service.get("/v1/keys/all"),
         }
     }
 
@@ -237,29 +262,33 @@ impl Backend {
         current.ok_or_else(|| Error::storage("the protected runner has no key"))
     }
 
-    /// Whether the key lies under the account that runs this command, and so under an agent's.
+    /// Whether the key lies under the account that runs this command, or one that it logs in to; and so under an agent's.
     pub fn exposes_its_key(&self) -> bool {
-        matches!(self, Self::Local(local) if local.config.service.socket.is_none())
+        match self {
+            Self::Local(local) => local.config.service.socket.is_none(),
+            Self::Connected(service) => service.is_the_owners(),
+        }
     }
 
     pub fn diagnose(&self) -> Result<Diagnosis> {
         match self {
             Self::Local(local) => local.runner.diagnose(),
-            Self::Protected(service) => service.get("/v1/diagnosis"),
+            Self::Connected(service) => service.get("/v1/diagnosis"),
         }
     }
 
     pub fn audit(&self, head: Option<&Sha256>) -> Result<Audit> {
         match self {
-            Self::Local(local) => local.receipts()?.audit(head),
-            Self::Protected(service) => service.get(&with_query("/v1/audit", [("head", head.map(AsRef::as_ref))])),
+            Self::Local(local) => local.audit(head),
+            Self::Connected(service) => service.get(&with_query("/v1/audit", [("head", head.map(AsRef::as_ref))])),
         }
     }
 
     /// For what only the store's own account may do.
     pub fn only_local(&self, command: &str) -> Result<&Local> {
         let Self::Local(local) = self else {
-            let hint = format!("Run: {}", as_the_runner(command));
+            let there = |remote| format!("Run `countersign {command}` on {remote}, in the runner's account.");
+            let hint = self.remote().map_or_else(|| format!("Run: {}", as_the_runner(command)), there);
             return Err(Error::new(Code::NotPermitted, "only the protected runner's own account can do that", hint));
         };
         Ok(local)
@@ -289,10 +318,6 @@ impl Backend {
         let root = here.ancestors().find(|folder| folder.join(".git").exists())?;
         Some(self.run(run).ok()?.source).filter(|source| !Path::new(source).starts_with(root))
     }
-}
-
-pub fn with_its_folder(run: RunView) -> RunView {
-    RunView { source: folder_of(&run.source).to_owned(), ..run }
 }
 
 fn with_query<const N: usize>(path: &str, pairs: [(&str, Option<&str>); N]) -> String {

@@ -2,7 +2,9 @@
 
 use countersign_format::{error::Result, text::SafeText};
 use countersign_host::output::{Exit, Output};
+use countersign_records::Local;
 use countersign_runner::doctor::{Diagnosis, Finding, apparmor_profile};
+use countersign_service::http::client::Endpoint;
 use serde::Serialize;
 
 use super::{backend::Backend, init::pieces};
@@ -12,6 +14,9 @@ pub struct Args {
     /// Print the AppArmor profile for this executable, and do nothing else
     #[arg(long)]
     apparmor_profile: bool,
+    /// Test the runner at ssh://HOST or unix:PATH [default: `connect` in config.toml]
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "apparmor_profile")]
+    connect: Option<Endpoint>,
 }
 
 #[derive(Serialize)]
@@ -27,9 +32,10 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     if args.apparmor_profile {
         return output.print(&apparmor_profile(), String::clone);
     }
-    let backend = Backend::start()?;
+    let backend = Backend::at(args.connect.clone(), Local::start)?;
     let report = Report { host: backend.diagnose()?, pieces: pieces::examine(&backend) };
-    output.print(&report, render)?;
+    let host = backend.remote().map_or_else(|| "This host".to_owned(), |remote| remote.to_string());
+    output.print(&report, |report| render(&host, report))?;
     Ok(match (report.host.can_run, report.pieces.iter().all(|piece| piece.ok)) {
         (false, _) => Exit::CannotSandbox,
         (true, false) => Exit::NotPassed,
@@ -37,13 +43,13 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     })
 }
 
-fn render(Report { host: diagnosis, pieces }: &Report) -> String {
+fn render(host: &str, Report { host: diagnosis, pieces }: &Report) -> String {
     let headline = match (diagnosis.can_run, diagnosis.isolation.missing.is_empty()) {
-        (true, true) => "This host can run checks with full isolation.",
-        (true, false) => "This host can run checks, but only with REDUCED isolation.",
-        (false, _) => "This host cannot run checks.",
+        (true, true) => "can run checks with full isolation.",
+        (true, false) => "can run checks, but only with REDUCED isolation.",
+        (false, _) => "cannot run checks.",
     };
-    let mut lines = vec![headline.to_owned(), String::new()];
+    let mut lines = vec![format!("{host} {headline}"), String::new()];
     lines.extend(rows(&diagnosis.layers));
     if !pieces.is_empty() {
         let fit = if pieces.iter().all(|piece| piece.ok) { "fit" } else { "do NOT fit" };

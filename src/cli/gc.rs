@@ -7,7 +7,7 @@ use countersign_format::{
 use countersign_host::output::{self, Exit, Output};
 use countersign_insight::analysis;
 use countersign_records::{Local, gc::gc, prune::PruneRequest};
-use countersign_service::http::client::Socket;
+use countersign_service::http::client::Endpoint;
 
 use super::protect::as_the_runner;
 
@@ -51,7 +51,7 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
         };
         return super::published::prune(&request, output);
     }
-    if Socket::of_the_protected_runner()?.is_some() {
+    if Endpoint::is_protected()? {
         output::warn(&format!("this is your own store. For the protected runner's: {}", as_the_runner("gc")));
     }
     let local = Local::start()?;

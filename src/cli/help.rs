@@ -9,13 +9,14 @@ use countersign_host::output::{Exit, Output};
 
 use super::Cli;
 
-const GROUPS: [(&str, &str); 7] = [
+const GROUPS: [(&str, &str); 8] = [
     ("Set up", "init passkey protect"),
     ("Plan, approve and run", "plan run approve"),
     ("Read the evidence", "runs show logs tests ask claim compare"),
     ("Prove it to CI", "publish export policy verify key audit"),
     ("Hold a change to its promise", "analyze impact architecture review change"),
     ("Serve agents and visitors", "mcp hook serve memory"),
+    ("Run a fleet", "fleet worker"),
     ("Look after this host", "doctor gc completions"),
 ];
 
@@ -30,6 +31,7 @@ plan --worktree --affected
 run
 run --worktree --profile large
 run --check 'test=make -j2 test' --sign ~/.ssh/id_ed25519
+run --connect ssh://builder
 approve --watch
 approve --browser
 approve 3f2a9c --refuse 'use the large profile'
@@ -59,6 +61,9 @@ change verify
 mcp --root ~/projects --toolsets run,evidence,change
 hook stop
 serve --listen 127.0.0.1:8642
+fleet init
+fleet workers
+worker --monitor 127.0.0.1:9642
 memory recall unittest --at 2026-03-01
 memory check store.jsonl --min-level 3 --strict
 doctor

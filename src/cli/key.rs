@@ -1,7 +1,10 @@
 //! `countersign key`
 
-use countersign_format::{approval::Role, error::Result, json::word};
+use countersign_format::{approval::Role, error::Result};
 use countersign_host::output::{self, Exit, Output};
+use countersign_records::Local;
+use countersign_runner::ListedKey;
+use countersign_service::http::client::Endpoint;
 use serde::Serialize;
 
 use super::backend::Backend;
@@ -17,6 +20,9 @@ pub struct Args {
     /// List every key, retired ones too
     #[arg(long, conflicts_with_all = ["rotate", "visitor"])]
     all: bool,
+    /// Of the runner at ssh://HOST or unix:PATH
+    #[arg(long, value_name = "ADDRESS")]
+    connect: Option<Endpoint>,
 }
 
 #[derive(Serialize)]
@@ -26,20 +32,20 @@ struct Key {
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
-    let (backend, role) = (Backend::start()?, if args.visitor { Role::Visitor } else { Role::Runner });
+    let backend = Backend::at(args.connect.clone(), Local::start)?;
+    let role = if args.visitor { Role::Visitor } else { Role::Runner };
     if args.rotate {
         backend.only_local("key --rotate")?.runner.rotate_key(role)?;
         output::warn("receipts are now signed with this key; add it to every policy that should count them");
     }
+    let is_in_a_fleet = backend.local().is_some_and(|local| local.config.fleet.is_some());
     let key = backend.current_key(role)?;
     if !args.all {
-        return output.print(&Key { key_id: key.key_id, public_key: key.public_key }, |key| key.public_key.clone());
+        let public_key = if args.visitor && is_in_a_fleet { key.labelled() } else { key.public_key };
+        return output.print(&Key { key_id: key.key_id, public_key }, |key| key.public_key.clone());
     }
-    output.print(&backend.keys()?, |keys| {
-        let described = keys.iter().map(|key| {
-            let state = if key.retired { "retired" } else { "in use" };
-            format!("{} key {}, {state}\n{}", word(&key.role), key.key_id, key.public_key)
-        });
-        described.collect::<Vec<_>>().join("\n")
-    })
+    if is_in_a_fleet {
+        backend.current_key(Role::Visitor)?;
+    }
+    output.print(&backend.keys()?, |keys| keys.iter().map(ListedKey::labelled).collect::<Vec<_>>().join("\n"))
 }

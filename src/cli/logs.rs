@@ -2,6 +2,7 @@
 
 use countersign_format::error::Result;
 use countersign_host::output::{Exit, Output};
+use countersign_records::Local;
 use countersign_service::plain;
 
 use super::backend::Backend;
@@ -15,8 +16,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
-    let logs = backend.logs(&backend.run_to_read(&args.run)?, args.check.as_deref())?;
+    let (backend, name) = Backend::of_run(&args.run, Local::start)?;
+    let logs = backend.logs(&backend.run_to_read(&name)?, args.check.as_deref())?;
     output.print(&logs, |logs| {
         if logs.is_empty() {
             "No check of this run has ended.\n".to_owned()

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use countersign_format::error::{Error, Result};
 use countersign_host::{output::Exit, signals::Interrupt};
 use countersign_records::Local;
-use countersign_service::http::client::{Address, Client, Socket};
+use countersign_service::http::client::{Address, Client, Endpoint};
 use countersign_source::Access;
 use countersign_store::config::{ApprovalRoute, Config};
 
@@ -21,7 +21,7 @@ pub struct Args {
     /// The groups of tools to offer, separated by commas
     #[arg(long, value_name = "LIST", value_delimiter = ',', default_value = "run")]
     toolsets: Vec<Toolset>,
-    /// Pass every call on to the service at this URL, or at unix:PATH [default: the protected runner, if there is one]
+    /// Pass every call on to the service at this URL, unix:PATH or ssh://HOST [default: `connect` in config.toml, or the protected runner]
     #[arg(long, value_name = "URL")]
     connect: Option<Address>,
 }
@@ -45,7 +45,13 @@ pub fn run(args: Args) -> Result<Exit> {
         approval,
         tools: Offered::of(&args.toolsets),
     };
-    let (address, beside) = match (args.connect.clone(), Socket::of_the_protected_runner()?) {
+    // A runner on another machine cannot read this account's files, and no more can the protected runner.
+    let (named, afar) = match args.connect.clone() {
+        Some(Address::Account(remote @ Endpoint::Ssh(_))) => (None, Some(remote)),
+        Some(service) => (Some(service), None),
+        None => (None, Endpoint::by_default_for(&config)?),
+    };
+    let (address, beside) = match (named, afar) {
         (Some(_), _) if has(&[Toolset::Memory, Toolset::Catalogue]) => {
             return Err(Error::invalid(
                 "a service does not offer the toolsets memory and catalogue",
@@ -53,10 +59,10 @@ pub fn run(args: Args) -> Result<Exit> {
             ));
         }
         (Some(address), _) => (address, None),
-        (None, Some(socket)) if has(&[Toolset::Change, Toolset::Memory, Toolset::Catalogue]) => {
-            (socket.into(), Some(Server::new(Local::start_a_server(home, config)?, settings)))
+        (None, Some(runner)) if has(&[Toolset::Change, Toolset::Memory, Toolset::Catalogue]) => {
+            (runner.into(), Some(Server::new(Local::start_a_server(home, config)?, settings)))
         }
-        (None, Some(socket)) => (socket.into(), None),
+        (None, Some(runner)) => (runner.into(), None),
         (None, None) => {
             let local = Local::start_a_server(home, config)?;
             return mcp::serve(local, settings, move || interrupt.has_come()).map(|()| Exit::Passed);

@@ -10,6 +10,7 @@ mod browser;
 mod change;
 mod doctor;
 mod export;
+mod fleet;
 mod gc;
 mod help;
 mod hook;
@@ -25,6 +26,7 @@ mod policy;
 mod protect;
 mod publish;
 mod published;
+mod received;
 mod report;
 mod review;
 mod run;
@@ -35,6 +37,7 @@ mod show;
 mod sign;
 mod terminal;
 mod tests;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -117,6 +120,14 @@ enum Command {
     Hook(hook::Command),
     /// Serve visitors over HTTP, and the owner's accounts over a Unix socket
     Serve(serve::Args),
+    /// Set up the database that services and workers share, or list the workers
+    #[command(subcommand)]
+    Fleet(fleet::Command),
+    /// Take a fleet's approved jobs, and run them here
+    Worker(worker::Args),
+    /// The far end of --connect ssh://HOST
+    #[command(hide = true)]
+    Relay,
     /// Test this host's sandbox and the repository's set-up, and say how to mend them
     Doctor(doctor::Args),
     /// Give disk space back. Never removes a receipt from the store
@@ -169,6 +180,9 @@ fn dispatch(command: Command, output: Output) -> Result<Exit> {
         Command::Change(command) => change::run(command, output),
         Command::Mcp(args) => mcp::run(args),
         Command::Serve(args) => serve::run(&args, output),
+        Command::Fleet(command) => fleet::run(&command, output),
+        Command::Worker(args) => worker::run(&args, output),
+        Command::Relay => countersign_service::http::relay::serve().map(|()| Exit::Passed),
         Command::Doctor(args) => doctor::run(&args, output),
         Command::Gc(args) => gc::run(&args, output),
         Command::Completions { shell } => help::completions(shell, output),

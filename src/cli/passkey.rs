@@ -11,7 +11,7 @@ use countersign_host::{
     signals::Interrupt,
 };
 use countersign_records::Local;
-use countersign_service::{http::client::Socket, passkey::Page};
+use countersign_service::{http::client::Endpoint, passkey::Page};
 use serde::Serialize;
 use toml_edit::value;
 
@@ -28,7 +28,7 @@ struct Made {
 
 pub fn run(output: Output) -> Result<Exit> {
     let terminal = Terminal::open("A human can run `countersign passkey` in their own terminal.")?;
-    let is_protected = Socket::of_the_protected_runner()?.is_some();
+    let is_protected = Endpoint::is_protected()?;
     output.print(&Made { signer: make(&terminal, &Interrupt::catch()?)? }, |Made { signer }| {
         let allow = SafeText::command(["sudo", RUNNER, "protect", "--signer", signer]);
         let next =

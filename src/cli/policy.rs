@@ -15,6 +15,7 @@ use countersign_host::{
     output::{self, Exit, Output},
 };
 use countersign_planner::policy::draft_from;
+use countersign_records::Local;
 use countersign_records::publish::repository_of;
 
 use super::backend::Backend;
@@ -32,8 +33,8 @@ pub struct Args {
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
-    let run = backend.run_to_act_on(&args.run)?;
+    let (backend, name) = Backend::of_run(&args.run, Local::start)?;
+    let run = backend.run_to_act_on(&name)?;
     let (signed, history) = (backend.authentic(&run.run_id)?, repository_of(&run.source, args.repository.as_deref())?);
     let draft = draft_from(&signed, &backend.public_keys()?, backend.exposes_its_key(), &history)?;
     for check in &draft.unguarded {

@@ -4,7 +4,10 @@ use std::path::PathBuf;
 
 use countersign_format::{error::Result, json::word, text::SafeText};
 use countersign_host::output::{self, Exit, Output};
-use countersign_records::publish::{Remote, publish, repository_of};
+use countersign_records::{
+    Local,
+    publish::{Remote, publish, repository_of},
+};
 
 use super::backend::Backend;
 
@@ -24,7 +27,7 @@ pub struct Args {
 }
 
 pub fn run(Args { run, push, logs, repository }: Args, output: Output) -> Result<Exit> {
-    let backend = Backend::start_unconfined()?;
+    let (backend, run) = Backend::of_run(&run, Local::start_unconfined)?;
     let run = backend.run_to_act_on(&run)?;
     let (bundle, history) = (backend.bundle(&run.run_id, logs)?, repository_of(&run.source, repository.as_deref())?);
     let published = publish(bundle, &history, push.map(Remote::named).as_ref())?;

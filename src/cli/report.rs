@@ -43,6 +43,10 @@ pub fn render_elsewhere(run: &RunView) -> String {
     let left_out = run.gaps.accepted.iter().chain(&run.gaps.out_of_scope);
     lines.extend(left_out.map(|gap| format!("  {:13} {}", "left out", SafeText::line(&gap.reason))));
     lines.extend(comparison_lines(run));
+    let late = |verdict| {
+        format!("  {:13} its worker came back with the verdict {}; only a failure counts", "late", word(verdict))
+    };
+    lines.extend(run.late_verdict.iter().map(late));
     lines.extend(run.caveats.iter().flat_map(|caveat| [String::new(), caveat.clone()]));
     if let Some(work) = &run.worktree {
         let since = if run.uncommitted_excluded { " Edits made since it was taken were NOT tested." } else { "" };

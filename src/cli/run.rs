@@ -14,6 +14,7 @@ use countersign_host::{
 };
 use countersign_records::Local;
 use countersign_runner::{Observer, Running, gate::Answer, interface::Progress, require_a_runnable_check};
+use countersign_service::http::client::Endpoint;
 use countersign_source::Access;
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -38,13 +39,16 @@ pub struct Args {
     simulate: bool,
     #[command(flatten)]
     signing: sign::Args,
+    /// Run it on the runner at ssh://HOST or unix:PATH [default: `connect` in config.toml]
+    #[arg(long, value_name = "ADDRESS")]
+    connect: Option<Endpoint>,
 }
 
 pub fn run(args: Args, output: Output) -> Result<Exit> {
-    let (mut backend, mut page) = (Backend::start()?, None);
+    let (mut backend, mut page) = (Backend::at(args.connect.clone(), Local::start)?, None);
     // A contract, and so the plan that proves it, is in this account's own store.
     let is_unknown = |digest| backend.find_plan(digest).is_err_and(|why| why.code != Code::ServiceUnreachable);
-    if backend.local().is_none() && args.plan.as_deref().is_some_and(is_unknown) {
+    if backend.local().is_none() && args.connect.is_none() && args.plan.as_deref().is_some_and(is_unknown) {
         backend = Backend::Local(Local::start()?.into());
     }
     if let Some(local) = backend.local().filter(|_| !args.simulate) {
@@ -63,8 +67,9 @@ pub fn run(args: Args, output: Output) -> Result<Exit> {
         return super::answers::simulate(&view, output);
     }
     require_a_runnable_check(&view.plan)?;
+    let there = args.connect.as_ref().map(|runner| format!(" --connect {runner}")).unwrap_or_default();
     let elsewhere =
-        format!("A human can run this in their own terminal: countersign run --plan {}", view.plan.digest());
+        format!("A human can run this in their own terminal: countersign run --plan {}{there}", view.plan.digest());
     let human = Human { terminal: &Terminal::open(&elsewhere)?, interrupt: Interrupt::catch()? };
     let asking = Asking { backend: &backend, page, signing: &args.signing, human: &human };
     let mut run = asking.run(&view)?;
@@ -100,7 +105,7 @@ impl Asking<'_> {
         let Human { terminal, interrupt } = self.human;
         let local = match self.backend {
             Backend::Local(local) => local,
-            Backend::Protected(service) => return approve::through_the_socket(service, view, self.signing, self.human),
+            Backend::Connected(service) => return approve::through_its_queue(service, view, self.signing, self.human),
         };
         if let Some(page) = &self.page {
             let run = local.runner.enqueue(view, terminal.name(), None, &[])?;

@@ -16,11 +16,16 @@ pub struct Args {
     /// The address and port for visitors. Port 0 takes a free one
     #[arg(long, value_name = "ADDR", default_value = "127.0.0.1:8642")]
     listen: SocketAddr,
+    /// Serve /healthz and /metrics at this address and port
+    #[arg(long, value_name = "ADDR")]
+    monitor: Option<SocketAddr>,
 }
 
 #[derive(Serialize)]
 struct Listening {
     url: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    monitor: Option<String>,
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
@@ -30,10 +35,11 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     if !args.listen.ip().is_loopback() {
         output::warn("this is plain HTTP, in which a session's cookie can be read; docs/service.md puts TLS in front");
     }
+    let monitor = args.monitor.map(|address| http::monitor::serve(address, service.clone())).transpose()?;
     let announce = |url| {
         // Not before the port is ours: a service that fails to start must take no message.
         bot.iter().for_each(Bot::start);
-        output.print(&Listening { url }, |listening| format!("{}\n", listening.url)).map(drop)
+        output.print(&Listening { url, monitor }, |listening| format!("{}\n", listening.url)).map(drop)
     };
     let has_its_runner = || service.require_its_runner().is_ok();
     http::serve(&service, args.listen, announce, || interrupt.has_come() || !has_its_runner())?;

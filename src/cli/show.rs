@@ -12,7 +12,7 @@ use countersign_host::{
     output::{Exit, Output},
 };
 use countersign_records::{Local, find::Named, report::report as report_on};
-use countersign_service::{html, http::client::Socket};
+use countersign_service::{html, http::client::Endpoint};
 use countersign_source::Access;
 use serde::Serialize;
 
@@ -29,9 +29,9 @@ pub struct Args {
     /// Show how its files differ from its base
     #[arg(long, conflicts_with_all = ["diff", "html"])]
     change: bool,
-    /// Ask the service at this socket
-    #[arg(long, value_name = "unix:PATH", conflicts_with = "html")]
-    connect: Option<Socket>,
+    /// Ask the runner at unix:PATH or ssh://HOST
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "html")]
+    connect: Option<Endpoint>,
     /// Give the report as one self-contained web page
     #[arg(long, conflicts_with = "diff")]
     html: bool,
@@ -44,7 +44,10 @@ pub fn run(Args { name, diff, change, connect, html, to }: Args, output: Output)
     if html {
         return page(&name, to.as_deref(), output);
     }
-    let backend = Backend::at(connect, Local::start)?;
+    let (backend, name) = match connect {
+        Some(_) => (Backend::at(connect, Local::start)?, name),
+        None => Backend::of_run(&name, Local::start)?,
+    };
     if change {
         return output.print(&backend.change(&name)?, |change| SafeText::block(&change.patch).to_string());
     }
@@ -77,13 +80,13 @@ fn page(name: &str, file: Option<&Path>, output: Output) -> Result<Exit> {
     if output.json {
         return Err(Error::invalid("--html and --json are two forms of output", "Give one of them."));
     }
-    let backend = Backend::start()?;
-    let page = match (shown(&backend, name)?, &backend) {
+    let (backend, name) = Backend::of_run(name, Local::start)?;
+    let page = match (shown(&backend, &name)?, &backend) {
         (Shown::Plan(view), _) => html::plan_file(&view),
         (Shown::Run(run), Backend::Local(local)) => {
             html::report_file(&report_on(local.runs(), &local.receipts()?, &run.run_id, &Access::Operator)?)
         }
-        (Shown::Run(run), Backend::Protected(service)) => service.get(&format!("/v1/runs/{}/page", run.run_id))?,
+        (Shown::Run(run), Backend::Connected(service)) => service.get(&format!("/v1/runs/{}/page", run.run_id))?,
     };
     let Some(file) = file else { return output.print(&page, String::clone) };
     files::write_output(file, page)

@@ -12,6 +12,7 @@ use countersign_host::{
     output::{Exit, Output},
 };
 use countersign_records::ListedTest;
+use countersign_records::Local;
 
 use super::backend::Backend;
 
@@ -25,8 +26,8 @@ pub struct Args {
 
 /// Each test is written as it is read, so that a list of any length takes the same memory.
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
-    let backend = Backend::start()?;
-    let run = backend.run_to_read(&args.run)?;
+    let (backend, name) = Backend::of_run(&args.run, Local::start)?;
+    let run = backend.run_to_read(&name)?;
     let mut stdout = BufWriter::new(stdout::open().map_err(stdout::unwritten)?);
     let mut write = |text: &str| stdout.write_all(text.as_bytes()).map_err(stdout::unwritten);
     let mut is_first = true;

@@ -1,6 +1,6 @@
 //! The HTTP client for a server that the operator has named.
 
-use std::{env, time::Duration};
+use std::time::Duration;
 
 use ureq::{
     Agent, Proxy,
@@ -23,7 +23,19 @@ pub fn tls_trusting(roots: &[Certificate<'static>]) -> TlsConfig {
     TlsConfig::builder().root_certs(RootCerts::new_with_certs(roots)).build()
 }
 
+/// The bundle that macOS ships. Its keychain can be read only by a program that was linked against Apple's SDK.
+#[cfg(target_os = "macos")]
 pub fn system_roots() -> Vec<Certificate<'static>> {
+    let named = std::env::var_os("SSL_CERT_FILE").filter(|file| !file.is_empty());
+    let bundle = std::fs::read(named.unwrap_or_else(|| "/etc/ssl/cert.pem".into())).unwrap_or_default();
+    let certificate = |item| if let ureq::tls::PemItem::Certificate(root) = item { Some(root) } else { None };
+    ureq::tls::parse_pem(&bundle).flatten().filter_map(certificate).collect()
+}
+
+#[cfg(not(target_os = "macos"))]
+pub fn system_roots() -> Vec<Certificate<'static>> {
+    use std::env;
+
     let mut roots = rustls_native_certs::load_native_certs().certs;
     // That takes an empty variable for the name of a file, and looks no further.
     let names_no_folder = env::var_os("SSL_CERT_DIR").is_none_or(|folders| folders.is_empty());

@@ -184,7 +184,7 @@ impl Errand<'_> {
                 Reply::with_plan(&verified, verified.plan.as_ref())
             }
             Task::Recall(request) => {
-                let (memory, at) = (Memory { home, config, receipts: contracts.receipts }, request.at.clone());
+                let (memory, at) = (Memory { home, config, store, receipts: contracts.receipts }, request.at.clone());
                 Reply::of(memory.recall(&request.topic()?, at.as_deref().map(str::parse).transpose()?, access))
             }
             Task::CheckMemory(request) => Reply::of(request.run(config, access)),

@@ -4,7 +4,7 @@ use countersign_format::{
     error::Result,
     ids::{RunId, Sha256},
 };
-use countersign_store::database::Link;
+use countersign_store::{Store, database::Link};
 use countersign_verify::signer_of;
 use serde::{Deserialize, Serialize};
 
@@ -31,10 +31,10 @@ pub struct ChainFault {
 
 impl Receipts<'_> {
     /// `earlier_head` is what an earlier audit gave, or any receipt's hash: the chain must still hold it.
-    pub fn audit(&self, earlier_head: Option<&Sha256>) -> Result<Audit> {
+    pub fn audit(&self, chain: &Store, earlier_head: Option<&Sha256>) -> Result<Audit> {
         let (mut audit, mut last) = (Audit { intact: false, receipts: 0, head: None, reasons: Vec::new() }, 0);
         let mut unseen = earlier_head;
-        while let links @ [_, ..] = self.store.links_after(last)?.as_slice() {
+        while let links @ [_, ..] = chain.links_after(last)?.as_slice() {
             for link in links {
                 let faults = self.faults_of(link, last, audit.head.as_ref()).into_iter();
                 let at =
@@ -45,7 +45,7 @@ impl Receipts<'_> {
                 (last, audit.head, audit.receipts) = (link.sequence, Some(sha256), audit.receipts + 1);
             }
         }
-        let lost = self.store.finished_without_a_receipt()?.into_iter().take(MAX_FAULTS);
+        let lost = chain.finished_without_a_receipt()?.into_iter().take(MAX_FAULTS);
         let lost = lost.map(|run| (Some(run), "it finished, and its receipt is gone".to_owned()));
         let cut = unseen.map(|head| (None, format!("no receipt has the hash {head}")));
         audit.reasons.extend(lost.chain(cut).map(|(run_id, message)| ChainFault { sequence: None, run_id, message }));

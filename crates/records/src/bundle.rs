@@ -35,8 +35,7 @@ impl Bundle {
         let mut named =
             vec![(RECEIPT, envelope), (PLAN, plan.bytes().to_vec()), (APPROVAL, json::canonical(approval)?)];
         if let Some(signature) = &approval.signature {
-            named
-                .extend([(STATEMENT, approval.consent(key_id).bytes()?), (SIGNATURE, signature.sshsig.clone().into())]);
+            named.extend([(STATEMENT, receipt.consent(key_id)?), (SIGNATURE, signature.sshsig.clone().into())]);
         }
         Ok(Self(named.into_iter().map(|(name, bytes)| (name.to_owned(), bytes)).collect()))
     }

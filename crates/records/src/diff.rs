@@ -9,7 +9,7 @@ use countersign_format::{
 use countersign_host::{custody::Custody, home::Home};
 use countersign_runner::gate;
 use countersign_source::{Access, patch};
-use countersign_store::{Store, shelf::Shelf};
+use countersign_store::{Records, shelf::Shelf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -25,7 +25,7 @@ pub struct Diff {
 }
 
 /// Against the latest other plan that was approved for the same source.
-pub fn diff(home: &Home, store: &Store, prefix: &str) -> Result<Diff> {
+pub fn diff(home: &Home, store: &dyn Records, prefix: &str) -> Result<Diff> {
     let PlanView { plan, origin } = named(store, prefix)?;
     let approval = store.last_approved(&origin.source, Some(plan.digest()))?.ok_or_else(|| {
         Error::new(
@@ -52,7 +52,7 @@ pub struct Change {
 }
 
 /// Against the plan's base.
-pub fn change(home: &Home, store: &Store, prefix: &str) -> Result<Change> {
+pub fn change(home: &Home, store: &dyn Records, prefix: &str) -> Result<Change> {
     let PlanView { plan, origin } = named(store, prefix)?;
     let Some((base, trial)) = plan.base.as_ref().and_then(|base| Some((base, base.trial(TrialKind::Base)?))) else {
         return Err(Error::invalid("that plan has no base to compare with", "Plan it again with --base REV."));
@@ -62,7 +62,7 @@ pub fn change(home: &Home, store: &Store, prefix: &str) -> Result<Change> {
     Ok(Change { base: base.commit.clone(), patch })
 }
 
-pub fn named(store: &Store, prefix: &str) -> Result<PlanView> {
+pub fn named(store: &dyn Records, prefix: &str) -> Result<PlanView> {
     let digest = match find::plan_or_run(store, prefix)? {
         Named::Plan(digest) => digest,
         Named::Run(run) => store.run(&run)?.request.digest,

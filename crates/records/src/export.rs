@@ -8,7 +8,7 @@ use countersign_format::{
     json::word,
     receipt::read_stored,
 };
-use countersign_store::Store;
+use countersign_store::Records;
 use serde::Serialize;
 
 use crate::bundle::Bundle;
@@ -34,7 +34,7 @@ pub fn export(bundle: &Bundle, folder: &Path) -> Result<Exported> {
 }
 
 /// The files of a receipt folder. No key is needed, so that losing one does not lose its receipts.
-pub fn bundle(store: &Store, id: &RunId, with_logs: bool) -> Result<Bundle> {
+pub fn bundle(store: &dyn Records, id: &RunId, with_logs: bool) -> Result<Bundle> {
     let envelope = envelope(store, id)?;
     let receipt = read_stored(&envelope)?;
     let mut bundle = Bundle::new(envelope, &receipt, &store.plan(&receipt.plan_digest)?)?;
@@ -44,7 +44,7 @@ pub fn bundle(store: &Store, id: &RunId, with_logs: bool) -> Result<Bundle> {
     Ok(bundle)
 }
 
-pub fn envelope(store: &Store, id: &RunId) -> Result<Vec<u8>> {
+pub fn envelope(store: &dyn Records, id: &RunId) -> Result<Vec<u8>> {
     let record = store.run(id)?;
     record.envelope.ok_or_else(|| {
         Error::new(

@@ -6,7 +6,7 @@ use countersign_format::{
     run::PlanView,
 };
 use countersign_source::Access;
-use countersign_store::Store;
+use countersign_store::Records;
 use serde::{Deserialize, Serialize};
 
 pub const SHORTEST_PREFIX: usize = 6;
@@ -17,7 +17,7 @@ pub enum Named {
     Run(RunId),
 }
 
-pub fn plan_or_run(store: &Store, prefix: &str) -> Result<Named> {
+pub fn plan_or_run(store: &dyn Records, prefix: &str) -> Result<Named> {
     match (run(store, prefix), plan(store, prefix)) {
         (Ok(run), Err(_)) => Ok(Named::Run(run)),
         (Err(_), Ok(digest)) => Ok(Named::Plan(digest)),
@@ -30,7 +30,7 @@ pub fn plan_or_run(store: &Store, prefix: &str) -> Result<Named> {
 }
 
 /// By the start of its id, or `last`.
-pub fn run(store: &Store, prefix: &str) -> Result<RunId> {
+pub fn run(store: &dyn Records, prefix: &str) -> Result<RunId> {
     let unknown = |message| {
         Error::new(Code::UnknownRun, message, "Give six digits of an id that `countersign runs` lists, or `last`.")
     };
@@ -41,14 +41,14 @@ pub fn run(store: &Store, prefix: &str) -> Result<RunId> {
     only_match(prefix, "run", |prefix| store.runs_starting(prefix))?.map_err(unknown)
 }
 
-pub fn plan(store: &Store, prefix: &str) -> Result<PlanDigest> {
+pub fn plan(store: &dyn Records, prefix: &str) -> Result<PlanDigest> {
     let unknown =
         |message| Error::new(Code::UnknownPlan, message, "`countersign plan` makes a plan and prints its digest.");
     only_match(prefix, "plan", |prefix| store.plans_starting(prefix))?.map_err(unknown)
 }
 
 /// With the first of its origins that the caller could have planned.
-pub fn plan_as_stored(store: &Store, digest: &PlanDigest, access: &Access) -> Result<PlanView> {
+pub fn plan_as_stored(store: &dyn Records, digest: &PlanDigest, access: &Access) -> Result<PlanView> {
     let plan = store.plan(digest)?;
     let origin = store.origins(digest)?.into_iter().find(|origin| access.covers(&origin.source));
     Ok(PlanView { plan, origin: origin.ok_or_else(|| not_covered("plan"))? })

@@ -6,6 +6,7 @@ use countersign_format::{
     units::MIB,
 };
 use countersign_host::{home::Home, output::warn};
+use countersign_source::Depot;
 use countersign_store::{Store, config::Config, database::UNUSED_KEPT, downloads, shelf::Shelf};
 use serde::Serialize;
 
@@ -25,6 +26,9 @@ pub struct Collected {
 
 /// Down to the operator's caps. With `all`, also everything that planning or fetching again would bring back.
 pub fn gc(home: &Home, config: &Config, store: &Store, all: bool) -> Result<Collected> {
+    if all {
+        Depot::clear_all(home);
+    }
     let (snapshots_removed, snapshot_bytes) =
         Shelf::of_sources(home)?.trim(if all { 0 } else { config.max_snapshots_mib * MIB })?;
     let (layers_removed, layer_bytes) =

@@ -2,13 +2,13 @@
 
 use std::{env, path::Path};
 
-use countersign_format::{approval::Role, error::Result, plan::Isolation, signature::PublicKey};
+use countersign_format::{approval::Role, error::Result, ids::Sha256, plan::Isolation, signature::PublicKey};
 use countersign_host::home::Home;
 use countersign_runner::Runner;
 use countersign_sandbox::confine;
 use countersign_store::{Store, config::Config};
 
-use crate::{Receipts, Runs};
+use crate::{Receipts, Runs, audit::Audit};
 
 /// One home on this machine, and its runner.
 pub struct Local {
@@ -51,6 +51,10 @@ impl Local {
 
     pub fn receipts(&self) -> Result<Receipts<'_>> {
         Ok(Receipts { store: &self.store, keys: self.runner.public_keys()? })
+    }
+
+    pub fn audit(&self, earlier_head: Option<&Sha256>) -> Result<Audit> {
+        self.receipts()?.audit(&self.store, earlier_head)
     }
 
     /// The key that would sign a run. None until the first has made it.

@@ -158,7 +158,7 @@ fn authentic<'a>(
 }
 
 fn trusted(published: &Published, signed: &Authentic, file: &PolicyFile) -> PublishedRun {
-    let entry = file.policy.runners.iter().find(|runner| runner.key.id() == signed.key_id);
+    let entry = file.policy.runners.iter().find(|runner| runner.key.id() == signed.anchor());
     let (signer, reason) = match approver(signed, file) {
         Ok(signer) => (signer, None),
         Err(why) => (None, Some(why)),

@@ -1,4 +1,4 @@
-//! Believing one of this home's own receipts.
+//! Believing a stored receipt.
 
 use countersign_format::{
     approval::Role,
@@ -7,13 +7,13 @@ use countersign_format::{
     json::Unreadable,
     signature::PublicKey,
 };
-use countersign_store::Store;
+use countersign_store::Records;
 use countersign_verify::{Authentic, Reason, authenticate};
 
 use crate::export::envelope;
 
 pub struct Receipts<'a> {
-    pub store: &'a Store,
+    pub store: &'a dyn Records,
     /// Every key that may have signed one.
     pub keys: Vec<PublicKey>,
 }

@@ -13,7 +13,7 @@ use countersign_format::{
 use countersign_host::home::Home;
 use countersign_runner::gate;
 use countersign_source::Access;
-use countersign_store::{Store, admission, config::Config, database::RunRecord};
+use countersign_store::{Records, admission, config::Config, database::RunRecord};
 
 use crate::{find::not_covered, missing, replan};
 
@@ -21,7 +21,7 @@ use crate::{find::not_covered, missing, replan};
 pub struct Runs<'a> {
     pub home: &'a Home,
     pub config: &'a Config,
-    pub store: &'a Store,
+    pub store: &'a dyn Records,
 }
 
 impl Runs<'_> {
@@ -78,7 +78,8 @@ impl Runs<'_> {
     }
 
     fn view(&self, record: RunRecord) -> Result<RunView> {
-        let RunRecord { request, mut state, approval, mut refusal, progress, envelope } = record;
+        let RunRecord { request, mut state, approval, mut refusal, progress, envelope, waiting, late_envelope } =
+            record;
         if state == RunState::Pending && now() >= request.expires_at {
             (state, refusal) = (RunState::Refused, Some(gate::expired(&request)));
         }
@@ -98,7 +99,8 @@ impl Runs<'_> {
 
         let needs_plan = state == RunState::Running || results.iter().any(|result| !result.limits_hit.is_empty());
         let plan = needs_plan.then(|| self.store.plan(&request.digest)).transpose()?;
-        let waiting = (state == RunState::Running).then(|| admission::waiting(self.home, &request.run_id)).flatten();
+        let waits_here = || (state == RunState::Running).then(|| admission::waiting(self.home, &request.run_id))?;
+        let waiting = waiting.or_else(waits_here);
         let started = state == RunState::Running && waiting.is_none();
         let has_not_ended = |check: &&Check| results.iter().all(|result| result.name != check.name);
         let running = plan.as_ref().filter(|_| started).and_then(|plan| plan.all_checks().find(has_not_ended));
@@ -119,6 +121,7 @@ impl Runs<'_> {
             checks: results.into_iter().map(with_advice).collect(),
             dependencies: layers.into_iter().map(Into::into).collect(),
             receipt_sha256: envelope.as_deref().map(Sha256::of),
+            late_verdict: late_envelope.and_then(|late| Some(read_stored(&late).ok()?.verdict)),
             run_id: request.run_id,
             digest: request.digest,
             commit: request.commit,

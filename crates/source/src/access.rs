@@ -17,6 +17,8 @@ use countersign_host::programs::SearchPath;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use crate::Depot;
+
 const MAX_SOURCE_BYTES: usize = 4096;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -39,6 +41,8 @@ pub struct Served {
     /// The commit that came with the request. It stands for whatever source is named.
     #[serde(skip)]
     pub parcel: Option<Arc<Parcel>>,
+    /// What its sender has sent before, which it may leave out.
+    pub depot: Option<Depot>,
 }
 
 #[derive(Debug)]

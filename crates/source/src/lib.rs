@@ -12,6 +12,7 @@ mod batch;
 mod change;
 mod checkout;
 mod clone;
+mod depot;
 mod freeze;
 mod git_folder;
 mod ignoring;
@@ -19,6 +20,7 @@ mod lfs;
 mod lineage;
 mod loose;
 mod missing;
+mod packing;
 mod parcel;
 mod patch;
 mod reading;
@@ -45,6 +47,7 @@ use countersign_store::shelf::Shelf;
 pub use self::{
     access::{Access, Label, Location, Parcel, Served},
     change::{ChangedFile, Comparable, NoBase, Side, Sides, Since, Version},
+    depot::Depot,
     patch::{diff, patch},
     reading::Reading,
     snapshot::Snapshot,

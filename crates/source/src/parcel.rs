@@ -5,22 +5,19 @@
 
 use std::{
     fs::{self, File},
-    io::Read,
     path::{Component, Path},
     time::Duration,
 };
 
 use countersign_format::{
-    error::{AtPath, Code, Error, Result},
+    error::{AtPath, Error, Result},
     ids::{CommitId, ObjectId},
     plan::SourceLimits,
     run::Origin,
-    units,
 };
 use countersign_git::{
     Reach,
     hash::HashKind,
-    listing::Listing,
     objects::ObjectDatabase,
     program::{self as git, Git},
     repository::Repository,
@@ -30,14 +27,15 @@ use countersign_host::{custody::Custody, files::utf8, programs::Running};
 use countersign_store::shelf::Shelf;
 
 use crate::{
-    Comparable, Found, NoBase, Pinned, Wanted,
+    Comparable, Depot, Found, NoBase, Pinned, Wanted,
     access::{Access, Label, Parcel},
     change::Holder,
     freeze::Frozen,
-    submodules, version,
+    packing::Contents,
+    version,
 };
 
-const PATIENCE: Duration = Duration::from_secs(300);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(300);
 const MAX_PATH_BYTES: usize = 4096;
 
 impl std::fmt::Debug for Parcel {
@@ -47,8 +45,8 @@ impl std::fmt::Debug for Parcel {
 }
 
 impl Parcel {
-    /// The sender's half. `named` is a canonical folder that `access` permits.
-    pub fn wrap(named: &Path, wanted: &Wanted<'_>, access: &Access, max_bytes: u64) -> Result<Self> {
+    /// The sender's half. `named` is a canonical folder that `access` permits. What is in `held` commits is left out.
+    pub fn wrap(named: &Path, wanted: &Wanted<'_>, access: &Access, held: &[CommitId], max_bytes: u64) -> Result<Self> {
         let repository = Repository::containing(named, access, tempfile::tempdir().at(&std::env::temp_dir())?)?;
         let (Frozen { commit, worktree, .. }, uncommitted_excluded) = wanted.commit_in(&repository)?;
         let folder = utf8(repository.layout.relative(named))?;
@@ -56,10 +54,15 @@ impl Parcel {
             Ok(base) => (Some(base), None),
             Err(NoBase(why)) => (None, Some(why)),
         };
-        let commits: Vec<&CommitId> = base.iter().chain([&commit]).collect();
-        let (ids, submodules) = objects_of(&repository, &commits, wanted.limits)?;
-        let pack = pack(&repository.objects, &ids, max_bytes)?;
         let head = worktree.as_ref().map_or(Some(&commit), |work| work.parent.as_ref());
+        let mut contents = Contents::beside(&repository, held, head.into_iter().chain(&base), wanted.limits)?;
+        let mut submodules = Vec::new();
+        for needed in base.iter().chain([&commit]) {
+            submodules.extend(contents.add(needed)?);
+        }
+        // No repository keeps a snapshot, so the next one could not rest on it. It can on the commit below.
+        head.iter().for_each(|head| contents.add_if_possible(head));
+        let pack = contents.pack(max_bytes)?;
         let tagged = |commit: &CommitId| Some((commit.clone(), version::describe(&repository, commit)?));
         let tags = base.iter().chain(head).filter_map(tagged).collect();
         let branch = wanted.branch_in(&repository);
@@ -81,8 +84,8 @@ impl Parcel {
         if !descends || origin.folder.len().max(origin.source.len()) > MAX_PATH_BYTES {
             return Err(refused("it names a folder outside its commit, or a path that is too long"));
         }
-        let search_path = access.search_path(&[]);
-        let objects = self.unwrap(&Git::find(&search_path)?, wanted.limits, custody)?;
+        let (search_path, depot) = (access.search_path(&[]), access.served().and_then(|it| it.depot.as_ref()));
+        let objects = self.unwrap(&Git::find(&search_path)?, wanted.limits, depot, custody)?;
         if let Some(claimed) = worktree {
             let record = objects.reader()?.read(&commit.object(), "commit")?;
             let header = record.split(|&byte| byte == b'\n').take_while(|line| !line.is_empty());
@@ -106,55 +109,41 @@ impl Parcel {
 
     /// `--strict` also demands every object that the commit names. So knowing the id of a tree that
     /// someone else has stored is not enough to plan it.
-    fn unwrap(&self, git: &Git, limits: SourceLimits, custody: &Custody) -> Result<ObjectDatabase> {
+    fn unwrap(
+        &self,
+        git: &Git,
+        limits: SourceLimits,
+        depot: Option<&Depot>,
+        custody: &Custody,
+    ) -> Result<ObjectDatabase> {
         let commit = &self.label.commit;
         let objects = ObjectDatabase::empty(git, HashKind::of(&commit.object()), custody.temporary_folder()?)?;
         let (folder, received) = (objects.folder(), objects.folder().join("received"));
-        let commits = self.label.base.iter().chain([commit]).chain(&self.label.submodules);
-        let shallow: String = commits.map(|id| format!("{id}\n")).collect();
+        let Label { worktree, base, submodules, .. } = &self.label;
+        let head = worktree.as_ref().map_or(Some(commit), |work| work.parent.as_ref());
+        let mut lasting: Vec<&CommitId> = head.into_iter().chain(base).chain(submodules).collect();
+        lasting.dedup();
+        let shallow: String = lasting.iter().chain([&commit]).map(|id| format!("{id}\n")).collect();
+        depot.iter().try_for_each(|depot| depot.lend_to(&objects, commit))?;
         fs::write(folder.join("shallow"), shallow).at(folder)?;
         fs::write(&received, &self.pack).at(&received)?;
         let mut index = objects.command();
-        git::bound_memory(&mut index, limits.bytes).args(["index-pack", "--stdin", "--strict"]);
+        git::bound_memory(&mut index, limits.bytes).args(["index-pack", "--stdin", "--strict", "--fix-thin"]);
         index.stdin(File::open(&received).at(&received)?);
         let (_, ended) = Running::start(&mut index, PATIENCE).and_then(Running::finish).map_err(git::not_started)?;
-        if ended.status.success() { Ok(objects) } else { Err(refused(&format!("{:.300}", ended.stderr))) }
-    }
-}
-
-/// With the commits of the submodules that are at hand.
-fn objects_of(
-    repository: &Repository<'_>,
-    commits: &[&CommitId],
-    limits: SourceLimits,
-) -> Result<(Vec<ObjectId>, Vec<CommitId>)> {
-    let (mut ids, mut nested) = (Vec::new(), Vec::new());
-    for commit in commits {
-        let mut listing = Listing::empty(limits);
-        let own = listing.add_commit(&mut repository.objects.reader()?, Path::new(""), &commit.object())?;
-        let filled = submodules::fill(&mut listing, repository)?;
-        for member in filled.iter().chain([&own]) {
-            ids.extend(member.objects(&listing.entries[member.entries.clone()]));
+        if !ended.status.success() {
+            // What it holds may be the cause.
+            depot.iter().for_each(|depot| depot.clear());
+            return Err(refused(&format!("{:.300}", ended.stderr)));
         }
-        nested.extend(filled.iter().map(|member| member.commit.as_ref().parse()));
+        if let Some(depot) = depot {
+            let ids: Vec<ObjectId> = lasting.iter().map(|commit| commit.object()).collect();
+            let mut is_here = objects.has(&ids.iter().collect::<Vec<_>>())?.into_iter();
+            lasting.retain(|_| is_here.next() == Some(true));
+            let _ = depot.keep(&objects, &lasting);
+        }
+        Ok(objects)
     }
-    Ok((ids, nested.into_iter().collect::<Result<_>>()?))
-}
-
-fn pack(objects: &ObjectDatabase, ids: &[ObjectId], max_bytes: u64) -> Result<Vec<u8>> {
-    let mut command = objects.command();
-    command.args(["pack-objects", "--stdout", "-q", "--window=0", "--compression=1"]).stdin(objects.to_pack(ids)?);
-    let (mut packer, mut pack) = (Running::start(&mut command, PATIENCE).map_err(git::not_started)?, Vec::new());
-    packer.stdout().map(|out| out.take(max_bytes + 1).read_to_end(&mut pack)).transpose().map_err(git::not_started)?;
-    if pack.len() as u64 > max_bytes {
-        return Err(Error::new(
-            Code::SourceTooLarge,
-            format!("the commit packs to more than {}, which is all that the service takes", units::bytes(max_bytes)),
-            "The operator can raise `service.max_upload_mib`.",
-        ));
-    }
-    let (_, ended) = packer.finish().map_err(git::not_started)?;
-    if ended.status.success() { Ok(pack) } else { Err(git::failure("packing the commit", &ended)) }
 }
 
 fn refused(why: &str) -> Error {

@@ -1,4 +1,4 @@
-//! The queue of a service, over its socket. An approved run happens in the service.
+//! The queue of a service, over its socket or SSH. An approved run happens in the service.
 
 use countersign_format::{
     error::{Code, Error, Result},
@@ -20,8 +20,9 @@ use serde_json::Map;
 
 use super::{Human, Opened, Queue};
 use crate::cli::{
-    backend::with_its_folder,
-    browser, report,
+    browser,
+    received::Received,
+    report,
     sign::{self, Pen},
 };
 
@@ -40,7 +41,7 @@ impl Queue for Client {
 
     fn open(&self, run: &RunId, pen: &Pen) -> Result<Opened> {
         let request = named(self, run.as_ref())?;
-        let prompt: Prompt = self.post(&format!("/v1/approvals/{run}/challenge"), &Map::new())?;
+        let mut prompt: Prompt = self.post(&format!("/v1/approvals/{run}/challenge"), &Map::new())?;
         if prompt.run_id != *run || !prompt.statement_agrees() {
             return Err(gate::mismatch("the service asks for a signature on something other than what it shows"));
         }
@@ -51,6 +52,7 @@ impl Queue for Client {
                 "It still waits. Pass --sign KEY, or approve from an account in the service's `approvers`.",
             ));
         }
+        self.remote().inspect(|remote| prompt.direct_to(remote));
         Ok(Opened { request, question: prompt.question() })
     }
 
@@ -98,7 +100,7 @@ impl Queue for Client {
     }
 
     fn render(&self, run: &RunView) -> String {
-        report::render_elsewhere(run)
+        if self.remote().is_some() { report::render(run) } else { report::render_elsewhere(run) }
     }
 }
 
@@ -115,7 +117,9 @@ fn follow(service: &Client, mut view: RunView, human: &Human<'_>) -> Result<RunV
         }
         view = service.get(&format!("/v1/runs/{run}?wait_ms=500")).map_err(|why| unconfirmed(run, &why))?;
     }
-    Ok(with_its_folder(view))
+    let view = service.with_its_folder(view);
+    Received::keep(service, &view);
+    Ok(view)
 }
 
 fn unconfirmed(run: &RunId, why: &Error) -> Error {

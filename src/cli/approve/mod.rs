@@ -21,7 +21,7 @@ use countersign_runner::{
     interface::Waiting,
 };
 use countersign_service::{
-    http::client::{Client, Socket},
+    http::client::{Client, Endpoint},
     rules::{QueueRequest, RequestId},
 };
 
@@ -49,9 +49,9 @@ pub struct Args {
     /// Stay open, and ring for each new request
     #[arg(long, conflicts_with_all = ["run", "json"])]
     watch: bool,
-    /// Answer the queue of the service at this socket. The run happens there
-    #[arg(long, value_name = "unix:PATH")]
-    connect: Option<Socket>,
+    /// Answer the queue of the runner at unix:PATH or ssh://HOST. The run happens there
+    #[arg(long, value_name = "ADDRESS")]
+    connect: Option<Endpoint>,
 }
 
 /// Where requests wait, and so where an answer is judged and its run happens.
@@ -83,13 +83,13 @@ pub fn run(args: &Args, output: Output) -> Result<Exit> {
     // A watch starts a countersign for each request, whose runner must reach the key. Nor may a browser be confined.
     let starts_programs = args.watch || args.signing.want_the_browser(&Local::settings()?.1);
     match Backend::at(args.connect.clone(), if starts_programs { Local::start_unconfined } else { Local::start })? {
-        Backend::Protected(service) => attend(&service, args, output),
+        Backend::Connected(service) => attend(&service, args, output),
         Backend::Local(local) => attend(&local, args, output),
     }
 }
 
 /// For `run`: every request to a service joins its queue.
-pub fn through_the_socket(
+pub fn through_its_queue(
     service: &Client,
     view: &PlanView,
     signing: &sign::Args,
@@ -101,7 +101,7 @@ pub fn through_the_socket(
         .for_each(|warning| output::warn(&format!("CI would refuse this run: {warning}")));
     let request = QueueRequest { request_id: RequestId::random()?, digest: view.plan.digest().clone() };
     let run = service.post::<RunView>("/v1/queue", &request)?.run_id;
-    let args = Args { signing: signing.clone(), ..Args::default() };
+    let args = Args { signing: signing.clone(), connect: service.remote(), ..Args::default() };
     let ended = decide(service, &run, human, &args)?;
     ended.refusal.clone().map_or(Ok(ended), Err)
 }
@@ -163,7 +163,7 @@ fn decide(queue: &impl Queue, run: &RunId, human: &Human<'_>, args: &Args) -> Re
 impl Args {
     /// The arguments that answer one request of the same queue.
     fn for_run(&self, run: &RunId) -> Vec<String> {
-        let connect = self.connect.iter().flat_map(|socket| ["--connect".to_owned(), socket.to_string()]);
+        let connect = self.connect.iter().flat_map(|runner| ["--connect".to_owned(), runner.to_string()]);
         ["approve".to_owned()].into_iter().chain(connect).chain([run.to_string()]).collect()
     }
 

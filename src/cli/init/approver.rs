@@ -14,7 +14,7 @@ use countersign_format::{
 };
 use countersign_host::{files, programs::SearchPath};
 use countersign_records::Local;
-use countersign_service::http::client::{CHOICE, Socket};
+use countersign_service::http::client::{CHOICE, Endpoint};
 use nix::unistd::Uid;
 use toml_edit::value;
 
@@ -117,7 +117,7 @@ fn sudo() -> Option<PathBuf> {
 
 /// Offers the protected runner, or to bring it up to date. Gives whether this account then uses one.
 pub fn protect(signer: Option<&Signer>, human: &Human<'_>) -> Result<bool> {
-    let is_protected = Socket::of_the_protected_runner()?.is_some();
+    let is_protected = Endpoint::is_protected()?;
     let Some(Signer::Vouched(signer)) = signer.filter(|_| may_protect()) else { return Ok(is_protected) };
     let Some(sudo) = sudo() else {
         human.terminal.say(

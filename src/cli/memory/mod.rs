@@ -57,5 +57,5 @@ fn export(output: Output) -> Result<Exit> {
 }
 
 fn memory_of(local: &Local) -> Result<Memory<'_>> {
-    Ok(Memory { home: &local.home, config: &local.config, receipts: local.receipts()? })
+    Ok(Memory { home: &local.home, config: &local.config, store: &local.store, receipts: local.receipts()? })
 }

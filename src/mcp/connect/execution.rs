@@ -87,16 +87,18 @@ pub async fn request(
 
 async fn open(adapter: &Arc<Adapter>, digest: &PlanDigest, context: &Context) -> Result<Opened> {
     let (digest, has_forms) = (digest.clone(), form::is_supported(context.client_capabilities()));
-    let open = move |Adapter { client, approval, .. }: &Adapter| {
+    let open = move |adapter: &Adapter| {
+        let client = &adapter.client;
         // A form is filled in under the agent's account, so on the socket it could prove nothing.
-        if !client.is_on_the_socket() && *approval == ApprovalRoute::Form {
+        if adapter.route() == ApprovalRoute::Form && (has_forms || !client.is_an_accounts()) {
             let plan: Plan = client.get(&format!("/v1/plans/{digest}"))?;
             has_forms.then_some(()).ok_or_else(|| {
                 let hint =
                     format!("Nothing ran. With {APPROVAL_ROUTE}=terminal, requests wait for the service's operator.");
                 Error::new(Code::ApprovalUnsupported, "this client cannot show a form", hint)
             })?;
-            let prompt: Prompt = client.post(&format!("/v1/plans/{digest}/challenge"), &serde_json::Map::new())?;
+            let mut prompt: Prompt = client.post(&format!("/v1/plans/{digest}/challenge"), &serde_json::Map::new())?;
+            client.remote().inspect(|remote| prompt.direct_to(remote));
             if !prompt.signature_required {
                 let form = form::around(&plan, &prompt.shown(), &prompt.question().phrase)?;
                 return Ok(Opened::Form(prompt.into(), form.into()));
@@ -105,7 +107,7 @@ async fn open(adapter: &Arc<Adapter>, digest: &PlanDigest, context: &Context) ->
         }
         let request_id = RequestId::random()?;
         let queued = client.post("/v1/queue", &QueueRequest { request_id: request_id.clone(), digest });
-        or_look_up(client, queued, &request_id).map(|run| Opened::Queued(run.into()))
+        or_look_up(client, queued, &request_id).map(|run| Opened::Queued(client.directed(run).into()))
     };
     adapter.call(open).await
 }

@@ -57,7 +57,7 @@ const AS_THEY_ARE: [(&str, &str); 11] = [
 
 pub struct Adapter {
     pub client: Client,
-    /// Only a commit under these is sent, and only over the socket.
+    /// Only a commit under these is sent, and only by an account.
     pub roots: Vec<PathBuf>,
     pub execution_enabled: bool,
     pub approval: ApprovalRoute,
@@ -170,10 +170,8 @@ impl Adapter {
         if !self.execution_enabled {
             terms.insert("execution_enabled".to_owned(), false.into());
         }
-        let on_the_socket = self.client.is_on_the_socket();
-        let route = if on_the_socket { ApprovalRoute::Terminal } else { self.approval };
-        terms.insert("approval".to_owned(), word(&route).into());
-        if on_the_socket {
+        terms.insert("approval".to_owned(), word(&self.route()).into());
+        if self.client.is_an_accounts() {
             terms.insert("roots".to_owned(), self.roots.iter().map(|root| root.to_string_lossy()).collect());
         }
         Ok(terms.into())
@@ -181,7 +179,16 @@ impl Adapter {
 
     pub async fn look(self: &Arc<Self>, id: &RunId, patience: Duration) -> Result<RunView> {
         let path = format!("/v1/runs/{id}?wait_ms={}", patience.as_millis());
-        self.call(move |adapter| adapter.client.get(&path)).await
+        self.call(move |adapter| adapter.client.get(&path).map(|run| adapter.client.directed(run))).await
+    }
+
+    /// A form counts for a visitor, and for the account whose own runner it is.
+    fn route(&self) -> ApprovalRoute {
+        if !self.client.is_an_accounts() || self.client.is_the_owners() {
+            self.approval
+        } else {
+            ApprovalRoute::Terminal
+        }
     }
 
     async fn cancel(self: &Arc<Self>, id: &RunId) -> Result<()> {

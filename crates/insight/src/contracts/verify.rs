@@ -12,7 +12,7 @@ use countersign_host::files::utf8;
 use countersign_planner::{GivenCheck, PlanRequest};
 use countersign_records::paging::Window;
 use countersign_source::{Reading, State};
-use countersign_store::database::{ContractRow, ContractState};
+use countersign_store::database::{Callers, ContractRow, ContractState};
 use countersign_verify::Authentic;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};

@@ -13,6 +13,7 @@ use countersign_host::{account, custody::Custody, files::utf8, home::Home};
 use countersign_records::Receipts;
 use countersign_source::{Access, Location, Reading};
 use countersign_store::{
+    Store,
     config::Config,
     database::{OPERATOR, Receipted},
 };
@@ -78,6 +79,7 @@ impl Recollection {
 pub struct Memory<'a> {
     pub home: &'a Home,
     pub config: &'a Config,
+    pub store: &'a Store,
     pub receipts: Receipts<'a>,
 }
 
@@ -86,7 +88,7 @@ impl Memory<'_> {
     pub fn export_memory(&self, mut take: impl FnMut(&Record) -> Result<()>) -> Result<()> {
         let (mut facts, mut last) = (Facts::owned_by(&account()), 0);
         take(&facts.conflict_policy())?;
-        while let page @ [.., end] = self.receipts.store.receipted_after(last)?.as_slice() {
+        while let page @ [.., end] = self.store.receipted_after(last)?.as_slice() {
             for Receipted { run_id, source, .. } in page {
                 let Some(signed) = self.operators_receipt(run_id)? else { continue };
                 take(&facts.approval(&signed))?;
@@ -94,8 +96,8 @@ impl Memory<'_> {
             }
             last = end.sequence;
         }
-        for row in self.receipts.store.contracts(OPERATOR)?.iter().rev() {
-            let sealed = Sealed::open(self.receipts.store.contract_bytes(row)?, &row.fingerprint)?;
+        for row in self.store.contracts(OPERATOR)?.iter().rev() {
+            let sealed = Sealed::open(self.store.contract_bytes(row)?, &row.fingerprint)?;
             take(&facts.contract(&sealed, row.state, row.passed_tree.as_ref()))?;
         }
         Ok(())
@@ -165,7 +167,7 @@ impl Memory<'_> {
         repository: Option<&Reading<'_>>,
     ) -> Result<Option<Remembered>> {
         let mut next = None;
-        while let page @ [.., end] = self.receipts.store.receipted_before(next, source, commit)?.as_slice() {
+        while let page @ [.., end] = self.store.receipted_before(next, source, commit)?.as_slice() {
             for Receipted { run_id, .. } in page {
                 let signed = self.operators_receipt(run_id)?.filter(|signed| signed.receipt.finished_at <= at);
                 let Some(signed @ Authentic { receipt, plan, .. }) = &signed else { continue };

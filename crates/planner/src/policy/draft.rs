@@ -35,6 +35,7 @@ pub fn draft(signed: &Authentic, key: PublicKey, agent_can_read: bool, tree: &Co
         require_failing_test: false,
         isolation: plan.isolation.level,
         require_logs: false,
+        require_branch: false,
         require_contract: plan.contract.is_some(),
         scope: Some(if receipt.gaps.out_of_scope.is_empty() { plan.scope } else { Scope::Named }),
         leave_out: plan.leave_out.clone(),

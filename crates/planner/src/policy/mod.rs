@@ -62,7 +62,7 @@ pub fn draft_from(signed: &Authentic, keys: &[PublicKey], agent_can_read: bool, 
         }
     };
     let files = history.files(&commit).map_err(|_| lacks(&commit))?;
-    let key = keys.iter().find(|key| key.id() == signed.key_id);
+    let key = keys.iter().find(|key| key.id() == signed.anchor());
     let key = key.ok_or_else(|| Error::storage("the run's key has gone"))?.clone();
     let policy = draft::draft(signed, key, agent_can_read, &files)?;
     Ok(Draft { run_id: id.clone(), policy: draft::as_text(&policy)?, unguarded: draft::unguarded(&policy) })

@@ -134,7 +134,7 @@ impl Drop for Listener {
     }
 }
 
-async fn attend(
+pub async fn attend(
     mut stream: impl AsyncRead + AsyncWrite + Unpin,
     peer: Peer,
     router: Router,

@@ -8,7 +8,9 @@ pub mod client;
 mod connections;
 mod cookie;
 mod edge;
+pub mod monitor;
 mod openapi;
+pub mod relay;
 mod reply;
 mod routes;
 mod socket;
@@ -31,7 +33,7 @@ const LAST_WORDS: Duration = Duration::from_millis(500);
 
 /// What the connection itself says of the other end.
 #[derive(Clone)]
-enum Peer {
+pub(crate) enum Peer {
     /// Anyone. The address is our own end of the connection.
     Network(SocketAddr),
     Account(Caller),
@@ -56,7 +58,7 @@ pub fn serve(
             listeners.push((Listener::on_port(address).await?, router.layer(middleware::from_fn(web::in_a_browser))));
         }
         if let Some(path) = &settings.socket {
-            listeners.push((Listener::on_socket(path)?, finish(routes::router().merge(socket::router()), service)));
+            listeners.push((Listener::on_socket(path)?, for_accounts(service)));
         }
         if let Some(port) = settings.approval_port {
             Page::on_port(port.get())?.serve_approvals(Arc::clone(service))?;
@@ -76,6 +78,10 @@ pub fn serve(
     });
     runtime.shutdown_timeout(LAST_WORDS);
     served
+}
+
+fn for_accounts(service: &Arc<Service>) -> Router {
+    finish(routes::router().merge(socket::router()), service)
 }
 
 /// Whatever is in `router` stands behind the edge.

@@ -115,7 +115,7 @@ pub const REFUSALS: [(&str, &str); 10] = [
     ("413", "The request is too large"),
     ("429", "A quota is used up; Retry-After says for how long"),
     ("500", "The service failed"),
-    ("503", "This host cannot sandbox"),
+    ("503", "This host cannot sandbox, or the fleet's database is away"),
 ];
 
 pub fn status(code: Code) -> StatusCode {
@@ -132,7 +132,7 @@ pub fn status(code: Code) -> StatusCode {
         RequestTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         QuotaExceeded => StatusCode::TOO_MANY_REQUESTS,
         GitFailed | InvalidConfig | RunUnrecorded | StorageFailed | StorageFull => StatusCode::INTERNAL_SERVER_ERROR,
-        SandboxUnavailable => StatusCode::SERVICE_UNAVAILABLE,
+        DatabaseUnavailable | SandboxUnavailable => StatusCode::SERVICE_UNAVAILABLE,
         _ => StatusCode::BAD_REQUEST,
     }
 }

@@ -95,6 +95,9 @@ pub fn router() -> Router<Arc<Service>> {
     api.get(["/v1/diff/base", "change", "What it changes against its base."], |service, caller, Named { name }| {
         service.change(caller, &name)
     });
+    api.get(["/v1/parcels/held", "held_commits", "What need not be sent again."], |service, caller, Nothing {}| {
+        service.held_commits(caller)
+    });
     for_the_command_line(&mut api);
     api.into_router().route(PARCELS, post(inspect_parcel))
 }

@@ -1,15 +1,17 @@
 //! What the command line needs, beyond REST, to work through the socket as it does on a store of its own.
 
+use countersign_fleet::database::WorkerState;
 use countersign_format::{
     error::{Code, Error, Result},
     ids::{ObjectId, RunId, Sha256},
     run::RunView,
+    units::counted,
 };
 use countersign_records::{
     audit::Audit,
     find::{self, Named},
 };
-use countersign_runner::{ListedKey, doctor::Diagnosis};
+use countersign_runner::doctor::{Diagnosis, Finding};
 
 use super::{Caller, Service};
 
@@ -25,7 +27,7 @@ impl Service {
         if name == "last" {
             return self.latest_ids(caller, 1)?.pop().map(Named::Run).ok_or_else(unknown);
         }
-        let found = find::plan_or_run(&self.local.store, name).map_err(|_| unknown())?;
+        let found = find::plan_or_run(self.books(), name).map_err(|_| unknown())?;
         let is_theirs = match &found {
             Named::Run(run) => self.own(caller, run).is_ok(),
             Named::Plan(digest) => self.plan(caller, digest).is_ok(),
@@ -40,28 +42,31 @@ impl Service {
 
     /// Those with a receipt, the latest first.
     pub fn runs_on_tree(&self, caller: &Caller, tree: &ObjectId) -> Result<Vec<RunId>> {
-        let mut runs = self.local.store.runs_on_tree(tree)?;
+        let mut runs = self.books().runs_on_tree(tree)?;
         runs.retain(|run| self.own(caller, run).is_ok());
         Ok(runs)
     }
 
-    pub fn all_keys(&self) -> Result<Vec<ListedKey>> {
-        self.keys().and_then(|_| self.local.runner.keys())
-    }
-
     pub fn diagnosis(&self) -> Result<Diagnosis> {
-        self.local.runner.diagnose()
+        let mut diagnosis = self.local.runner.diagnose()?;
+        if let Some(fleet) = &self.fleet {
+            let working = fleet.database.workers()?.iter().filter(|it| it.state == WorkerState::Working).count();
+            let (ok, detail) = (working > 0, format!("{} at work", counted(working, "worker")));
+            let fix = (!ok).then(|| "Start `countersign worker` on a machine of the fleet.".to_owned());
+            (diagnosis.can_run, diagnosis.layers) = (ok, vec![Finding { name: "fleet".to_owned(), ok, detail, fix }]);
+        }
+        Ok(diagnosis)
     }
 
     pub fn audit(&self, head: Option<&Sha256>) -> Result<Audit> {
-        self.local.receipts()?.audit(head)
+        self.local.audit(head)
     }
 
     /// An approver may read every run.
     fn latest_ids(&self, caller: &Caller, limit: u32) -> Result<Vec<RunId>> {
         if caller.is_approver() {
-            return Ok(self.local.store.latest_runs(limit)?.into_iter().map(|record| record.request.run_id).collect());
+            return Ok(self.books().latest_runs(limit)?.into_iter().map(|record| record.request.run_id).collect());
         }
-        self.local.store.runs_of(&caller.id, limit)
+        self.books().runs_of(&caller.id, limit)
     }
 }

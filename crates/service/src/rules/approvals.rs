@@ -19,7 +19,7 @@ use countersign_runner::{
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Caller, Prompt, Service, callers::Role, lock, submissions::answer};
+use super::{Caller, Prompt, Service, callers::Role, submissions::answer};
 use crate::passkey::Requests;
 
 #[derive(Serialize, Deserialize, JsonSchema)]
@@ -32,7 +32,7 @@ pub struct Decision {
 impl Service {
     /// The oldest first. An agent's account sees only its own.
     pub fn waiting(&self, caller: &Caller) -> Result<Vec<Waiting>> {
-        let mut waiting = self.local.runner.waiting()?;
+        let mut waiting = self.gate.waiting()?;
         waiting.retain(|request| self.may_answer(caller, &request.run_id).is_ok());
         Ok(waiting)
     }
@@ -48,17 +48,16 @@ impl Service {
     /// For an account, which cannot read the store.
     pub fn diff(&self, caller: &Caller, plan_or_run: &str) -> Result<Diff> {
         self.may_read_the_files_of(caller, plan_or_run)?;
-        diff::diff(&self.local.home, &self.local.store, plan_or_run)
+        diff::diff(&self.local.home, self.books(), plan_or_run)
     }
 
     pub fn change(&self, caller: &Caller, plan_or_run: &str) -> Result<Change> {
         self.may_read_the_files_of(caller, plan_or_run)?;
-        diff::change(&self.local.home, &self.local.store, plan_or_run)
+        diff::change(&self.local.home, self.books(), plan_or_run)
     }
 
     fn may_read_the_files_of(&self, caller: &Caller, plan_or_run: &str) -> Result<()> {
-        let is_its_own =
-            || diff::named(&self.local.store, plan_or_run).is_ok_and(|it| caller.has_sent(&it.origin.source));
+        let is_its_own = || diff::named(self.books(), plan_or_run).is_ok_and(|it| caller.has_sent(&it.origin.source));
         if caller.is_approver() || is_its_own() {
             return Ok(());
         }
@@ -71,7 +70,7 @@ impl Service {
 
     /// `may_compare` is given the source. The differences tell of the last plan approved for it, whoever's that was.
     fn question(&self, run: &RunId, may_compare: impl Fn(&str) -> bool) -> Result<Question> {
-        let (request, mut question) = self.local.runner.look_at(run)?;
+        let (request, mut question) = self.gate.look_at(run)?;
         if !may_compare(&request.source) {
             (question.differences, question.diff_option) = (Differences::default(), None);
         }
@@ -85,7 +84,7 @@ impl Service {
         self.may_answer(caller, run)?;
         self.require_execution()?;
         let channel = match (&caller.role, &decision.signature) {
-            (Role::Approver, _) => Channel::Socket,
+            (Role::Approver | Role::Owner, _) => Channel::Socket,
             (_, Some(_)) => caller.channel(),
             (_, None) => {
                 return Err(Error::new(
@@ -99,16 +98,16 @@ impl Service {
     }
 
     fn start_queued(self: &Arc<Self>, run: &RunId, channel: Channel, via: &str, answer: Answer) -> Result<RunView> {
-        let turn = lock(&self.turn);
-        let visitor = self.local.store.caller_of(run)?.and_then(|(id, is_visitor)| is_visitor.then_some(id));
+        let turn = self.turn()?;
+        let visitor = self.books().caller_of(run)?.and_then(|(id, is_visitor)| is_visitor.then_some(id));
         self.require_a_lease(&turn, visitor.is_some())?;
-        self.launch(&turn, self.local.runner.answer(run, channel, via, answer)?, visitor);
+        self.launch(&turn, self.gate.answer(run, channel, via, answer)?, visitor);
         self.look(run).map_err(|why| why.after_run(run))
     }
 
     pub fn refuse(&self, caller: &Caller, run: &RunId, reason: &str) -> Result<RunView> {
         self.may_answer(caller, run)?;
-        self.local.runner.refuse(run, if caller.is_approver() { "the human" } else { &caller.id }, reason)?;
+        self.gate.refuse(run, if caller.is_approver() { "the human" } else { &caller.id }, reason)?;
         self.look(run)
     }
 
@@ -128,7 +127,7 @@ impl Service {
 impl Requests for Arc<Service> {
     fn question(&self, run: &RunId) -> Result<Question> {
         self.require_execution()?;
-        let requester = self.local.store.caller_of(run)?.filter(|(_, is_visitor)| !is_visitor).map(|(id, _)| id);
+        let requester = self.books().caller_of(run)?.filter(|(_, is_visitor)| !is_visitor).map(|(id, _)| id);
         let has_sent_it = |source: &str| requester.as_ref().is_some_and(|id| source.starts_with(&format!("{id}:")));
         Service::question(self, run, has_sent_it).map_err(Service::disclose)
     }
@@ -139,7 +138,7 @@ impl Requests for Arc<Service> {
     }
 
     fn refuse(&self, run: &RunId, reason: &str) -> Result<()> {
-        self.local.runner.refuse(run, "the human", reason).map_err(Service::disclose)
+        self.gate.refuse(run, "the human", reason).map_err(Service::disclose)
     }
 
     fn signers(&self) -> Option<PathBuf> {

@@ -6,7 +6,7 @@ use countersign_format::{
     json::word,
 };
 use countersign_host::output::warn;
-use countersign_store::config::ServiceConfig;
+use countersign_store::{config::ServiceConfig, database::OWNER};
 use jiff::Timestamp;
 use nix::unistd::{Uid, User};
 use schemars::JsonSchema;
@@ -46,6 +46,8 @@ pub(super) enum Role {
     Agent,
     /// May answer what others asked for.
     Approver,
+    /// The service's own account, over SSH. It could read the key.
+    Owner,
 }
 
 pub(super) struct Accounts {
@@ -59,6 +61,10 @@ impl Caller {
         Self { id: format!("{}:{name}", word(&door)), role: Role::Visitor { door, until } }
     }
 
+    pub(crate) fn owner() -> Self {
+        Self { id: OWNER.to_owned(), role: Role::Owner }
+    }
+
     /// None for an account.
     pub fn door(&self) -> Option<Door> {
         if let Role::Visitor { door, .. } = self.role { Some(door) } else { None }
@@ -69,7 +75,11 @@ impl Caller {
     }
 
     pub(super) fn is_approver(&self) -> bool {
-        matches!(self.role, Role::Approver)
+        matches!(self.role, Role::Approver | Role::Owner)
+    }
+
+    pub(super) fn is_the_owner(&self) -> bool {
+        matches!(self.role, Role::Owner)
     }
 
     /// Whether that is the source of a commit that this account has sent.
@@ -77,12 +87,13 @@ impl Caller {
         source.strip_prefix(&self.id).is_some_and(|rest| rest.starts_with(':'))
     }
 
-    /// All of these are channels that a stranger can answer on. Without the signature of one of the operator's
+    /// But for the owner's, these are channels that a stranger can answer on. Without the signature of one of the operator's
     /// allowed signers, the gate gives them only the visitor key.
     pub(super) fn channel(&self) -> Channel {
         match self.door() {
             Some(Door::Web) => Channel::Web,
             Some(Door::Telegram) => Channel::Telegram,
+            None if self.is_the_owner() => Channel::McpElicitation,
             Some(Door::Rest | Door::Mcp) | None => Channel::Rest,
         }
     }

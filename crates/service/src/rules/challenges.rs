@@ -1,24 +1,23 @@
 //! Putting a plan to the caller's own human, and whether that human's word is enough.
 
-use std::{collections::HashMap, sync::Mutex};
-
 use countersign_format::{
     approval::Consent,
     error::Result,
-    ids::{CommitId, PlanDigest, RunId, Ticket},
+    ids::{CommitId, PlanDigest, RunId},
     plan::{Plan, dependencies::Supply},
     run::RunState,
     text::SafeText,
     units::now,
 };
-use countersign_runner::gate::{self, Answer, Challenge, Differences, Phrase, Question};
+use countersign_runner::gate::{Differences, Phrase, Question};
+use countersign_store::{config::ApprovalRoute, profiles::GUEST};
 use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Caller, Service, lock, quotas::Quota};
+use crate::http::client::Endpoint;
 
-const GUEST: &str = "guest";
 /// An older challenge is not shown again, as it would leave less time to answer.
 const REPEAT: SignedDuration = SignedDuration::from_secs(60);
 
@@ -43,41 +42,21 @@ pub struct Prompt {
     pub statement: String,
 }
 
-/// At most one for each caller. Its ticket never leaves this process.
-#[derive(Default)]
-pub(super) struct Challenges {
-    open: Mutex<HashMap<String, Challenge>>,
-    /// Held from looking for a challenge to show again until a new one is open.
-    repeating: Mutex<()>,
-}
-
 impl Service {
     /// Withdraws the caller's earlier challenge, if it is still open.
     pub fn challenge(&self, caller: &Caller, digest: &PlanDigest) -> Result<Prompt> {
         let view = self.plan(caller, digest)?;
         self.require_execution()?;
-        self.charge(&lock(&self.turn), caller, Quota::Challenges)?;
-        let challenge = self.local.runner.begin(&view, caller.channel(), &caller.described())?;
-        let given = self.local.store.give_run(&caller.id, caller.is_visitor(), &challenge.run_id);
-        given.inspect_err(|why| _ = self.local.runner.redeem(&challenge.ticket, Answer::Withheld(why.clone())))?;
-        let prompt = Prompt::new(&challenge, !self.phrase_is_enough(caller, &view.plan));
-
-        let mut open = lock(&self.challenges.open);
-        let lapsed: Vec<_> = open.extract_if(|_, challenge| challenge.time_left().is_zero()).collect();
-        let replaced = open.insert(caller.id.clone(), challenge);
-        drop(open);
-        lapsed.iter().for_each(|(_, challenge)| _ = self.local.runner.redeem(&challenge.ticket, Answer::TimedOut));
-        let withdrawn = || Answer::Withheld(gate::declined("a later challenge took its place"));
-        replaced.iter().for_each(|challenge| _ = self.local.runner.redeem(&challenge.ticket, withdrawn()));
-        Ok(prompt)
+        self.charge(&self.turn()?, caller, Quota::Challenges)?;
+        Ok(Prompt::new(&self.gate.begin(caller, &view)?, !self.phrase_is_enough(caller, &view.plan)))
     }
 
     /// For a form that may be sent twice: a challenge that was just made for this plan, and is unanswered, is given again.
     pub fn challenge_once(&self, caller: &Caller, digest: &PlanDigest) -> Result<Prompt> {
         let view = self.plan(caller, digest)?;
         let signature_required = !self.phrase_is_enough(caller, &view.plan);
-        let _repeating = lock(&self.challenges.repeating);
-        let open = lock(&self.challenges.open).get(&caller.id).map(|it| Prompt::new(it, signature_required));
+        let _repeating = lock(&self.repeating);
+        let open = self.gate.challenge_of(caller)?.map(|it| Prompt::new(&it, signature_required));
         if let Some(prompt) = open.filter(|prompt| prompt.digest == *digest) {
             let run = self.look(&prompt.run_id)?;
             // Two clones have one digest, and the screen names the clone.
@@ -96,26 +75,21 @@ impl Service {
 
     /// Why the caller's phrase is not enough, if it is not.
     /// A stranger's word starts nothing that could take more than `guest` allows. A fetch has wider limits of its own.
-    /// An account's word starts nothing at all: the account may be the agent's.
+    /// An account's word starts nothing at all: the account may be the agent's. The owner's counts as at their own machine.
     pub fn why_the_operator(&self, caller: &Caller, plan: &Plan) -> Option<&'static str> {
-        if !caller.is_visitor() {
+        let takes_a_phrase = || self.local.runner.allow_unsigned().is_ok();
+        if caller.is_the_owner() {
+            (self.local.config.mcp_approval != ApprovalRoute::Form || !takes_a_phrase())
+                .then_some("no form counts here")
+        } else if !caller.is_visitor() {
             Some("an account cannot approve its own plan")
         } else if plan.profile != GUEST {
             Some("a visitor can approve only the profile guest")
         } else if plan.dependencies.iter().any(|layer| matches!(layer.supply, Supply::Fetch(_))) {
             Some("it downloads packages")
         } else {
-            self.local.runner.allow_unsigned().is_err().then_some("this service takes only signed approvals")
+            (!takes_a_phrase()).then_some("this service takes only signed approvals")
         }
-    }
-}
-
-impl Challenges {
-    /// The gate, not this, makes it single-use.
-    pub fn ticket(&self, caller: &Caller, run: &RunId) -> Option<(Ticket, Phrase)> {
-        let open = lock(&self.open);
-        let challenge = open.get(&caller.id).filter(|challenge| challenge.run_id == *run)?;
-        Some((challenge.ticket.clone(), challenge.phrase.clone()))
     }
 }
 
@@ -141,6 +115,15 @@ impl Prompt {
         let Self { run_id, commit, digest: plan_digest, expires_at, .. } = self;
         let consent = Consent { run_id, commit, plan_digest, runner_key_id, expires_at: *expires_at };
         consent.bytes().is_ok_and(|bytes| bytes == self.statement.as_bytes())
+    }
+
+    /// A runner does not know by which name SSH reaches it, so its last line's command is mended by the client.
+    pub fn direct_to(&mut self, runner: &Endpoint) {
+        let Some((above, last)) = self.description.trim_end().rsplit_once('\n') else { return };
+        if last.starts_with("Diff ") {
+            self.description =
+                format!("{above}\n{} --connect {runner}\n", last.split(" --connect ").next().unwrap_or(last));
+        }
     }
 
     /// A client does not rely on the service to have made the text safe.

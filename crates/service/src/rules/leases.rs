@@ -6,7 +6,7 @@
 use std::{
     collections::HashMap,
     sync::{
-        Arc, Condvar, Mutex, PoisonError,
+        Arc, Condvar, Mutex,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -28,7 +28,8 @@ use super::{
     quotas::{Turn, come_back},
 };
 
-/// When a visitor is told to come back, if their job runs in a process of the operator's.
+const ALL_VISITORS: &str = "all visitors together";
+/// When a visitor is told to come back, if their job runs in another process.
 const UNKNOWN_END: Duration = Duration::from_secs(60);
 
 #[derive(Default)]
@@ -70,8 +71,11 @@ impl End {
 
 impl Service {
     pub(super) fn require_no_other_job(&self, _: &Turn<'_>, caller: &Caller) -> Result<()> {
+        if !caller.is_visitor() {
+            return Ok(());
+        }
         let mut active = Vec::new();
-        for run in self.local.store.jobs_of(&caller.id)?.iter().filter(|_| caller.is_visitor()) {
+        for run in &self.books().jobs_of(&caller.id, self.settings().jobs.visitor)? {
             if let Some(view) = self.look(run).ok().filter(|view| !view.state.has_ended()) {
                 active.push(End::of(Some(&view), lock(&self.leases.held).get(run)));
             }
@@ -88,6 +92,12 @@ impl Service {
                 "Nothing ran. Try again later.",
             ));
         }
+        let most = self.settings().jobs.total;
+        if let Some(fleet) = self.fleet.as_ref().filter(|_| for_a_visitor)
+            && fleet.database.visitors_have(most)?
+        {
+            return Err(come_back(at_most(most, ALL_VISITORS), after(UNKNOWN_END)));
+        }
         let held = lock(&self.leases.held);
         let rivals = held.iter().filter(|(_, lease)| for_a_visitor && lease.of_a_visitor);
         let mut running = Vec::new();
@@ -98,11 +108,12 @@ impl Service {
                 running.push(End::of(view.as_ref(), Some(lease)));
             }
         }
-        within(running, self.settings().jobs.total, "all visitors together")
+        within(running, most, ALL_VISITORS)
     }
 
     /// `visitor` is the id of the visitor whose run it is, if it is a visitor's.
-    pub(super) fn launch(self: &Arc<Self>, _: &Turn<'_>, running: Running, visitor: Option<String>) {
+    pub(super) fn launch(self: &Arc<Self>, _: &Turn<'_>, running: Option<Running>, visitor: Option<String>) {
+        let Some(running) = running else { return };
         let (run, longest) = (running.started.run_id.clone(), Duration::from_millis(running.started.longest_ms));
         lock(&self.leases.held)
             .insert(run.clone(), Lease { of_a_visitor: visitor.is_some(), ends_by: after(longest), longest });
@@ -122,17 +133,15 @@ impl Service {
     pub fn close(&self) {
         let _turn = lock(&self.turn);
         self.leases.closing.store(true, Ordering::SeqCst);
-        self.leases.released.notify_all();
+        self.ended.ring();
         drop(self.leases.released.wait_while(lock(&self.leases.held), |held| !held.is_empty()));
         self.local.runner.close();
     }
 }
 
 impl Leases {
-    /// Returns early when a run ends. False once the service is closing.
-    pub fn pause(&self, longest: Duration) -> bool {
-        drop(self.released.wait_timeout(lock(&self.held), longest).unwrap_or_else(PoisonError::into_inner));
-        !self.closing.load(Ordering::SeqCst)
+    pub fn are_closing(&self) -> bool {
+        self.closing.load(Ordering::SeqCst)
     }
 
     pub fn require_recorded(&self, run: &RunId) -> Result<()> {
@@ -169,6 +178,7 @@ impl Drop for Lessee {
     fn drop(&mut self) {
         lock(&self.service.leases.held).remove(&self.run);
         self.service.leases.released.notify_all();
+        self.service.ended.ring();
     }
 }
 
@@ -176,9 +186,13 @@ fn within(ends: Vec<End>, limit: u64, who: &str) -> Result<()> {
     let Some(soonest) = ends.iter().min_by_key(|end| end.at).filter(|_| ends.len() as u64 >= limit) else {
         return Ok(());
     };
-    let mut refusal = come_back(format!("{who} may have {} at a time", counted(limit, "job")), soonest.at);
+    let mut refusal = come_back(at_most(limit, who), soonest.at);
     refusal.hint.extend(soonest.caveat.map(|caveat| format!(" {caveat}")));
     Err(refusal)
+}
+
+fn at_most(limit: u64, who: &str) -> String {
+    format!("{who} may have {} at a time", counted(limit, "job"))
 }
 
 fn after(wait: Duration) -> Timestamp {

@@ -14,6 +14,7 @@ mod callers;
 mod challenges;
 mod changes;
 mod evidence;
+mod gate;
 mod leases;
 mod plans;
 mod quotas;
@@ -23,23 +24,24 @@ mod sessions;
 mod submissions;
 mod telegram;
 mod terms;
+mod workers;
 
-use std::{
-    fs::File,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use countersign_fetch::Guard;
+use countersign_fleet::{Bell, Database, Dispatcher};
 use countersign_format::{
-    error::{AtPath, Code, Error, Result},
+    error::{Code, Error, Result},
     ids,
 };
-use countersign_host::output::warn;
-use countersign_records::Local;
+use countersign_host::{output::warn, tenancy::Tenancy};
+use countersign_records::{Local, Runs};
 use countersign_runner::doctor::Offer;
 use countersign_source::Served;
 use countersign_store::{
+    Records,
     config::{self, ServiceConfig},
+    database::{Callers, Charges},
     profiles::Profile,
 };
 
@@ -52,10 +54,17 @@ pub use self::{
     submissions::{QueueRequest, Submission},
     terms::Terms,
 };
-use self::{callers::Accounts, challenges::Challenges, leases::Leases, plans::Inspections};
+use self::{
+    callers::Accounts,
+    gate::{Embedded, Gate},
+    leases::Leases,
+    plans::Inspections,
+};
 
 pub struct Service {
-    local: Local,
+    local: Arc<Local>,
+    gate: Box<dyn Gate>,
+    fleet: Option<Dispatcher>,
     /// What visitors may plan.
     sources: Served,
     accounts: Accounts,
@@ -64,38 +73,78 @@ pub struct Service {
     offer: Offer,
     /// Held from looking at a quota, a request id or the leases until the answer is acted on.
     turn: Mutex<()>,
+    /// Held from looking for a challenge to show again until a new one is open.
+    repeating: Mutex<()>,
     inspections: Inspections,
-    challenges: Challenges,
     leases: Leases,
-    /// Keeps out a second service, which would have a `turn` and leases of its own.
-    _only_one: File,
+    /// Rung when a run has ended, and when the service closes.
+    ended: Arc<Bell>,
+    /// Keeps out a second service, which would have a `turn` and leases of its own. None if it serves only its owner.
+    tenancy: Option<Tenancy>,
 }
+
+/// Where the service keeps what it knows: its home's store, or a fleet's database.
+trait Books: Records + Callers + Charges {}
+
+impl<T: Records + Callers + Charges> Books for T {}
 
 impl Service {
     /// Runs that an earlier service left unfinished have their `interrupted` receipts when this returns.
     pub fn open() -> Result<Arc<Self>> {
         let (home, config) = Local::settings()?;
-        let local = Local::start_a_server(home, config)?;
-        let folder = local.home.state("service")?;
-        let only_one = File::open(&folder).at(&folder)?;
-        only_one.try_lock().map_err(|_| {
-            Error::invalid("another service is using this store", "Stop it, or set COUNTERSIGN_HOME to another folder.")
-        })?;
+        let (local, ended) = (Arc::new(Local::start_a_server(home, config)?), Arc::default());
+        let is_in_a_fleet = local.config.fleet.is_some();
+        // The services of a fleet take their turns in its database.
+        let tenancy = if is_in_a_fleet { Tenancy::shared(&local.home) } else { Tenancy::sole(&local.home) }?;
+        let fleet = is_in_a_fleet.then(|| Dispatcher::start(&local, &ended)).transpose()?;
+        Self::with(local, fleet, ended, Some(tenancy))
+    }
+
+    /// For this account itself, come over SSH. It is as one more of its commands, and is no part of a fleet.
+    pub fn open_for_its_owner() -> Result<Arc<Self>> {
+        Self::with(Arc::new(Local::start()?), None, Arc::default(), None)
+    }
+
+    fn with(
+        local: Arc<Local>,
+        fleet: Option<Dispatcher>,
+        ended: Arc<Bell>,
+        tenancy: Option<Tenancy>,
+    ) -> Result<Arc<Self>> {
         let misconfigured = |why: String| config::broken(&local.home.config_file(), &why);
         let sources = sources(&local).map_err(misconfigured)?;
         let accounts = Accounts::look_up(&local.config.service).map_err(misconfigured)?;
+        let gate: Box<dyn Gate> = match &fleet {
+            Some(fleet) => Box::new(fleet.clone()),
+            None => Box::new(Embedded::new(Arc::clone(&local))),
+        };
+        let mut offer = local.runner.offer()?;
+        if fleet.is_some() {
+            // No worker starts on a host that cannot sandbox, and this host need not.
+            (offer.sandbox.available, offer.sandbox.problem) = (true, None);
+        }
+        let session_secret = books(&local, fleet.as_ref()).session_secret(ids::random()?)?;
+        let (turn, repeating, inspections, leases) = Default::default();
         Ok(Arc::new(Self {
+            local,
+            gate,
+            fleet,
             sources,
             accounts,
-            session_secret: local.store.session_secret(ids::random()?)?,
-            offer: local.runner.offer()?,
-            turn: Mutex::default(),
-            inspections: Inspections::default(),
-            challenges: Challenges::default(),
-            leases: Leases::default(),
-            _only_one: only_one,
-            local,
+            session_secret,
+            offer,
+            turn,
+            repeating,
+            inspections,
+            leases,
+            ended,
+            tenancy,
         }))
+    }
+
+    /// None unless it is in a fleet.
+    pub fn database(&self) -> Option<&Database> {
+        self.fleet.as_ref().map(|fleet| &*fleet.database)
     }
 
     pub fn settings(&self) -> &ServiceConfig {
@@ -116,8 +165,16 @@ impl Service {
         shown
     }
 
+    fn books(&self) -> &dyn Books {
+        books(&self.local, self.fleet.as_ref())
+    }
+
+    fn records(&self) -> Runs<'_> {
+        Runs { store: self.books(), ..self.local.runs() }
+    }
+
     fn require_execution(&self) -> Result<()> {
-        if self.settings().allow_execution {
+        if self.settings().allow_execution || self.tenancy.is_none() {
             return Ok(());
         }
         Err(Error::new(
@@ -125,6 +182,13 @@ impl Service {
             "execution is off on this service",
             "Nothing ran. The operator turns it on with `allow_execution = true` under [service].",
         ))
+    }
+}
+
+fn books<'a>(local: &'a Local, fleet: Option<&'a Dispatcher>) -> &'a dyn Books {
+    match fleet {
+        Some(fleet) => &*fleet.database,
+        None => &local.store,
     }
 }
 
@@ -151,6 +215,7 @@ fn sources(local: &Local) -> Result<Served, String> {
         registries: settings.allow_packages,
         is_a_visitor: true,
         parcel: None,
+        depot: None,
     })
 }
 

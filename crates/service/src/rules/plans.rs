@@ -6,15 +6,17 @@ use std::{
     time::{Duration, Instant},
 };
 
+use countersign_fleet::share_plan;
 use countersign_format::{
     error::{Code, Error, Result},
-    ids::{PlanDigest, Sha256},
+    ids::{CommitId, PlanDigest, Sha256},
     json,
     run::PlanView,
+    units::MIB,
 };
 use countersign_insight::errand::{self, Task};
 use countersign_planner::PlanRequest;
-use countersign_source::{Access, Parcel, Served};
+use countersign_source::{Access, Depot, Parcel, Served};
 
 use super::{Caller, RequestId, Service, lock, quotas::Quota};
 
@@ -37,7 +39,7 @@ impl Service {
         let access = self.admit_source(caller, &request.source, &mut request.profile)?;
         let planned = errand::plan(&self.local, Task::Plan(request), &access).and_then(|view| self.keep(caller, view));
         if planned.as_ref().is_err_and(|why| SLIPS.contains(&why.code)) {
-            self.forgive_a_slip(&lock(&self.turn), caller)?;
+            self.forgive_a_slip(&self.turn()?, caller)?;
         }
         planned
     }
@@ -61,20 +63,26 @@ impl Service {
         }
         // It must not pass for a folder of ours, or for another account's, in front of an approver.
         parcel.label.origin.source = format!("{}:{}", caller.id, parcel.label.origin.source);
-        let access = Access::Served(Served { parcel: Some(Arc::new(parcel)), ..self.sources_for(caller) });
+        let (parcel, depot) = (Some(Arc::new(parcel)), Some(Depot::of(&self.local.home, &caller.id)?));
+        let access = Access::Served(Served { parcel, depot, ..self.sources_for(caller) });
         self.keep(caller, errand::plan(&self.local, Task::Plan(request.clone()), &access)?)
+    }
+
+    /// The commits that an account has sent before, and need not send again. The latest first.
+    pub fn held_commits(&self, caller: &Caller) -> Result<Vec<CommitId>> {
+        Ok(Depot::of(&self.local.home, &caller.id)?.commits(self.local.config.max_snapshots_mib * MIB))
     }
 
     /// A plan of someone else's looks like one that was never made.
     pub fn plan(&self, caller: &Caller, digest: &PlanDigest) -> Result<PlanView> {
-        let origin = self.local.store.origin_for(&caller.id, digest)?.ok_or_else(|| {
+        let origin = self.books().origin_for(&caller.id, digest)?.ok_or_else(|| {
             Error::new(
                 Code::UnknownPlan,
                 format!("you have no plan with the digest {digest}"),
                 "Inspect the source, and use the digest that it gives.",
             )
         })?;
-        Ok(PlanView { plan: self.local.store.plan(digest)?, origin })
+        Ok(PlanView { plan: self.books().plan(digest)?, origin })
     }
 
     /// The way in for every use case that reads a source. It settles `profile`, and costs a visitor one
@@ -94,7 +102,7 @@ impl Service {
         }
         let access = Access::Served(self.sources_for(caller));
         access.locate(source)?;
-        self.charge(&lock(&self.turn), caller, Quota::Inspections)?;
+        self.charge(&self.turn()?, caller, Quota::Inspections)?;
         Ok(access)
     }
 
@@ -113,6 +121,9 @@ impl Service {
                 format!("Choose some with `only`, from: {}.", names.join(", ")),
             ));
         }
-        self.local.store.give_plan(&caller.id, &view).map(|()| view)
+        if let Some(fleet) = &self.fleet {
+            share_plan(&self.local, &fleet.database, &view.plan)?;
+        }
+        self.books().give_plan(&caller.id, &view).map(|()| view)
     }
 }

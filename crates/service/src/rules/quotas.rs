@@ -2,6 +2,7 @@
 
 use std::sync::MutexGuard;
 
+use countersign_fleet::database::{Held, Lock};
 use countersign_format::{
     error::{Code, Error, Result},
     json::word,
@@ -12,7 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::Serialize;
 
-use super::{Caller, Service};
+use super::{Caller, Service, lock};
 
 /// The ledger of the inspections that were given back.
 const SLIPS: &str = "slips";
@@ -20,7 +21,10 @@ const SLIPS: &str = "slips";
 const SLIPS_PER_INSPECTION: u64 = 2;
 
 /// Shows that the caller holds the service's `turn`.
-pub(super) type Turn<'a> = MutexGuard<'a, ()>;
+pub(super) struct Turn<'a> {
+    _of_the_fleet: Option<Held<'a>>,
+    _of_this_service: MutexGuard<'a, ()>,
+}
 
 #[derive(Debug, Clone, Copy, Serialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
@@ -43,6 +47,12 @@ pub struct QuotaUse {
 }
 
 impl Service {
+    pub(super) fn turn(&self) -> Result<Turn<'_>> {
+        let ours = lock(&self.turn);
+        let theirs = self.fleet.as_ref().map(|fleet| fleet.database.hold(Lock::Turn)).transpose()?;
+        Ok(Turn { _of_the_fleet: theirs, _of_this_service: ours })
+    }
+
     /// Takes one from a quota, or says when there will be one to take.
     pub(super) fn charge(&self, turn: &Turn<'_>, caller: &Caller, quota: Quota) -> Result<()> {
         self.require_quota(turn, caller, quota).and_then(|()| self.spend(turn, caller, quota))
@@ -58,7 +68,10 @@ impl Service {
         for (whose, limit, who) in
             [(Some(&*caller.id), allowance.visitor, "a visitor"), (None, allowance.total, "all visitors together")]
         {
-            let charges = self.local.store.charges(&word(&quota), whose)?;
+            if self.books().count_charges(&word(&quota), whose)? < limit {
+                continue;
+            }
+            let charges = self.books().charges(&word(&quota), whose)?;
             let freed_by = charges.len().checked_sub(limit as usize).and_then(|position| charges.get(position));
             exhausted
                 .extend(freed_by.map(|&at| (at, format!("the limit on {} for {who} is {limit} {span}", word(&quota)))));
@@ -71,7 +84,7 @@ impl Service {
             return Ok(());
         }
         let (_, window, _) = self.rule(quota);
-        self.local.store.charge(&word(&quota), &caller.id, now().checked_add(window).map_err(Error::storage)?)
+        self.books().charge(&word(&quota), &caller.id, now().checked_add(window).map_err(Error::storage)?)
     }
 
     /// Gives back the inspection that a mistake in the request has cost, while the visitor and all together have slips left.
@@ -79,9 +92,9 @@ impl Service {
         if !caller.is_visitor() {
             return Ok(());
         }
-        let (store, (allowance, window, _)) = (&self.local.store, self.rule(Quota::Inspections));
+        let (store, (allowance, window, _)) = (self.books(), self.rule(Quota::Inspections));
         for (whose, limit) in [(Some(&*caller.id), allowance.visitor), (None, allowance.total)] {
-            if store.charges(SLIPS, whose)?.len() as u64 >= limit.saturating_mul(SLIPS_PER_INSPECTION) {
+            if store.count_charges(SLIPS, whose)? >= limit.saturating_mul(SLIPS_PER_INSPECTION) {
                 return Ok(());
             }
         }
@@ -93,7 +106,7 @@ impl Service {
     pub(super) fn quotas(&self, caller: &Caller) -> Result<Vec<QuotaUse>> {
         let state = |name: Quota| {
             let (Allowance { visitor: limit, total: total_limit }, window, _) = self.rule(name);
-            let used = |whose| self.local.store.charges(&word(&name), whose).map(|charges| charges.len() as u64);
+            let used = |whose| self.books().count_charges(&word(&name), whose);
             let window_seconds = window.as_secs().unsigned_abs();
             Ok(QuotaUse {
                 name,
@@ -128,7 +141,7 @@ impl Service {
 
     /// Receipts are never removed, so in the end only a refusal bounds the store.
     fn require_room(&self) -> Result<()> {
-        if self.local.store.bytes_in_use()? < self.settings().max_store_mib * MIB {
+        if self.books().bytes_in_use()? < self.settings().max_store_mib * MIB {
             return Ok(());
         }
         Err(Error::new(

@@ -27,34 +27,33 @@ impl Service {
     pub fn wait(&self, caller: &Caller, id: &RunId, patience: Duration) -> Result<RunView> {
         let started = Instant::now();
         loop {
+            let heard = self.ended.so_far();
             let (run, left) = (self.run(caller, id)?, patience.saturating_sub(started.elapsed()));
-            if run.state.has_ended() || left.is_zero() {
+            if run.state.has_ended() || left.is_zero() || self.leases.are_closing() {
                 return Ok(run);
             }
             // The operator may have approved it in a process of their own, which may have died.
             self.local.recover();
-            if !self.leases.pause(left.min(POLL)) {
-                return self.look(id);
-            }
+            self.ended.wait(heard, left.min(POLL));
         }
     }
 
     /// The latest that were submitted, the latest first.
     pub fn runs(&self, caller: &Caller) -> Result<Vec<RunView>> {
-        self.local.store.runs_of(&caller.id, LISTED)?.iter().map(|id| self.look(id)).collect()
+        self.books().runs_of(&caller.id, LISTED)?.iter().map(|id| self.look(id)).collect()
     }
 
     /// A pending run is refused; a running one stops within a moment, and gets its receipt.
     pub fn cancel(&self, caller: &Caller, id: &RunId) -> Result<RunView> {
         self.run(caller, id)?;
-        self.local.runner.cancel(id)?;
+        self.gate.cancel(id)?;
         self.look(id)
     }
 
     /// The one check of ownership, which only an approver passes for the runs of others.
     /// What it gives opens any run, so use it for `id` alone.
     pub(super) fn own(&self, caller: &Caller, id: &RunId) -> Result<&'static Access> {
-        match self.local.store.caller_of(id)? {
+        match self.books().caller_of(id)? {
             Some((owner, _)) if owner == caller.id => Ok(&Access::Operator),
             _ if caller.is_approver() => Ok(&Access::Operator),
             _ => Err(Error::new(
@@ -68,9 +67,9 @@ impl Service {
     /// Without asking whose it is.
     pub(super) fn look(&self, id: &RunId) -> Result<RunView> {
         self.leases.require_recorded(id)?;
-        let mut run = self.local.runs().run(id, &Access::Operator)?;
+        let mut run = self.records().run(id, &Access::Operator)?;
         self.fit_for_a_caller(&mut run);
-        Ok(run)
+        self.doubt_a_strangers_pass(&mut run).map(|()| run)
     }
 
     pub(super) fn fit_for_a_caller(&self, run: &mut RunView) {
@@ -81,7 +80,7 @@ impl Service {
             awaiting.command = format!("countersign approve {socket} {:.12}", run.run_id);
         }
         if let Some((awaiting, port)) = run.awaiting.as_mut().zip(self.settings().approval_port) {
-            let is_an_accounts = matches!(self.local.store.caller_of(&run.run_id), Ok(Some((_, false))));
+            let is_an_accounts = matches!(self.books().caller_of(&run.run_id), Ok(Some((_, false))));
             awaiting.url = is_an_accounts.then(|| passkey::link(port.get(), &run.run_id));
         }
     }

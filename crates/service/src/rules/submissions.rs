@@ -11,13 +11,13 @@ use countersign_format::{
     json,
     run::{RunState, RunView},
 };
-use countersign_runner::gate::Answer;
+use countersign_runner::gate::{Answer, Phrase};
 use countersign_store::database::{Asker, Submitted};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Caller, RequestId, Service, lock,
+    Caller, RequestId, Service,
     quotas::{Quota, Turn},
 };
 
@@ -45,17 +45,20 @@ pub struct QueueRequest {
 impl Service {
     /// Answers a challenge. Gives the run as soon as it has started; a wrong phrase is an error, and spends the challenge.
     pub fn submit(self: &Arc<Self>, caller: &Caller, submission: Submission) -> Result<RunView> {
-        let (turn, content) = (lock(&self.turn), Sha256::of(&json::canonical(&submission)?));
+        let (turn, content) = (self.turn()?, Sha256::of(&json::canonical(&submission)?));
         let Submission { request_id, run_id, confirmation, signature } = submission;
-        if let Some(run) = self.repeated(&turn, caller, &request_id, &content)? {
+        if let Some(run) =
+            self.repeated(&turn, caller, &request_id, &content)?.filter(|run| run.state != RunState::Pending)
+        {
             // The same reply as the first time.
             return run.refusal.clone().map_or(Ok(run), Err);
         }
         let run = self.run(caller, &run_id)?;
         self.require_execution()?;
-        let ticket = self.challenges.ticket(caller, &run_id).filter(|_| run.state == RunState::Pending);
-        let (ticket, phrase) = ticket.ok_or_else(|| run.refusal.unwrap_or_else(|| not_open(&run_id)))?;
-        if signature.is_none() && !self.phrase_is_enough(caller, &*self.local.store.plan(&run.digest)?) {
+        if run.state != RunState::Pending || !self.gate.is_the_challenge_of(caller, &run_id)? {
+            return Err(run.refusal.unwrap_or_else(|| not_open(&run_id)));
+        }
+        if signature.is_none() && !self.phrase_is_enough(caller, &*self.books().plan(&run.digest)?) {
             return Err(Error::new(
                 Code::ApprovalUnsupported,
                 "this plan needs more than the caller's own phrase",
@@ -66,23 +69,19 @@ impl Service {
         self.require_a_lease(&turn, caller.is_visitor())?;
         self.require_quota(&turn, caller, Quota::Attempts)?;
         // A wrong phrase still goes to the gate. It can start nothing, and the quota on challenges bounds how many come.
-        if phrase.accepts(&confirmation) {
+        if (Phrase { commit: run.commit, digest: run.digest }).accepts(&confirmation) {
             self.spend(&turn, caller, Quota::Attempts)?;
         }
-        self.local.store.record_submission(
-            &caller.id,
-            request_id.as_ref(),
-            &Submitted { content, run: run_id.clone() },
-        )?;
+        self.books().record_submission(&caller.id, request_id.as_ref(), &Submitted { content, run: run_id.clone() })?;
 
-        let running = self.local.runner.redeem(&ticket, answer(confirmation, signature))?;
+        let running = self.gate.redeem(caller, &run_id, answer(confirmation, signature))?;
         self.launch(&turn, running, caller.is_visitor().then(|| caller.id.clone()));
         self.look(&run_id).map_err(|why| Self::disclose(why).after_run(&run_id))
     }
 
     /// Asks the operator to approve a plan. Gives the run, which is `pending` until they answer.
     pub fn enqueue(&self, caller: &Caller, request: &QueueRequest) -> Result<RunView> {
-        let (turn, content) = (lock(&self.turn), Sha256::of(&json::canonical(request)?));
+        let (turn, content) = (self.turn()?, Sha256::of(&json::canonical(request)?));
         if let Some(run) = self.repeated(&turn, caller, &request.request_id, &content)? {
             return Ok(run);
         }
@@ -92,7 +91,7 @@ impl Service {
         self.require_quota(&turn, caller, Quota::Attempts)?;
         let (request, is_visitor) = (request.request_id.to_string(), caller.is_visitor());
         let asker = Asker { caller: caller.id.clone(), is_visitor, request, content };
-        let run = self.local.runner.enqueue(&view, &caller.described(), Some(asker), &self.sources.roots)?;
+        let run = self.gate.enqueue(&view, &caller.described(), asker, &self.sources.roots)?;
         self.spend(&turn, caller, Quota::Attempts)?;
         self.look(&run)
     }
@@ -100,8 +99,8 @@ impl Service {
     /// For a caller whose reply was lost. `unknown_request` means that nothing was done.
     pub fn request(&self, caller: &Caller, id: &RequestId) -> Result<RunView> {
         // A submission that is under way is seen whole.
-        let _turn = lock(&self.turn);
-        match self.local.store.submission(&caller.id, id.as_ref())? {
+        let _turn = self.turn()?;
+        match self.books().submission(&caller.id, id.as_ref())? {
             Some(submitted) => self.look(&submitted.run),
             None => Err(Error::new(
                 Code::UnknownRequest,
@@ -112,7 +111,7 @@ impl Service {
     }
 
     fn repeated(&self, _: &Turn<'_>, caller: &Caller, id: &RequestId, content: &Sha256) -> Result<Option<RunView>> {
-        match self.local.store.submission(&caller.id, id.as_ref())? {
+        match self.books().submission(&caller.id, id.as_ref())? {
             Some(earlier) if earlier.content != *content => Err(Error::new(
                 Code::RequestConflict,
                 format!("the request id {id} was already used for another request"),

@@ -36,11 +36,11 @@ impl Service {
 
     /// The runs whose ends their users have not been told, each with its user.
     pub fn unreported_runs(&self) -> Result<Vec<(i64, RunId)>> {
-        self.local.store.unreported_runs()
+        self.books().unreported_runs()
     }
 
     pub fn mark_reported(&self, caller: &Caller, run: &RunId) -> Result<()> {
         self.own(caller, run)?;
-        self.local.store.mark_reported(run)
+        self.books().mark_reported(run)
     }
 }

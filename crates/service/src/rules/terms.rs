@@ -34,7 +34,7 @@ impl Service {
         Ok(Terms {
             door: caller.door(),
             expires_at: if let Role::Visitor { until, .. } = caller.role { until } else { None },
-            execution_enabled: settings.allow_execution,
+            execution_enabled: self.require_execution().is_ok(),
             roots: self.sources.roots.iter().map(|root| root.to_string_lossy().into_owned()).collect(),
             hosts: [&guard.hosts[..], &guard.private_hosts].concat(),
             quotas: self.quotas(caller)?,

@@ -78,6 +78,7 @@ pub struct Consent<'a> {
     pub run_id: &'a RunId,
     pub commit: &'a CommitId,
     pub plan_digest: &'a PlanDigest,
+    /// In a fleet, the name of the pool.
     pub runner_key_id: &'a str,
     pub expires_at: Timestamp,
 }

@@ -38,6 +38,8 @@ pub enum Code {
     ApprovalUnsupported,
     /// The repository has an open contract, which only a human can widen or drop. Exit 3.
     ContractOpen,
+    /// A fleet's database gave no answer. Try again.
+    DatabaseUnavailable,
     /// The operator has not turned execution on, for MCP or the service. Exit 3.
     ExecutionDisabled,
     /// The catalogue redirects away from its origin.

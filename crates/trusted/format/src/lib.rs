@@ -7,6 +7,7 @@ pub mod adapters;
 pub mod approval;
 pub mod error;
 pub mod finding;
+pub mod fleet;
 pub mod ids;
 pub mod json;
 pub mod outcome;

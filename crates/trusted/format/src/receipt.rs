@@ -10,6 +10,7 @@ use crate::{
     approval::Approval,
     error::{Error, Result},
     finding::{Compared, Finding, FindingKind},
+    fleet::Pool,
     ids::{CommitId, ObjectId, PlanDigest, RunId, Sha256},
     outcome::{CheckResult, LayerResult, Verdict},
     plan::{Gaps, Isolation, TrialKind, Worktree},
@@ -73,6 +74,8 @@ pub struct Receipt {
     /// A result for each check of the plan, in order.
     pub checks: Vec<CheckResult>,
     pub runner: Host,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
     /// None in a visitor's receipt, which tells nothing of other runs.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub earlier_verdicts: Option<Earlier>,
@@ -108,6 +111,12 @@ pub struct EarlierVerdict {
 }
 
 impl Receipt {
+    /// The bytes that its approver signed, if `key_id` signed the receipt.
+    pub fn consent(&self, key_id: &str) -> Result<Vec<u8>> {
+        let pool = self.pool.as_ref().filter(|pool| pool.is_well_named());
+        self.approval.consent(pool.map_or(key_id, |pool| &pool.name)).bytes()
+    }
+
     pub fn blobs(&self) -> impl Iterator<Item = (&Sha256, u64)> {
         let stages = self.dependencies.iter().flat_map(|layer| &layer.stages);
         stages.chain(&self.checks).chain(self.trials()).flat_map(CheckResult::blobs)

@@ -148,11 +148,14 @@ pub struct RunView {
     pub approval: Option<Approval>,
     pub refusal: Option<Error>,
     pub receipt_sha256: Option<Sha256>,
+    /// Of a receipt that a fleet's worker sent after it was given up for lost. Its failure counts, and its pass does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub late_verdict: Option<Verdict>,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct WaitForRoom {
-    /// Runs that were approved earlier and have not ended.
+    /// Runs that were approved earlier and have not ended. In a fleet, those that wait too, counted up to 1,000.
     pub runs_ahead: usize,
     /// When it gives up, with the verdict `incomplete`.
     #[schemars(with = "String")]

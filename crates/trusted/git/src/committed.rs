@@ -42,10 +42,12 @@ impl<'a> Objects<'a> {
 
 impl<'a> Committed<'a> {
     pub fn of_commit(objects: Objects<'a>, commit: &ObjectId, max_files: u64) -> Result<Self> {
-        let listing = objects.read(|reader| {
-            let (tree, _) = listing::tree_of(reader, commit)?;
-            Listing::of(reader, &tree, SourceLimits { files: max_files, bytes: 0 })
-        })?;
+        let (tree, _) = objects.read(|reader| listing::tree_of(reader, commit))?;
+        Self::of_tree(objects, &tree, max_files)
+    }
+
+    pub(super) fn of_tree(objects: Objects<'a>, tree: &ObjectId, max_files: u64) -> Result<Self> {
+        let listing = objects.read(|reader| Listing::of(reader, tree, SourceLimits { files: max_files, bytes: 0 }))?;
         let entries = listing.entries.into_iter().map(|entry| (entry.path, (entry.kind, entry.id))).collect();
         Ok(Self { objects, entries })
     }

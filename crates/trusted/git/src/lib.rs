@@ -24,7 +24,7 @@ pub use self::{
     committed::{Committed, Objects},
     history::History,
     program::Git,
-    published::{MAX_REFS, Published, Refs},
+    published::{MAX_REFS, Published, RECEIPTS_BRANCH, Refs, folder_on_the_branch},
     reach::{Anywhere, FOLDER_OR_URL, Reach},
 };
 

@@ -1,4 +1,5 @@
 //! Receipts kept in a repository: `refs/countersign/<tree>/<run>`, each a commit with no parent.
+//! A fleet puts its own on one branch, each in a folder.
 //!
 //! The tree in a ref's name only saves looking at the rest. Nothing is believed for its name.
 
@@ -15,8 +16,9 @@ use countersign_format::{
 };
 use countersign_host::programs::Running;
 
-use super::{History, committed::Committed, program as git};
+use super::{History, committed::Committed, listing, program as git};
 
+pub const RECEIPTS_BRANCH: &str = "countersign-receipts";
 /// Of 64 checks with their output and artifacts, and room to spare.
 const MAX_FILES_OF_A_RECEIPT: u64 = 20_000;
 /// Their names fit the MiB that is read of git's answer.
@@ -38,7 +40,45 @@ pub struct Published {
     pub object: String,
 }
 
+/// Where that branch has the receipts of a tree. Two levels keep each commit to it small.
+pub fn folder_on_the_branch(tree: &ObjectId) -> String {
+    format!("{tree:.2}/{tree}")
+}
+
 impl History {
+    /// Each `object` is a folder. Origin's branch, which the forge protects, comes before a local one.
+    pub fn on_the_branch(&self, tree: &ObjectId) -> Result<Vec<Published>> {
+        let names = ["refs/remotes/origin", "refs/heads"].map(|place| format!("{place}/{RECEIPTS_BRANCH}"));
+        let tips = self.repository.tips(&names.each_ref().map(String::as_str))?;
+        let Some((name, tip)) = names.iter().zip(tips).find_map(|(name, tip)| Some((name, tip?))) else {
+            return Ok(Vec::new());
+        };
+        let receipts = self.objects().read(|reader| {
+            let (_, mut entries) = listing::tree_of(reader, &tip.object())?;
+            for part in folder_on_the_branch(tree).split('/') {
+                let Some(folder) = entries.iter().find(|entry| entry.path.ends_with(part)) else {
+                    return Ok(Vec::new());
+                };
+                entries = listing::parse(&reader.read(&folder.id, "tree")?, &folder.id, &folder.path)?;
+            }
+            Ok(entries)
+        })?;
+        if receipts.len() > MAX_PUBLISHED {
+            let message = format!("{name} holds more than {MAX_PUBLISHED} receipts of these files");
+            return Err(Error::invalid(message, "Change a file, and run the checks again."));
+        }
+        let published = |entry: listing::Entry| Published {
+            name: format!("{name}:{}", entry.path.display()),
+            object: entry.id.to_string(),
+        };
+        Ok(receipts.into_iter().map(published).collect())
+    }
+
+    /// Of one that is on the branch.
+    pub fn files_in(&self, folder: &Published) -> Result<Committed<'_>> {
+        Committed::of_tree(self.objects(), &folder.object.parse()?, MAX_FILES_OF_A_RECEIPT)
+    }
+
     pub fn published(&self, tree: &ObjectId) -> Result<Vec<Published>> {
         let mut list = self.repository.with_refs();
         list.args(["for-each-ref", "--format=%(objectname) %(refname)", &format!("refs/countersign/{tree}/")]);

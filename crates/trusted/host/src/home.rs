@@ -14,13 +14,16 @@ use serde::{Deserialize, Serialize};
 const CONFIG: Base = Base { variable: "XDG_CONFIG_HOME", under_home: ".config" };
 const STATE: Base = Base { variable: "XDG_STATE_HOME", under_home: ".local/state" };
 
-const STATE_FOLDERS: [&str; 11] = [
+const STATE_FOLDERS: [&str; 14] = [
     "analysis",
     "downloads",
+    "fleet",
     "keys",
     "layers",
     "line",
     "owners",
+    "parcels",
+    "received",
     "scratch",
     "service",
     "snapshots",

@@ -11,6 +11,7 @@ pub mod link;
 pub mod output;
 pub mod programs;
 pub mod signals;
+pub mod tenancy;
 
 use nix::unistd::{User, geteuid};
 

@@ -33,7 +33,6 @@ use crate::{
 
 /// How often a front end is asked whether it wants its run stopped.
 const STOP_POLL_MS: u16 = 20;
-const MAX_REASON_CHARACTERS: usize = 500;
 
 /// The runner of one home, as a child process. It dies with the thread that started it.
 pub struct Runner {
@@ -110,13 +109,7 @@ impl Runner {
 
     /// The requester reads the reason in the run's `refusal`.
     pub fn refuse(&self, run: &RunId, who: &str, reason: &str) -> Result<()> {
-        if reason.chars().count() > MAX_REASON_CHARACTERS {
-            return Err(Error::invalid(
-                format!("the reason is longer than {MAX_REASON_CHARACTERS} characters"),
-                "The request still waits. Refuse it with a shorter reason.",
-            ));
-        }
-        let refusal = gate::declined(format!("{who} refused: {}", reason.trim()).trim_end_matches([':', ' ']));
+        let refusal = gate::refusal_by(who, reason)?;
         match self.answer(run, Channel::Terminal, "", Answer::Withheld(refusal.clone())) {
             Err(why) if why != refusal => Err(why),
             _ => Ok(()),
@@ -176,11 +169,11 @@ impl Runner {
         talk(link::receive_a_descriptor(&connection).ok_or_else(gone)?.into())
     }
 
-    fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
+    pub(crate) fn call<T: DeserializeOwned>(&self, call: &Call) -> Result<T> {
         reply(&self.connect(call)?)
     }
 
-    fn start_a_run(&self, call: &Call) -> Result<Running> {
+    pub(crate) fn start_a_run(&self, call: &Call) -> Result<Running> {
         let connection = self.connect(call)?;
         let replied = link::receive::<Result<Started>>(&connection, MAX_MESSAGE_BYTES).map_err(|_| {
             let message = "the runner ended after it was sent the answer, so the run may have started";

@@ -2,6 +2,7 @@
 //!
 //! Each call has a connection of its own. The reply is a `Result`; one that starts a run is followed by `Event`s.
 //! No call takes a plan, a command or anything to sign: a plan is named by its digest, and the runner reads it itself.
+//! `fleet` has the calls of a fleet, whose plans lie in no store of this machine.
 
 use std::path::PathBuf;
 
@@ -17,7 +18,7 @@ use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::gate::Answer;
+use crate::{fleet::FleetCall, gate::Answer};
 
 pub const ARGUMENT: &str = "--runner";
 
@@ -62,6 +63,7 @@ pub(crate) enum Call {
     Isolation,
     /// The reply is followed by the link to a fresh process in `Role::Errand`, which lives as long as the call.
     StartErrand,
+    Fleet(Box<FleetCall>),
 }
 
 /// A stored plan that someone would like to have run.

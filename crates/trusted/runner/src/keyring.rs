@@ -12,7 +12,7 @@ use countersign_format::{
     error::{AtPath, Code, Error, Result},
     ids::{self, Sha256},
     json::word,
-    signature::{Envelope, MAX_KEY_BYTES, PublicKey, unindented},
+    signature::{Envelope, MAX_KEY_BYTES, PublicKey, Signable, Signed, unindented},
     text::decode_saved,
 };
 use countersign_host::{files, home::Home};
@@ -44,8 +44,14 @@ pub struct ListedKey {
 }
 
 impl ListedKey {
-    fn of(key: &PublicKey, role: Role, retired: bool) -> Result<Self> {
+    pub fn of(key: &PublicKey, role: Role, retired: bool) -> Result<Self> {
         Ok(Self { key_id: key.id(), role, retired, public_key: key.pem()? })
+    }
+
+    /// Its PEM text, under a line that says what it is for.
+    pub fn labelled(&self) -> String {
+        let state = if self.retired { "retired" } else { "in use" };
+        format!("{} key {}, {state}\n{}", word(&self.role), self.key_id, self.public_key)
     }
 
     pub fn key(&self) -> Result<PublicKey> {
@@ -179,6 +185,11 @@ impl RunnerKey {
     /// The bytes of `receipt.dsse.json`. Only `Finished::sign` leads here.
     pub fn seal(&self, statement: &[u8]) -> Result<Vec<u8>> {
         Envelope::seal(statement, &self.public(), |message| self.0.sign(message))
+    }
+
+    /// Only `gate/fleet` leads here.
+    pub fn sign<T: Signable>(&self, value: &T) -> Result<Signed<T>> {
+        Signed::seal(value, &self.public(), |message| self.0.sign(message))
     }
 }
 

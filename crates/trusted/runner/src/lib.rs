@@ -12,6 +12,7 @@
 
 mod client;
 pub mod doctor;
+pub mod fleet;
 pub mod gate;
 pub mod interface;
 mod keyring;

@@ -32,7 +32,8 @@ use tracing::level_filters::LevelFilter;
 use crate::{
     Observer,
     doctor::Doctor,
-    gate::{Gate, Grant, SignatureRules, approver},
+    fleet::FleetCall,
+    gate::{Gate, Grant, SignatureRules, approver, fleet::Ledger},
     interface::{Call, Event, LOG_VARIABLE, MAX_MESSAGE_BYTES, Progress, Started, Waiting},
     keyring::Keyring,
     notify::Notifier,
@@ -155,6 +156,37 @@ impl Process {
             Call::Offer => caller.reply(&doctor().and_then(|doctor| doctor.offer())),
             Call::Isolation => caller.reply(&doctor().and_then(|doctor| doctor.isolation())),
             Call::StartErrand => self.keep_an_errand(&caller),
+            Call::Fleet(call) => match gate() {
+                Ok(gate) => self.take_a_fleets(*call, &gate, caller),
+                Err(why) => caller.reply(&Err::<(), _>(why)),
+            },
+        }
+    }
+
+    fn take_a_fleets(&self, call: FleetCall, gate: &Gate<'_>, caller: Caller<'_>) {
+        let ledger = || Ledger::open(&self.home);
+        match call {
+            FleetCall::ServiceId => caller.reply(&ledger().and_then(|ledger| ledger.service_id())),
+            FleetCall::Endorse { digest, packs } => caller.reply(&gate.endorse(&digest, packs)),
+            FleetCall::Ask { request, plan, earlier } => caller.reply(&gate.ask(&request, &plan, earlier)),
+            FleetCall::Notify { request, roots } => {
+                caller.reply(&Ok::<_, Error>(()));
+                self.notifier.notify(&self.config.notify_command, &request, &roots);
+            }
+            FleetCall::Approve { request, plan, answer, for_a_visitor } => {
+                caller.reply(&gate.approve(request, &plan, answer, for_a_visitor));
+            }
+            FleetCall::Assign { voucher, worker } => caller.reply(&gate.assign(&voucher, worker)),
+            FleetCall::End { voucher, plan, origin, ending } => {
+                caller.reply(&gate.end(&voucher, &plan, origin, &ending))
+            }
+            FleetCall::ForgetOldGrants => caller.reply(&ledger().and_then(|ledger| ledger.forget_old_grants())),
+            FleetCall::Room => caller.reply(&self.executor().map(Executor::room)),
+            FleetCall::Consider { plan, role } => {
+                self.executor().into_iter().for_each(Executor::warm_up);
+                caller.reply(&gate.consider(&plan, role).map(|(_, manifest)| manifest));
+            }
+            FleetCall::Work { grant, plan, origin } => self.run(gate.redeem_grant(grant, &plan, origin), caller),
         }
     }
 

@@ -1,12 +1,13 @@
-//! Signs what was observed. Nothing else uses a private key.
+//! Signs what was observed. Nothing else signs a receipt.
 
 use countersign_format::{
     approval::Approval,
     error::Result,
     finding::{Compared, Finding},
+    fleet::Pool,
     ids::Sha256,
     json::{self, word},
-    outcome::{CheckResult, LayerResult, Verdict},
+    outcome::{CheckResult, LayerResult, Outcome, Verdict},
     output::Blob,
     plan::{Gaps, SealedPlan},
     receipt::{self, Host, Receipt},
@@ -20,11 +21,12 @@ use countersign_store::{
 use crate::keyring::RunnerKey;
 
 /// A run that has ended, with a result for every check of its plan. `run` makes one from a `Grant`.
-/// `recover` makes one for a runner that died, and that one is never a pass.
+/// `recover` makes one for a runner that died, and a fleet's service one for a lost worker. Those are never a pass.
 pub struct Finished {
     pub plan: SealedPlan,
     pub approval: Approval,
     pub key: RunnerKey,
+    pub pool: Option<Pool>,
     pub observed: Observed,
 }
 
@@ -53,6 +55,12 @@ impl Finished {
 }
 
 impl Observed {
+    /// Of a run in which no check was seen to start.
+    pub fn nothing(plan: &SealedPlan, outcome: Outcome, why: &str) -> Self {
+        let checks = plan.checks.iter().map(|check| CheckResult::unobserved(check, outcome, why));
+        Self { checks: checks.collect(), gaps: plan.gaps.clone(), ..Self::default() }
+    }
+
     fn verdict(&self) -> Verdict {
         Verdict::of(&self.checks, &self.gaps, &self.findings)
     }
@@ -66,7 +74,7 @@ impl Observed {
 
 /// The bytes of `receipt.dsse.json`.
 fn envelope(finished: &Finished, place: ChainEnd) -> Result<Vec<u8>> {
-    let Finished { plan, approval, key, observed } = finished;
+    let Finished { plan, approval, key, pool, observed } = finished;
     let Observed { layers, checks, gaps, findings, comparison } = observed;
     let kernel =
         nix::sys::utsname::uname().map(|host| format!("{} {}", host.sysname().display(), host.release().display()));
@@ -93,6 +101,7 @@ fn envelope(finished: &Finished, place: ChainEnd) -> Result<Vec<u8>> {
             kernel: kernel.unwrap_or_default(),
             architecture: std::env::consts::ARCH.to_owned(),
         },
+        pool: pool.clone(),
         earlier_verdicts: place.earlier,
         sequence: place.sequence,
         previous_receipt_sha256: place.previous,

@@ -45,7 +45,13 @@ fn close_abandoned(home: &Home, store: &Store, run: &RunId) -> Result<()> {
         let reason = "countersign ended before it had recorded which tests the checks left out. Run the plan again";
         gaps.open.push(Gap { kind: GapKind::TestFile, reason: reason.to_owned(), path: ".".to_owned() });
     }
-    Finished { plan, approval, key, observed: Observed { checks, gaps, ..Observed::default() } }
-        .sign(store, &[])
-        .map(drop)
+    Finished {
+        plan,
+        approval,
+        key,
+        pool: record.request.pool,
+        observed: Observed { checks, gaps, ..Observed::default() },
+    }
+    .sign(store, &[])
+    .map(drop)
 }

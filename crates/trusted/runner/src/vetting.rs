@@ -42,17 +42,26 @@ pub struct Inputs {
 
 impl Vetting<'_> {
     pub fn vet(&self, plan: &SealedPlan) -> Result<Inputs> {
-        // A server outlives the settings that it started with.
-        let config = &Config::load(self.home)?;
-        self.vet_limits(plan, config)?;
-        vet_words(plan)?;
-        self.vet_mounts(plan, config)?;
+        self.vet_all_but_the_trees(plan)?;
         let layers = Shelf::of_layers(self.home)?;
         let dependencies = plan.dependencies.iter().map(|wanted| layers.verified(wanted.supply.tree()));
         let dependencies = dependencies.collect::<Result<_>>()?;
         let sources = Shelf::of_sources(self.home)?;
         let trials = plan.trials().iter().map(|trial| sources.verified(&trial.snapshot)).collect::<Result<_>>()?;
         Ok(Inputs { source: sources.verified(&plan.snapshot)?, dependencies, trials })
+    }
+
+    pub fn vet_all_but_the_trees(&self, plan: &SealedPlan) -> Result<()> {
+        // A server outlives the settings that it started with.
+        let config = &Config::load(self.home)?;
+        self.vet_limits(plan, config)?;
+        vet_words(plan)?;
+        self.vet_mounts(plan, config)
+    }
+
+    /// For a plan that is to run on another machine.
+    pub fn vet_terms(&self, plan: &SealedPlan) -> Result<()> {
+        self.vet_limits(plan, &Config::load(self.home)?).and_then(|()| vet_words(plan))
     }
 
     fn vet_limits(&self, plan: &Plan, config: &Config) -> Result<()> {

@@ -24,7 +24,8 @@ fn refusal() -> Error {
             std::env::consts::OS,
             std::env::consts::ARCH
         ),
-        "Run them in a Linux virtual machine. `plan` and `verify` work here.",
+        "Use a Linux runner over SSH. To make one here: `brew install lima`, then \
+         `limactl start --name countersign packaging/lima.yaml` in countersign's source. docs/remote.md has the rest.",
     )
 }
 

@@ -19,7 +19,8 @@ use crate::confine;
 
 pub const ARGUMENT: &str = "--confined";
 /// Of a home's state, all that an errand may change.
-const ERRAND_FOLDERS: [&str; 7] = ["analysis", "layers", "owners", "scratch", "snapshots", "store", "toolchains"];
+const ERRAND_FOLDERS: [&str; 8] =
+    ["analysis", "layers", "owners", "parcels", "scratch", "snapshots", "store", "toolchains"];
 
 pub enum Role {
     /// Finds a project's checks and packages in this stored tree.

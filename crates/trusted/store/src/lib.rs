@@ -11,6 +11,7 @@ pub mod database;
 pub mod downloads;
 pub mod profiles;
 pub mod program_hashes;
+pub mod records;
 pub mod shelf;
 
-pub use self::database::Store;
+pub use self::{database::Store, records::Records};

@@ -15,6 +15,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::config::{self, Config};
 
+/// The only profile that a visitor's own word can start.
+pub const GUEST: &str = "guest";
+
 const BUILT_IN: [(&str, &str); 3] = [
     ("strict", include_str!("../../../../sandbox-profiles/strict.toml")),
     ("guest", include_str!("../../../../sandbox-profiles/guest.toml")),

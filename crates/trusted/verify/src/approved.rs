@@ -79,7 +79,7 @@ fn copies(files: &Carrier<'_>, signed: &Authentic) -> Result<(), Reason> {
 }
 
 fn statement(Authentic { receipt, key_id, .. }: &Authentic) -> Result<Vec<u8>, Reason> {
-    receipt.approval.consent(key_id).bytes().map_err(|why| Fault::Malformed.because(why.message))
+    receipt.consent(key_id).map_err(|why| Fault::Malformed.because(why.message))
 }
 
 fn bad(fault: &str) -> Reason {

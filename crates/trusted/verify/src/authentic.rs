@@ -1,6 +1,7 @@
 //! The first step with any receipt: is this what a trusted runner signed, with the plan that it names?
 
 use countersign_format::{
+    fleet::{Assignment, Pool},
     ids::{PlanDigest, Sha256},
     json::{self, Unreadable},
     plan::{MAX_PLAN_BYTES, SealedPlan},
@@ -25,7 +26,16 @@ pub struct Authentic {
     /// Of the envelope.
     pub sha256: Sha256,
     pub key_id: String,
+    /// The trusted key of a fleet's service, if that vouches for the worker that signed.
+    pub vouched_by: Option<String>,
     _checked: (),
+}
+
+impl Authentic {
+    /// The key that a policy names to trust this receipt, and others like it.
+    pub fn anchor(&self) -> &str {
+        self.vouched_by.as_ref().unwrap_or(&self.key_id)
+    }
 }
 
 pub fn authenticate_carried(
@@ -42,7 +52,7 @@ pub fn authenticate_carried(
     })
 }
 
-/// Nothing of the payload is read before its signature holds.
+/// Nothing of the payload is read before its signature holds, but for a grant, which has a signature of its own.
 pub fn authenticate(
     envelope: &[u8],
     trusted: &[PublicKey],
@@ -54,9 +64,12 @@ pub fn authenticate(
     let key_id = envelope.named_key().to_owned();
     let is_named = |key: &PublicKey| key.id() == key_id;
     let is_revoked = revoked.iter().any(is_named);
-    let Some(key) = trusted.iter().find(|key| is_named(key) && !is_revoked) else {
+    let vouched = |pool: Option<&Pool>| vouching(pool?, trusted.iter().filter(|key| !revoked.contains(key)));
+    let worker = (!trusted.iter().any(is_named)).then(|| vouched(pool_in(&envelope).as_ref())).flatten();
+    let signers = || trusted.iter().chain(worker.iter().map(|(grant, _)| &grant.worker));
+    let Some(key) = signers().find(|key| is_named(key) && !is_revoked) else {
         // The name is not signed, so changing it must not have a trusted runner's receipt set aside.
-        if trusted.iter().any(|key| !is_named(key) && envelope.is_signed_by(key)) {
+        if signers().any(|key| !is_named(key) && envelope.is_signed_by(key)) {
             return Err(bad("it misnames the key that signed it".to_owned()));
         }
         if is_revoked {
@@ -82,7 +95,29 @@ pub fn authenticate(
     {
         return Err(Fault::Inconsistent.because("the receipt, its subjects and its plan do not describe the same run"));
     }
-    Ok(Authentic { receipt, plan, sha256, key_id, _checked: () })
+    let is_for_this_run = |(grant, _): &(Assignment, _)| {
+        grant.worker == *key
+            && grant.approval == receipt.approval
+            && (&grant.approval.run_id, &grant.approval.plan_digest) == (&receipt.run_id, &receipt.plan_digest)
+    };
+    let vouched_by = vouched(receipt.pool.as_ref()).filter(is_for_this_run).map(|(_, service)| service.id());
+    if worker.is_some() && vouched_by.is_none() {
+        return Err(Fault::Inconsistent.because("the grant that vouches for its worker is for another run"));
+    }
+    Ok(Authentic { receipt, plan, sha256, key_id, vouched_by, _checked: () })
+}
+
+/// The grant, if one of those keys signed it and answers for its worker.
+fn vouching<'k>(pool: &Pool, keys: impl Iterator<Item = &'k PublicKey>) -> Option<(Assignment, &'k PublicKey)> {
+    pool.grant.as_ref()?.open(keys).ok().filter(|(grant, _)| grant.vouched && grant.pool == pool.name)
+}
+
+fn pool_in(envelope: &Envelope) -> Option<Pool> {
+    #[derive(Deserialize)]
+    struct Predicate {
+        pool: Pool,
+    }
+    json::parse::<Statement<Predicate>>(envelope.unchecked_payload()).ok().map(|it| it.predicate.pool)
 }
 
 fn statement(payload: &[u8]) -> Result<Statement, Unreadable> {

@@ -29,6 +29,14 @@ pub struct Examined {
     pub signed: Option<Authentic>,
 }
 
+impl Examined {
+    /// Its failures still count.
+    pub fn discount(&mut self, why: Reason) {
+        (self.report.counted, self.report.judgement.passed, self.report.amends_the_policy) = (false, false, false);
+        self.report.judgement.reasons.push(why);
+    }
+}
+
 pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> Examined {
     let set_aside = |why| {
         let judgement = Judgement { reasons: vec![why], ..Judgement::default() };
@@ -38,11 +46,14 @@ pub fn examine(location: &str, files: &Carrier<'_>, expected: &Expectation) -> E
         Ok(signed) => signed,
         Err(why) => return set_aside(why),
     };
-    let Authentic { receipt, plan, key_id, .. } = &signed;
+    let Authentic { receipt, plan, .. } = &signed;
     let approved = approved::judge(files, &signed, expected);
     let amends_the_policy =
         approved.is_ok() && expected.amendment.as_ref().is_some_and(|it| it.is_accepted_in(plan, &expected.began));
-    if !amends_the_policy && expected.newcomers.iter().any(|key| key.id() == *key_id) {
+    let is_a_newcomer = |id: &&str| expected.newcomers.iter().any(|key| key.id() == *id);
+    if let Some(key_id) =
+        [&signed.key_id, signed.anchor()].into_iter().find(is_a_newcomer).filter(|_| !amends_the_policy)
+    {
         let why =
             format!("only the commit's own policy trusts {key_id}, and no signer of the base's accepted that here");
         return set_aside(Fault::UntrustedKey.because(why));

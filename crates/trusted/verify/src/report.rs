@@ -154,6 +154,10 @@ pub enum Fault {
     UnknownSigner,
     /// A touch is required, and the signature shows none.
     NoTouch,
+    /// Its run has a second receipt: a fleet gave its worker up for lost before this one came.
+    LateReceipt,
+    /// The policy counts only the passes on the branch `countersign-receipts`, and it is not there.
+    NotOnTheBranch,
     /// The verdict is not `passed`.
     NotPassed,
     /// It ran with reduced isolation, which was not accepted.

@@ -88,6 +88,7 @@ fn verify_in(request: &VerifyRequest, repository: impl FnOnce() -> Result<Histor
         carrier::receipt_folders(&request.folders)?.into_iter().map(Given::Folder).collect();
     if let Some((history, tree)) = history.zip(tree.as_ref()) {
         given.extend(history.published(tree)?.into_iter().map(|published| Given::Ref(history, published)));
+        given.extend(history.on_the_branch(tree)?.into_iter().map(|published| Given::OnTheBranch(history, published)));
     }
 
     let amendment = match (&file, history, &candidate) {

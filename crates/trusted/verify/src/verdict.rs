@@ -1,11 +1,15 @@
 //! The verdict on a commit, from all the receipts at hand.
 
-use std::path::PathBuf;
+use std::{
+    collections::{HashMap, HashSet},
+    path::PathBuf,
+};
 
-use countersign_git::{History, Published};
+use countersign_git::{History, Published, RECEIPTS_BRANCH};
 use rayon::prelude::*;
 
 use crate::{
+    authentic::Authentic,
     carrier::Carrier,
     examine::{Examined, examine},
     expectation::Expectation,
@@ -23,6 +27,7 @@ pub enum Given<'a> {
     /// Or a tar file of one.
     Folder(PathBuf),
     Ref(&'a History, Published),
+    OnTheBranch(&'a History, Published),
 }
 
 impl Given<'_> {
@@ -31,15 +36,20 @@ impl Given<'_> {
         match self {
             Self::Folder(path) => examine(&path.to_string_lossy(), &Carrier::at(path), expected),
             Self::Ref(history, it) => examine(&it.name, &Carrier::Ref(history.files_of(it)), expected),
+            Self::OnTheBranch(history, it) => examine(&it.name, &Carrier::Ref(history.files_in(it)), expected),
         }
     }
 }
 
 pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy, &Candidate<'_>)>) -> Report {
-    let receipts: Vec<Examined> = match given {
+    let mut receipts: Vec<Examined> = match given {
         [only] => vec![only.examine(expected)],
         many => many.par_iter().map(|one| one.examine(expected)).collect(),
     };
+    discount_late_ones(&mut receipts);
+    if gate.is_some_and(|(policy, _)| policy.require_branch) {
+        discount_all_off_the_branch(given, &mut receipts);
+    }
     let attempts = attempts(&receipts, |signed, command| {
         let amendment = expected.amendment.as_ref().zip(gate);
         let mut commands = amendment.map(|(it, (policy, _))| it.replaced_by(&command, policy)).unwrap_or_default();
@@ -98,6 +108,31 @@ pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy
         receipts,
         exposed_keys: gate.map(|(policy, _)| policy.exposed_keys()).unwrap_or_default(),
         upgrade: gate.filter(|(policy, _)| !policy.require_comparison).map(|_| UPGRADE),
+    }
+}
+
+/// A run has two receipts only if a service ended it, and its worker then came back.
+fn discount_late_ones(receipts: &mut [Examined]) {
+    let mut of_each_run = HashMap::<_, HashSet<_>>::new();
+    for signed in receipts.iter().filter_map(|it| it.signed.as_ref()) {
+        of_each_run.entry(signed.receipt.run_id.clone()).or_default().insert(signed.sha256.clone());
+    }
+    for receipt in receipts.iter_mut().filter(|it| it.report.counted) {
+        let is_a_workers = |signed: &&Authentic| signed.receipt.pool.as_ref().is_some_and(|pool| pool.grant.is_some());
+        let run = receipt.signed.as_ref().filter(is_a_workers).map(|signed| &signed.receipt.run_id);
+        if run.and_then(|run| of_each_run.get(run)).is_some_and(|all| all.len() > 1) {
+            let why = "it came after its worker was given up for lost, so its pass does not count; run the plan again";
+            receipt.discount(Fault::LateReceipt.because(why));
+        }
+    }
+}
+
+/// Whoever could bring a pass by hand could also leave out the failures before it.
+fn discount_all_off_the_branch(given: &[Given<'_>], receipts: &mut [Examined]) {
+    for (_, receipt) in given.iter().zip(receipts).filter(|(given, _)| !matches!(given, Given::OnTheBranch(..))) {
+        receipt.discount(Fault::NotOnTheBranch.because(format!(
+            "the policy counts only what the service has published; git fetch origin {RECEIPTS_BRANCH}"
+        )));
     }
 }
 

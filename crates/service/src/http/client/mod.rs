@@ -3,12 +3,13 @@
 //! It sends each request once, follows no redirect, and keeps the cookie in memory, where only the
 //! `Cookie` header reads it. It opens one session in its life, and never a second.
 
+mod endpoint;
 mod plans;
-mod protected;
-mod wire;
+mod ssh;
+pub(super) mod wire;
 
 use std::{
-    fmt,
+    os::unix::net::UnixStream,
     path::PathBuf,
     str::FromStr,
     sync::{Mutex, PoisonError},
@@ -17,52 +18,44 @@ use std::{
 use countersign_format::{
     error::{Code, Error, Result},
     ids::RunId,
+    run::RunView,
 };
 use countersign_planner::PlanRequest;
 use countersign_records::bundle::Bundle;
 use countersign_source::Parcel;
-use countersign_store::config;
+use countersign_store::{config, database::OWNER};
+use nix::unistd::Uid;
 use serde::{Serialize, de::DeserializeOwned};
 use url::Host;
 
-pub use self::protected::{ACCOUNTS, CHOICE, folder_of};
-use self::wire::{Incoming, Outgoing};
+pub use self::endpoint::{ACCOUNTS, CHOICE, Endpoint};
+use self::{
+    ssh::Tunnel,
+    wire::{Incoming, Outgoing},
+};
 use super::{cookie, socket::Cover};
 
 #[derive(Debug, Clone)]
 pub enum Address {
     /// A scheme, a host and a port.
     Origin(String),
-    Socket(Socket),
+    Account(Endpoint),
 }
 
-/// The owner's socket, which alone has the routes for approvers.
-#[derive(Debug, Clone)]
-pub struct Socket(PathBuf);
-
 pub struct Client {
-    address: Address,
+    way: Way,
     cookie: Mutex<Option<String>>,
 }
 
-impl FromStr for Socket {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let path = text.strip_prefix("unix:").or(text.starts_with('/').then_some(text));
-        path.map(|path| Self(path.into())).ok_or("a service serves approvers only on its socket; give unix:PATH")
-    }
+enum Way {
+    Origin(String),
+    Socket(PathBuf),
+    Ssh(Box<Tunnel>),
 }
 
-impl fmt::Display for Socket {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "unix:{}", self.0.display())
-    }
-}
-
-impl From<Socket> for Address {
-    fn from(socket: Socket) -> Self {
-        Self::Socket(socket)
+impl From<Endpoint> for Address {
+    fn from(endpoint: Endpoint) -> Self {
+        Self::Account(endpoint)
     }
 }
 
@@ -70,10 +63,10 @@ impl FromStr for Address {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        if let Ok(socket) = text.parse() {
-            return Ok(Self::Socket(socket));
+        if ["ssh:", "unix:", "/"].iter().any(|start| text.starts_with(start)) {
+            return Ok(Self::Account(text.parse()?));
         }
-        let url = config::origin(text).ok_or("give the service's URL, with no path, or unix:PATH")?;
+        let url = config::origin(text).ok_or("give the service's URL, with no path, unix:PATH or ssh://HOST")?;
         let is_loopback = match url.host() {
             Some(Host::Ipv4(address)) => address.is_loopback(),
             Some(Host::Ipv6(address)) => address.is_loopback(),
@@ -88,12 +81,45 @@ impl FromStr for Address {
 
 impl Client {
     pub fn new(address: Address) -> Self {
-        Self { address, cookie: Mutex::default() }
+        let way = match address {
+            Address::Origin(origin) => Way::Origin(origin),
+            Address::Account(Endpoint::Socket(path)) => Way::Socket(path),
+            Address::Account(Endpoint::Ssh(address)) => Way::Ssh(Tunnel::new(address).into()),
+        };
+        Self { way, cookie: Mutex::default() }
     }
 
     /// Whether the service knows us by our account, and not as a visitor.
-    pub fn is_on_the_socket(&self) -> bool {
-        matches!(self.address, Address::Socket(_))
+    pub fn is_an_accounts(&self) -> bool {
+        !matches!(self.way, Way::Origin(_))
+    }
+
+    /// None unless the runner is reached over SSH.
+    pub fn remote(&self) -> Option<Endpoint> {
+        if let Way::Ssh(tunnel) = &self.way { Some(Endpoint::Ssh(tunnel.address().clone())) } else { None }
+    }
+
+    /// Whether the runner is that of the very account that SSH logs in to.
+    pub fn is_the_owners(&self) -> bool {
+        self.caller() == OWNER
+    }
+
+    /// The service puts the sender's id before a source. To the sender it is a folder of their own.
+    pub fn folder_of<'s>(&self, source: &'s str) -> &'s str {
+        source.strip_prefix(&self.caller()).and_then(|rest| rest.strip_prefix(':')).unwrap_or(source)
+    }
+
+    /// A runner does not know by which name SSH reaches it, so the command that it gives a human is mended here.
+    pub fn directed(&self, mut run: RunView) -> RunView {
+        if let Some((awaiting, remote)) = run.awaiting.as_mut().zip(self.remote()) {
+            awaiting.command = format!("countersign approve --connect {remote} {:.12}", run.run_id);
+        }
+        run
+    }
+
+    /// For whoever sent its source.
+    pub fn with_its_folder(&self, run: RunView) -> RunView {
+        self.directed(RunView { source: self.folder_of(&run.source).to_owned(), ..run })
     }
 
     /// `path` begins with a slash, and holds nothing that was not parsed or encoded.
@@ -134,7 +160,7 @@ impl Client {
 
     fn session(&self) -> Result<Option<String>> {
         let mut cookie = self.cookie.lock().unwrap_or_else(PoisonError::into_inner);
-        if cookie.is_none() && !self.is_on_the_socket() {
+        if cookie.is_none() && !self.is_an_accounts() {
             let opening = Outgoing { path: "/v1/session", body: Some(br#"{"door":"mcp"}"#), cookie: None };
             let opened = self.exchange(&opening)?;
             read::<serde::de::IgnoredAny>(&opened)?;
@@ -146,12 +172,24 @@ impl Client {
     }
 
     fn exchange(&self, request: &Outgoing<'_>) -> Result<Incoming> {
-        match &self.address {
-            Address::Origin(origin) => {
+        match &self.way {
+            Way::Origin(origin) => {
                 wire::over_the_network(origin, request).map_err(|cause| unreachable(&format!("{origin}: {cause}")))
             }
-            Address::Socket(Socket(path)) => wire::over_the_socket(path, request)
+            Way::Socket(path) => UnixStream::connect(path)
+                .and_then(|stream| wire::over_a_stream(stream, request))
                 .map_err(|cause| unreachable(&format!("{}: {cause}", path.display()))),
+            Way::Ssh(tunnel) => tunnel.exchange(request).map_err(|cause| {
+                let hint = "See that `ssh HOST countersign --version` works. The request was not sent again.";
+                Error { hint: hint.to_owned(), ..unreachable(&format!("{}: {cause}", tunnel.address())) }
+            }),
+        }
+    }
+
+    fn caller(&self) -> String {
+        match &self.way {
+            Way::Ssh(tunnel) => tunnel.caller().unwrap_or_default(),
+            _ => format!("uid:{}", Uid::effective()),
         }
     }
 }

@@ -1,8 +1,8 @@
 //! Getting a source to the service, and its plan back. A visitor only names a source. An account sends the commit itself.
 
 use countersign_format::{
-    error::{Error, Result},
-    ids::PlanDigest,
+    error::{Code, Error, Result},
+    ids::{CommitId, PlanDigest},
     plan::{SealedPlan, SourceLimits},
     run::{Origin, PlanView},
     signature::PublicKey,
@@ -13,7 +13,7 @@ use countersign_planner::{PlanRequest, policy};
 use countersign_source::{Access, Location, Parcel, Wanted};
 use serde::{Deserialize, de::DeserializeOwned};
 
-use super::{Client, folder_of};
+use super::Client;
 use crate::{http::socket::Sealed, rules::Keys};
 
 /// Of a request's room, for all but the pack.
@@ -54,15 +54,25 @@ impl Client {
         let (source, revision) = (&request.source, request.rev.as_deref());
         let worktree = request.worktree || request.affected && revision.is_none();
         let wanted = Wanted { source, revision, worktree, since: request.since(), limits };
-        let parcel = Parcel::wrap(&folder, &wanted, access, max_request_bytes.saturating_sub(COVER_BYTES))?;
-        self.stored_plan(&self.send_parcel::<Planned>(request, parcel)?.digest, access)
+        let send = |held: &[CommitId]| {
+            let parcel = Parcel::wrap(&folder, &wanted, access, held, max_request_bytes.saturating_sub(COVER_BYTES))?;
+            self.send_parcel::<Planned>(request.clone(), parcel)
+        };
+        let held = || self.get::<Vec<CommitId>>("/v1/parcels/held").unwrap_or_default();
+        let before = held();
+        let planned = match send(&before) {
+            // It has dropped what it held meanwhile. Planning runs nothing, so it can be asked for again.
+            Err(why) if why.code == Code::InvalidSource && !before.is_empty() && held().is_empty() => send(&[]),
+            planned => planned,
+        };
+        self.stored_plan(&planned?.digest, access)
     }
 
     /// With what the repository's policy would say of it, which only this side can read.
     pub fn stored_plan(&self, digest: &PlanDigest, access: &Access) -> Result<PlanView> {
         let Sealed { plan, origin } = self.get(&format!("/v1/sealed/{digest}"))?;
         let plan = SealedPlan::open(plan.into_bytes(), digest).map_err(Error::storage)?;
-        let mut here = Origin { source: folder_of(&origin.source).to_owned(), ..origin.clone() };
+        let mut here = Origin { source: self.folder_of(&origin.source).to_owned(), ..origin.clone() };
         if let Ok(custody) = Home::locate().and_then(|home| Custody::register(&home)) {
             let key = || PublicKey::try_from(self.get::<Keys>("/v1/keys").ok()?.runner).ok();
             policy::add_warnings(&plan, &mut here, &key, access, &custody);

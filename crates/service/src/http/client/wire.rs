@@ -3,7 +3,6 @@
 use std::{
     io::{self, Read, Write},
     os::unix::net::UnixStream,
-    path::Path,
     time::Duration,
 };
 
@@ -13,8 +12,8 @@ use ureq::http::{Method, Request};
 use crate::http::reply::JSON;
 
 /// Planning a large commit is the longest that the service takes.
-const PATIENCE: Duration = Duration::from_secs(900);
-const MAX_REPLY_BYTES: u64 = 64 * MIB;
+pub const PATIENCE: Duration = Duration::from_secs(900);
+pub const MAX_REPLY_BYTES: u64 = 64 * MIB;
 
 /// With a body it is a POST.
 pub struct Outgoing<'a> {
@@ -59,8 +58,8 @@ pub fn over_the_network(origin: &str, outgoing: &Outgoing<'_>) -> Result<Incomin
 }
 
 /// The service sends a reply whole and then closes, so its body is all that follows its head.
-pub fn over_the_socket(path: &Path, outgoing: &Outgoing<'_>) -> io::Result<Incoming> {
-    let (mut stream, body) = (UnixStream::connect(path)?, outgoing.body.unwrap_or_default());
+pub fn over_a_stream(mut stream: UnixStream, outgoing: &Outgoing<'_>) -> io::Result<Incoming> {
+    let body = outgoing.body.unwrap_or_default();
     stream.set_read_timeout(Some(PATIENCE)).and_then(|()| stream.set_write_timeout(Some(PATIENCE)))?;
     let fields =
         format!("host: localhost\r\nconnection: close\r\ncontent-type: {JSON}\r\ncontent-length: {}", body.len());

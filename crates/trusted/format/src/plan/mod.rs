@@ -224,7 +224,7 @@ pub struct SourceLimits {
 }
 
 /// What a run may use at most, or what a host has to give.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Resources {
     pub cpu_millicores: u64,
     pub memory_bytes: u64,

@@ -57,7 +57,7 @@ const IN_WORDS: [(&str, &str); 19] = [
 ];
 
 /// The end of the approval screen.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Differences {
     /// Only what differs, as text that is safe to show.
     pub text: String,

@@ -2,6 +2,7 @@
 
 mod describe;
 mod differences;
+pub(crate) mod fleet;
 mod phrase;
 mod question;
 mod queue;
@@ -10,6 +11,7 @@ mod signature;
 use countersign_format::{
     approval::{Approval, Approver, Channel, Role},
     error::{Code, Error, Result},
+    fleet::Pool,
     ids::{RunId, Ticket},
     json::word,
     plan::SealedPlan,
@@ -25,6 +27,7 @@ pub use self::{
     differences::{Differences, summary},
     phrase::Phrase,
     question::{Answer, Challenge, Question},
+    queue::{is_full, no_longer_waits, refusal_by},
 };
 use crate::{
     keyring::{Keyring, RunnerKey},
@@ -48,6 +51,7 @@ pub(crate) struct Grant {
     approval: Approval,
     /// What must sign the receipt, even if keys are rotated meanwhile: a signed approval names it.
     key: RunnerKey,
+    pool: Option<Pool>,
 }
 
 impl Grant {
@@ -59,15 +63,15 @@ impl Grant {
         &self.plan
     }
 
-    pub fn into_parts(self) -> (SealedPlan, Inputs, Approval, RunnerKey) {
-        (self.plan, self.inputs, self.approval, self.key)
+    pub fn into_parts(self) -> (SealedPlan, Inputs, Approval, RunnerKey, Option<Pool>) {
+        (self.plan, self.inputs, self.approval, self.key, self.pool)
     }
 }
 
 impl Gate<'_> {
     /// Asks here and now: only this process can redeem the challenge.
     pub fn begin(&self, plan: SealedPlan, origin: Origin, channel: Channel, approver: Approver) -> Result<Challenge> {
-        let request = self.request(&plan, origin, channel, approver)?;
+        let request = Request::new(&plan, origin, channel, approver, self.config.approval_expiry_seconds)?;
         let challenge = Challenge { question: self.question(&request, plan)?, ticket: Ticket::random()? };
         self.store.open_job(&request, self.custody.id(), &challenge.ticket)?;
         Ok(challenge)
@@ -84,13 +88,24 @@ impl Gate<'_> {
         if !self.store.start_job(&grant.approval)? {
             return Err(spent());
         }
-        let Approval { plan_digest, channel, approver, signature, .. } = &grant.approval;
-        let signer = signature.as_ref().map(|signature| signature.key_id.as_str());
-        tracing::info!(%run, plan = %plan_digest, channel = %word(channel), via = approver.via, signer, "approved");
+        log_approval(&grant.approval);
         Ok(grant)
     }
 
     fn judge(&self, request: Request, answer: Answer) -> Result<Grant> {
+        let runner = self.keyring.current(Role::Runner)?;
+        let approval = self.approval_of(request, answer, &runner.public().id())?;
+        let key = match Role::of(&approval) {
+            Role::Runner => runner,
+            Role::Visitor => self.keyring.current(Role::Visitor)?,
+        };
+        let plan = self.store.plan(&approval.plan_digest)?;
+        let inputs = self.vetting.vet(&plan)?;
+        Ok(Grant { plan, inputs, approval, key, pool: None })
+    }
+
+    /// `runner` is what a signature must name.
+    fn approval_of(&self, request: Request, answer: Answer, runner: &str) -> Result<Approval> {
         let (typed, signature) = match answer {
             Answer::Typed(text) => (text, None),
             Answer::Signed { phrase, signature } => (phrase, Some(signature)),
@@ -117,16 +132,13 @@ impl Gate<'_> {
             approved_at,
             expires_at,
         };
-        let runner = self.keyring.current(Role::Runner)?;
-        let approval = SignatureRules::load(self.vetting.home)?.apply(unsigned, signature, &runner.public())?;
-        let key = match Role::of(&approval) {
-            Role::Runner => runner,
-            Role::Visitor => self.keyring.current(Role::Visitor)?,
-        };
-        let plan = self.store.plan(&approval.plan_digest)?;
-        let inputs = self.vetting.vet(&plan)?;
-        Ok(Grant { plan, inputs, approval, key })
+        SignatureRules::load(self.vetting.home)?.apply(unsigned, signature, runner)
     }
+}
+
+fn log_approval(Approval { run_id, plan_digest, channel, approver, signature, .. }: &Approval) {
+    let signer = signature.as_ref().map(|signature| signature.key_id.as_str());
+    tracing::info!(run = %run_id, plan = %plan_digest, channel = %word(channel), via = approver.via, signer, "approved");
 }
 
 /// Ends a request that has not been answered. Its reason is logged, and never what was typed.
@@ -137,7 +149,7 @@ pub(crate) fn refuse(store: &Store, run: &RunId, why: &Error) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn approver(via: &str) -> Approver {
+pub fn approver(via: &str) -> Approver {
     Approver { account: countersign_host::account(), via: format!("{via:.200}") }
 }
 
@@ -156,7 +168,7 @@ pub fn mismatch(how: &str) -> Error {
     Error::new(Code::ApprovalMismatch, how, ASK_AGAIN)
 }
 
-fn spent() -> Error {
+pub fn spent() -> Error {
     Error::new(
         Code::ApprovalExpired,
         "this challenge has been answered already, or was never issued",

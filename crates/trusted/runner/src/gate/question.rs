@@ -3,20 +3,20 @@
 use std::{ops::Deref, time::Duration};
 
 use countersign_format::{
-    approval::{Approver, Channel, Consent, Role},
+    approval::{Channel, Consent, Role},
     error::{Error, Result},
     ids::{RunId, Ticket},
     plan::SealedPlan,
-    run::{Origin, PlanView},
+    run::PlanView,
     units::now,
 };
 use countersign_store::{database::Request, shelf::Shelf};
-use jiff::{SignedDuration, Timestamp};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{Differences, Gate, Phrase, describe, screen};
 
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Question {
     pub run_id: RunId,
     pub phrase: Phrase,
@@ -74,43 +74,25 @@ impl Deref for Challenge {
 }
 
 impl Gate<'_> {
-    pub(super) fn request(
-        &self,
-        plan: &SealedPlan,
-        origin: Origin,
-        channel: Channel,
-        approver: Approver,
-    ) -> Result<Request> {
-        let requested_at = now();
-        let lifetime = SignedDuration::from_secs(self.config.approval_expiry_seconds.cast_signed());
-        Ok(Request {
-            run_id: RunId::random()?,
-            digest: plan.digest().clone(),
-            commit: plan.commit.clone(),
-            worktree: plan.worktree.clone(),
-            origin,
-            channel,
-            approver,
-            requested_by: None,
-            requested_at,
-            expires_at: requested_at.checked_add(lifetime).unwrap_or(requested_at),
-        })
+    pub(super) fn question(&self, request: &Request, plan: SealedPlan) -> Result<Question> {
+        let earlier = self.store.last_approved(&request.origin.source, None)?;
+        let earlier = earlier.and_then(|it| Some((self.store.plan(&it.plan_digest).ok()?, it.approved_at)));
+        self.question_for(&self.keyring.current(Role::Runner)?.public().id(), request, plan, earlier)
     }
 
-    pub(super) fn question(&self, request: &Request, plan: SealedPlan) -> Result<Question> {
+    /// `earlier` is the plan that was last approved for that source, and when.
+    pub(super) fn question_for(
+        &self,
+        runner_key_id: &str,
+        request: &Request,
+        plan: SealedPlan,
+        earlier: Option<(SealedPlan, Timestamp)>,
+    ) -> Result<Question> {
         let Request { run_id, commit, digest, expires_at, .. } = request;
-        // What others have run is nothing to tell a visitor.
-        let earlier = if request.channel.is_a_visitors() {
-            None
-        } else {
-            self.store.last_approved(&request.origin.source, None)?
-        };
         let sources = Shelf::of_sources(self.vetting.home)?;
-        let differences = earlier.and_then(|earlier| {
-            let approved = self.store.plan(&earlier.plan_digest).ok()?;
-            Some(Differences::between(&approved, earlier.approved_at, &plan, &sources))
-        });
-        let runner_key_id = &self.keyring.current(Role::Runner)?.public().id();
+        // What others have run is nothing to tell a visitor.
+        let earlier = earlier.filter(|_| !request.channel.is_a_visitors());
+        let differences = earlier.map(|(approved, at)| Differences::between(&approved, at, &plan, &sources));
         let is_a_form = request.channel == Channel::McpElicitation && request.requested_by.is_none();
         let origin = if is_a_form { request.origin.clone().unsigned() } else { request.origin.clone() };
         let differences = differences.unwrap_or_else(|| Differences::of_a_first(&plan));

@@ -10,10 +10,12 @@ use countersign_format::{
     run::RunState,
     units::{counted, now},
 };
-use countersign_store::database::{Asker, Request};
+use countersign_store::database::{Asker, Request, RunRecord};
 
-use super::{Answer, Gate, Grant, Question, approver, expired, refuse, spent};
+use super::{Answer, Gate, Grant, Question, approver, declined, expired, refuse, spent};
 use crate::{interface::Proposal, vetting::require_a_runnable_check};
+
+const MAX_REASON_CHARACTERS: usize = 500;
 
 impl Gate<'_> {
     pub fn enqueue(&self, proposal: Proposal, asker: Option<&Asker>) -> Result<Request> {
@@ -21,15 +23,14 @@ impl Gate<'_> {
         require_a_runnable_check(&plan)?;
         self.vetting.vet(&plan)?;
         let requested_by = Some(requester.via.clone());
-        let request = Request { requested_by, ..self.request(&plan, proposal.origin, Channel::Terminal, requester)? };
+        let seconds = self.config.approval_expiry_seconds;
+        let request =
+            Request { requested_by, ..Request::new(&plan, proposal.origin, Channel::Terminal, requester, seconds)? };
         let (first, room) = (self.waiting()?.into_iter().next(), self.config.max_waiting_requests);
         if self.store.enqueue(&request, room, asker)? {
             return Ok(request);
         }
-        let seconds = first.map_or(0, |first| first.expires_at.duration_since(now()).as_secs().unsigned_abs()) + 1;
-        let message = format!("the queue is full, with {} waiting for a human", counted(room, "request"));
-        let hint = format!("Cancel one, or wait for an answer. The oldest lapses within {seconds} s.");
-        Err(Error::busy(seconds, message, hint))
+        Err(is_full(room, first.as_ref()))
     }
 
     /// The oldest first. Those whose time is up are refused on the way.
@@ -46,7 +47,7 @@ impl Gate<'_> {
     /// Looking spends nothing, unless the plan no longer describes this machine.
     pub fn look_at(&self, run: &RunId) -> Result<(Request, SealedPlan, Question)> {
         let Some(request) = self.waiting()?.into_iter().find(|request| request.run_id == *run) else {
-            return Err(self.not_waiting(run)?);
+            return Err(no_longer_waits(self.store.run(run)?));
         };
         let plan = self.store.plan(&request.digest).and_then(|plan| self.vetting.vet(&plan).map(|_| plan));
         let plan = plan.inspect_err(|why| {
@@ -62,18 +63,36 @@ impl Gate<'_> {
     pub fn redeem_queued(&self, run: &RunId, channel: Channel, approver: Approver, answer: Answer) -> Result<Grant> {
         match self.store.lease_queued(run, self.custody.id())? {
             Some(request) => self.decide(Request { channel, approver, ..request }, answer),
-            None => Err(self.not_waiting(run)?),
+            None => Err(no_longer_waits(self.store.run(run)?)),
         }
     }
+}
 
-    fn not_waiting(&self, run: &RunId) -> Result<Error> {
-        let record = self.store.run(run)?;
-        let state = match (record.state, record.refusal) {
-            (_, Some(why)) if why.code == Code::PlanChanged => return Ok(why),
-            (_, Some(why)) => format!("was refused ({})", why.message),
-            (RunState::Pending, None) => "is being answered somewhere else".to_owned(),
-            (state, None) => format!("is {}", word(&state)),
-        };
-        Ok(Error { message: format!("run {run} does not wait for an answer: it {state}"), ..spent() })
+/// `first` has waited longest.
+pub fn is_full(room: u64, first: Option<&Request>) -> Error {
+    let seconds = first.map_or(0, |first| first.expires_at.duration_since(now()).as_secs().unsigned_abs()) + 1;
+    let message = format!("the queue is full, with {} waiting for a human", counted(room, "request"));
+    let hint = format!("Cancel one, or wait for an answer. The oldest lapses within {seconds} s.");
+    Error::busy(seconds, message, hint)
+}
+
+pub fn no_longer_waits(record: RunRecord) -> Error {
+    let state = match (record.state, record.refusal) {
+        (_, Some(why)) if why.code == Code::PlanChanged => return why,
+        (_, Some(why)) => format!("was refused ({})", why.message),
+        (RunState::Pending, None) => "is being answered somewhere else".to_owned(),
+        (state, None) => format!("is {}", word(&state)),
+    };
+    Error { message: format!("run {} does not wait for an answer: it {state}", record.request.run_id), ..spent() }
+}
+
+/// The inner error is what the requester reads in the run's `refusal`.
+pub fn refusal_by(who: &str, reason: &str) -> Result<Error> {
+    if reason.chars().count() > MAX_REASON_CHARACTERS {
+        return Err(Error::invalid(
+            format!("the reason is longer than {MAX_REASON_CHARACTERS} characters"),
+            "The request still waits. Refuse it with a shorter reason.",
+        ));
     }
+    Ok(declined(format!("{who} refused: {}", reason.trim()).trim_end_matches([':', ' '])))
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use countersign_format::{
     approval::{Approval, ApprovalSignature, Channel},
     error::{Code, Error, Result},
-    signature::{AllowedSigners, PublicKey, Signer, SignerRule},
+    signature::{AllowedSigners, Signer, SignerRule},
     text::decode_saved,
 };
 use countersign_host::{files, home::Home};
@@ -42,13 +42,21 @@ impl SignatureRules {
         ))
     }
 
-    pub(super) fn apply(&self, unsigned: Approval, sshsig: Option<String>, runner: &PublicKey) -> Result<Approval> {
+    /// For an approval that a fleet's service has judged. A worker need name no signers, and may have its own demands.
+    pub(super) fn hold(&self, approval: &Approval, pool: &str) -> Result<()> {
+        let Some(signature) = &approval.signature else { return self.allow_unsigned() };
+        let signer = Signer::of(&approval.consent(pool).bytes()?, &signature.sshsig)
+            .map_err(|fault| mismatch(&format!("the signature {fault}")))?;
+        self.signers.judge(&signer, approval.approved_at).map(drop).map_err(|short| mismatch(&short.describe(&signer)))
+    }
+
+    pub(super) fn apply(&self, unsigned: Approval, sshsig: Option<String>, runner: &str) -> Result<Approval> {
         let Some(sshsig) = sshsig else { return self.allow_unsigned().map(|()| unsigned) };
         // Anyone can make a key, and a signature would earn a stranger the runner's key.
         if unsigned.channel.is_a_visitors() && self.signers.allowed.is_none() {
             return Err(mismatch("the operator has named no allowed_signers, so no signature counts here"));
         }
-        let signer = Signer::of(&unsigned.consent(&runner.id()).bytes()?, &sshsig)
+        let signer = Signer::of(&unsigned.consent(runner).bytes()?, &sshsig)
             .map_err(|fault| mismatch(&format!("the signature {fault}")))?;
         // Any page on this host can ask for a passkey. Only ours holds the assertion to its own origin.
         if signer.is_a_passkey() && unsigned.channel != Channel::Web {

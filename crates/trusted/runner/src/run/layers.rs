@@ -90,6 +90,18 @@ impl<'a> Supplies<'a> {
         Self { plan, executor, guarded, waiting: plan.dependencies.iter().zip(stored).collect(), made: Vec::new() }
     }
 
+    /// A fleet's plan is made where no layer is, so it always says to fetch. A worker that has fetched the same keeps that.
+    pub fn take_stored_layers(&mut self) {
+        let Ok(shelf) = Shelf::of_layers(&self.executor.home) else { return };
+        for (wanted, manifests) in std::mem::take(&mut self.waiting) {
+            let is_fetched = matches!(wanted.supply, Supply::Fetch(_));
+            match is_fetched.then(|| shelf.find(wanted.key.as_ref())).flatten() {
+                Some((layer, ())) => self.made.push(Supplied::pinned(wanted, layer)),
+                None => self.waiting.push((wanted, manifests)),
+            }
+        }
+    }
+
     pub fn make_for(&mut self, turns: &[Turn<'_>], recorder: &mut Recorder<'_>) {
         let is_needed = |layer: &Dependencies| turns.iter().any(|turn| turn.check.dependencies.contains(&layer.name));
         let needed: Vec<_> = self.waiting.extract_if(.., |(layer, _)| is_needed(layer)).collect();

@@ -18,11 +18,15 @@ use std::{thread, time::Duration};
 use countersign_format::{
     approval::{Approval, Channel, Role},
     error::Result,
-    outcome::CheckResult,
     plan::Plan,
     units::MIB,
 };
-use countersign_store::{Store, database::Completion, downloads, shelf::Shelf};
+use countersign_store::{
+    Store,
+    database::{Callers, Completion, OWNER},
+    downloads,
+    shelf::Shelf,
+};
 
 use self::{
     check::Ground,
@@ -47,16 +51,13 @@ const RECEIPT_PAUSES: [Duration; 3] = [Duration::from_secs(1), Duration::from_se
 
 /// Uses the grant up. Whatever happens to the checks, the run gets its receipt, unless the store fails.
 pub fn run(grant: Grant, means: &Means<'_>, observer: &mut (dyn Observer + Send)) -> Result<SignedReceipt> {
-    let (plan, inputs, approval, key) = grant.into_parts();
+    let (plan, inputs, approval, key, pool) = grant.into_parts();
     let mut recorder = Recorder::new(approval.run_id.clone(), means, observer);
     let observed = match recorder.wait_for_room(&plan) {
-        Ok(()) => observe(&plan, inputs, &approval, means, &mut recorder),
-        Err(NotAdmitted { outcome, why }) => {
-            let checks = plan.checks.iter().map(|check| CheckResult::unobserved(check, outcome, &why));
-            Observed { checks: checks.collect(), gaps: plan.gaps.clone(), ..Observed::default() }
-        }
+        Ok(()) => observe(&plan, inputs, &approval, pool.is_some(), means, &mut recorder),
+        Err(NotAdmitted { outcome, why }) => Observed::nothing(&plan, outcome, &why),
     };
-    let (unsaved, finished) = (recorder.into_unsaved(), Finished { plan, approval, key, observed });
+    let (unsaved, finished) = (recorder.into_unsaved(), Finished { plan, approval, key, pool, observed });
 
     let mut warn = |message: String| observer.tell(Progress::Warning(message));
     let mut signed = finished.sign(means.store, &unsaved);
@@ -85,11 +86,15 @@ fn observe(
     plan: &Plan,
     inputs: Inputs,
     approval: &Approval,
+    is_a_fleets: bool,
     means: &Means<'_>,
     recorder: &mut Recorder<'_>,
 ) -> Observed {
     let Inputs { source, dependencies, trials } = inputs;
     let mut supplies = Supplies::new(plan, dependencies, is_guarded(approval, means.store), means.executor);
+    if is_a_fleets {
+        supplies.take_stored_layers();
+    }
     let ground = Ground { tree: &source, is_a_trial: false };
     let own: Vec<Turn<'_>> = plan.checks.iter().map(|check| Turn { check, ground }).collect();
 
@@ -109,9 +114,12 @@ fn observe(
 }
 
 /// Whether its downloads are kept from private addresses. What a caller of the service asked for always is,
-/// wherever it was approved. The operator's own run is not, also if a passkey approved it on a page.
+/// wherever it was approved. The operator's own run is not, also if a passkey approved it on a page, or it came over SSH.
 fn is_guarded(approval: &Approval, store: &Store) -> bool {
     let is_in_person = matches!(approval.channel, Channel::Terminal | Channel::McpElicitation);
-    let has_no_caller = store.caller_of(&approval.run_id) == Ok(None);
-    !(has_no_caller && (is_in_person || approval.approver_authenticated))
+    match store.caller_of(&approval.run_id) {
+        Ok(None) => !is_in_person && !approval.approver_authenticated,
+        Ok(Some((caller, _))) => caller != OWNER,
+        Err(_) => true,
+    }
 }

@@ -1,5 +1,6 @@
 //! The operator's settings. Nothing that an agent or a repository says reaches them.
 
+mod fleet;
 mod memory;
 mod moved;
 mod service;
@@ -22,6 +23,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    fleet::{DatabaseUrl, Destination, FleetConfig, KnownKey},
     service::{Allowance, ServiceConfig, origin},
     telegram::BotToken,
 };
@@ -45,6 +47,9 @@ pub struct Config {
     /// times a minute. If it fails, the server warns and the request still waits. `notify-send` needs
     /// `DBUS_SESSION_BUS_ADDRESS`.
     pub notify_command: Vec<String>,
+    /// The runner that your commands and agents use, as with `--connect`: `ssh://HOST` or `unix:PATH`.
+    /// `COUNTERSIGN_RUNNER` comes before it.
+    pub connect: Option<String>,
     /// The SSH key that signs your approvals, as with `--sign`.
     pub signing_key: Option<PathBuf>,
     /// Approve with a passkey, as with `--browser`. `countersign passkey` sets it.
@@ -77,6 +82,7 @@ pub struct Config {
     /// Defaults for a repository, by its absolute path or https URL.
     pub repositories: BTreeMap<String, RepositoryDefaults>,
     pub service: ServiceConfig,
+    pub fleet: Option<FleetConfig>,
     pub memory: memory::MemoryConfig,
 }
 
@@ -112,6 +118,7 @@ impl Default for Config {
             max_waiting_requests: 32,
             admission_wait_seconds: 1800,
             notify_command: Vec::new(),
+            connect: None,
             signing_key: None,
             approve_in_browser: false,
             allowed_signers: None,
@@ -130,6 +137,7 @@ impl Default for Config {
             extra_mounts: Vec::new(),
             repositories: BTreeMap::new(),
             service: ServiceConfig::default(),
+            fleet: None,
             memory: memory::MemoryConfig::default(),
         }
     }
@@ -178,7 +186,15 @@ impl Config {
             );
         }
         config.service.check()?;
+        config.fleet.iter().try_for_each(FleetConfig::check)?;
         Ok(config)
+    }
+
+    pub fn require_a_fleet(&self, home: &Home) -> Result<&FleetConfig> {
+        self.fleet.as_ref().ok_or_else(|| {
+            let hint = "Add [fleet] with database = \"postgres://...\". docs/fleet.md has the steps.";
+            Error::new(Code::InvalidConfig, format!("{} has no [fleet]", home.config_file().display()), hint)
+        })
     }
 
     /// The defaults of a canonical folder, or of the closest above it. Checks hold only for the folder that is named.

@@ -11,7 +11,7 @@ use countersign_format::{
 };
 use rusqlite::{OptionalExtension, Transaction, params};
 
-use super::{ChainEnd, Queried, Request, Survives, chain, from_json, id, logs, plans, to_json};
+use super::{ChainEnd, Queried, Request, Survives, callers::GIVE_RUN, chain, from_json, id, logs, plans, to_json};
 use crate::Store;
 
 /// What became of a run's kept output when its receipt was stored.
@@ -53,6 +53,30 @@ impl Store {
                 "UPDATE runs SET state = 'running', approval = ? WHERE run_id = ? AND state = 'pending'",
             )?;
             Ok(start.execute([&to_json(approval)?, approval.run_id.as_ref()])? == 1)
+        })
+    }
+
+    /// Records a run that was approved elsewhere as started. False if this store has ever started it.
+    pub fn adopt_job(
+        &self,
+        request: &Request,
+        approval: &Approval,
+        for_a_visitor: bool,
+        custody: &CustodyId,
+    ) -> Result<bool> {
+        self.write(Survives::PowerLoss, |db| {
+            let (run, start) = (
+                request.run_id.as_ref(),
+                "INSERT INTO runs (run_id, digest, state, request, approval)
+                VALUES (?, ?, 'running', ?, ?) ON CONFLICT (run_id) DO NOTHING",
+            );
+            let is_new =
+                db.execute(start, [run, request.digest.as_ref(), &to_json(request)?, &to_json(approval)?])? == 1;
+            if is_new {
+                db.execute("INSERT INTO jobs (run_id, owner) VALUES (?, ?)", [run, custody.as_ref()])?;
+                db.execute(GIVE_RUN, params![run, "fleet", for_a_visitor])?;
+            }
+            Ok(is_new)
         })
     }
 

@@ -1,14 +1,14 @@
 //! Kept output. Unlike a receipt it may be dropped to save space; the receipt still holds its hashes.
 
 use countersign_format::{
-    error::{Error, Result},
+    error::Result,
     ids::{RunId, Sha256},
     output::Blob,
 };
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::{Queried, Survives};
-use crate::Store;
+use crate::{Records, Store};
 
 pub(super) fn insert(db: &Transaction<'_>, run: &RunId, blobs: &[Blob]) -> Queried<()> {
     for blob in blobs {
@@ -29,13 +29,7 @@ impl Store {
 
     /// None when it was dropped. Bytes that do not match their hash are an error, never output.
     pub fn log(&self, run: &RunId, sha256: &Sha256) -> Result<Option<Blob>> {
-        match self.unchecked_log(run, sha256)?.map(Blob::new) {
-            Some(blob) if blob.sha256 != *sha256 => Err(Error {
-                hint: "Do not trust this output; run the plan again.".to_owned(),
-                ..Error::storage(format!("the stored output of run {run} was altered: it does not match its receipt"))
-            }),
-            found => Ok(found),
-        }
+        Records::log(self, run, sha256)
     }
 
     /// For a caller that checks the hash itself, and reports a mismatch in its own way.

@@ -25,8 +25,9 @@ use rusqlite::{Connection, ErrorCode, Row, Transaction, TransactionBehavior};
 use serde::{Serialize, de::DeserializeOwned};
 
 pub use self::{
-    callers::{Asker, Submitted},
+    callers::{Asker, Callers, OWNER, Submitted},
     chain::{ChainEnd, Link, Receipted},
+    charges::Charges,
     contracts::{ContractRow, ContractState, Marks, NewContract, OPERATOR},
     jobs::Completion,
     plans::UNUSED_KEPT,

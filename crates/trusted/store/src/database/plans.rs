@@ -1,7 +1,7 @@
 //! Stored plans, and the places that they were made from.
 
 use countersign_format::{
-    error::{Code, Error, Result},
+    error::Result,
     ids::PlanDigest,
     plan::SealedPlan,
     run::{Origin, PlanView},
@@ -9,7 +9,7 @@ use countersign_format::{
 use rusqlite::{OptionalExtension, Transaction, params};
 
 use super::{Queried, Survives, from_json, id, prefix_range, to_json};
-use crate::Store;
+use crate::{Store, records};
 
 pub const UNUSED_KEPT: u32 = 1000;
 /// A refused run that a request id names is kept for this many later runs, so that sending it again queues nothing.
@@ -36,11 +36,7 @@ impl Store {
             let mut query = db.prepare_cached("SELECT bytes FROM plans WHERE digest = ?")?;
             Ok(query.query_row([digest.as_ref()], |row| row.get(0)).optional()?)
         })?;
-        let Some(bytes) = bytes else {
-            let message = format!("no plan has the digest {digest}");
-            return Err(Error::new(Code::UnknownPlan, message, "Plan again, and use the digest that it gives."));
-        };
-        SealedPlan::open(bytes, digest).map_err(|why| Error::new(Code::PlanChanged, why.to_string(), "Plan again."))
+        records::stored_plan(bytes, digest)
     }
 
     /// The latest first.

@@ -1,19 +1,23 @@
 //! Reading runs back.
 
+use std::time::Duration;
+
 use countersign_format::{
     approval::{Approval, Approver, Channel},
-    error::{Code, Error, Result},
+    error::{Error, Result},
+    fleet::Pool,
     ids::{CommitId, PlanDigest, RunId},
     outcome::CheckResult,
-    plan::Worktree,
-    run::{Origin, RunState},
+    plan::{SealedPlan, Worktree},
+    run::{Origin, RunState, WaitForRoom},
+    units::now,
 };
 use jiff::Timestamp;
 use rusqlite::Row;
 use serde::{Deserialize, Serialize};
 
 use super::{Queried, from_json, id, prefix_range};
-use crate::Store;
+use crate::{Store, records::unknown_run};
 
 /// What was asked of a human, fixed at the moment of asking.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +35,9 @@ pub struct Request {
     pub requested_by: Option<String>,
     pub requested_at: Timestamp,
     pub expires_at: Timestamp,
+    /// Where a fleet's run is signed: what its receipt will say of that.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
 }
 
 #[derive(Debug)]
@@ -41,6 +48,50 @@ pub struct RunRecord {
     pub refusal: Option<Error>,
     pub progress: Vec<CheckResult>,
     pub envelope: Option<Vec<u8>>,
+    /// Only in a fleet: while no worker has taken it.
+    pub waiting: Option<WaitForRoom>,
+    /// Only in a fleet: from a worker that had been given up for lost.
+    pub late_envelope: Option<Vec<u8>>,
+}
+
+impl Request {
+    /// A question that is asked now, and can be answered for so many seconds.
+    pub fn new(plan: &SealedPlan, origin: Origin, channel: Channel, approver: Approver, seconds: u64) -> Result<Self> {
+        let requested_at = now();
+        Ok(Self {
+            run_id: RunId::random()?,
+            digest: plan.digest().clone(),
+            commit: plan.commit.clone(),
+            worktree: plan.worktree.clone(),
+            origin,
+            channel,
+            approver,
+            requested_by: None,
+            requested_at,
+            expires_at: requested_at.checked_add(Duration::from_secs(seconds)).unwrap_or(requested_at),
+            pool: None,
+        })
+    }
+
+    /// The one that an approval answered.
+    pub fn behind(approval: &Approval, plan: &SealedPlan, origin: Origin, pool: Pool) -> Self {
+        let Approval { run_id, channel, approver, requested_by, requested_at, expires_at, .. } = approval.clone();
+        let (digest, commit, worktree) = (plan.digest().clone(), plan.commit.clone(), plan.worktree.clone());
+        let pool = Some(pool);
+        Self {
+            run_id,
+            digest,
+            commit,
+            worktree,
+            origin,
+            channel,
+            approver,
+            requested_by,
+            requested_at,
+            expires_at,
+            pool,
+        }
+    }
 }
 
 /// One statement, so that a run that finishes meanwhile is seen before or after, never between.
@@ -55,14 +106,7 @@ impl Store {
     pub fn run(&self, run: &RunId) -> Result<RunRecord> {
         self.read(|db| {
             let mut query = db.prepare_cached(&format!("{SELECT} WHERE run_id = ?"))?;
-            query.query_and_then([run.as_ref()], record)?.next().unwrap_or_else(|| {
-                Err(Error::new(
-                    Code::UnknownRun,
-                    format!("no run has the id {run}"),
-                    "`countersign runs` lists the runs.",
-                )
-                .into())
-            })
+            query.query_and_then([run.as_ref()], record)?.next().unwrap_or_else(|| Err(unknown_run(run).into()))
         })
     }
 
@@ -118,5 +162,7 @@ fn record(row: &Row<'_>) -> Queried<RunRecord> {
             .filter_map(|result| serde_json::from_slice(&hex::decode(result).ok()?).ok())
             .collect(),
         envelope: row.get("envelope")?,
+        waiting: None,
+        late_envelope: None,
     })
 }

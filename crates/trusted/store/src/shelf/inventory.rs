@@ -17,7 +17,7 @@ use serde::Serialize;
 
 use super::{Held, Mark, Shelf};
 
-const NAME: &str = "inventory";
+pub(super) const NAME: &str = "inventory";
 /// A mark and a hash in hex. The path follows, and a NUL.
 const FACTS_BYTES: usize = 65;
 

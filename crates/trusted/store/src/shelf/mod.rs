@@ -57,6 +57,11 @@ impl Draft {
         custody.temporary_folder().map(Self)
     }
 
+    /// Is to hold the tree, and what is kept beside it.
+    pub fn folder(&self) -> &Path {
+        self.0.path()
+    }
+
     /// Not made yet.
     pub fn root(&self) -> PathBuf {
         self.0.path().join(TREE)
@@ -164,6 +169,12 @@ impl Held {
     /// Canonical.
     pub fn root(&self) -> PathBuf {
         self.folder.join(TREE)
+    }
+
+    /// The tree and what is kept beside it, by their names in a `Draft`'s folder.
+    pub fn parts(&self) -> impl Iterator<Item = (&'static str, PathBuf)> {
+        let parts = [TREE, inventory::NAME, UNCOUNTED].map(|name| (name, self.folder.join(name)));
+        parts.into_iter().filter(|(_, path)| path.exists())
     }
 
     pub fn summary(&self) -> &TreeSummary {

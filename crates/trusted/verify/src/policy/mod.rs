@@ -56,6 +56,9 @@ pub struct Policy {
     /// The kept output must come with the receipt.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub require_logs: bool,
+    /// A pass counts only if it is on the branch `countersign-receipts`, where a fleet publishes every run.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub require_branch: bool,
     /// The plan must name a change contract that has no open finding, and that begins at the merge base.
     #[serde(default, skip_serializing_if = "Not::not")]
     pub require_contract: bool,
@@ -94,7 +97,7 @@ pub enum Matching {
 pub struct TrustedRunner {
     /// For whoever reads the policy.
     pub name: Option<String>,
-    /// What `countersign key` prints, or its middle line.
+    /// What `countersign key` prints, or its middle line. That of a fleet's service covers the workers that it lists.
     #[schemars(with = "String")]
     pub key: PublicKey,
     /// Voids every receipt of that key, whatever its date.
@@ -184,6 +187,7 @@ impl Policy {
     /// Whether it cannot be judged from receipts alone.
     pub fn needs_the_commit(&self) -> bool {
         self.matching == Matching::Tree
+            || self.require_branch
             || self.require_contract
             || self.require_comparison
             || self.checks.iter().any(RequiredCheck::pins_files)
