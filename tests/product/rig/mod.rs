@@ -2,14 +2,17 @@
 //! There is no way round the gate here either: a run starts only when one of those two types the phrase.
 
 pub mod canary;
+pub mod fleet;
 pub mod mcp;
 pub mod namespace;
 pub mod oracles;
 pub mod packages;
+pub mod postgres;
 pub mod probe;
 pub mod repository;
 pub mod service;
 pub mod ssh;
+pub mod sshd;
 pub mod terminal;
 pub mod vercy;
 

@@ -63,6 +63,11 @@ impl Service {
         Self { child, url, log }
     }
 
+    /// Only for ending a process that was started otherwise.
+    pub fn around(child: Child) -> Self {
+        Self { child, url: String::new(), log: PathBuf::new() }
+    }
+
     /// Its standard error.
     pub fn log(&self) -> String {
         fs::read_to_string(&self.log).unwrap()
@@ -106,6 +111,10 @@ impl Visitor {
 
     /// Follows no redirect.
     pub fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+        self.try_to_send(method, path, headers, body).unwrap()
+    }
+
+    pub fn try_to_send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, ureq::Error> {
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
         let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
         let cookie = [("cookie", self.cookie.as_str())].into_iter().filter(|_| !self.cookie.is_empty());
@@ -114,8 +123,8 @@ impl Visitor {
             cookie.chain(headers.iter().copied()).fold(request, |request, (name, value)| request.header(name, value));
         let reply =
             if method == "GET" { agent.run(request.body(()).unwrap()) } else { agent.run(request.body(body).unwrap()) };
-        let (head, mut body) = reply.unwrap().into_parts();
-        Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_vec().unwrap() }
+        let (head, mut body) = reply?.into_parts();
+        Ok(Reply { status: head.status.as_u16(), headers: head.headers, body: body.read_to_vec()? })
     }
 
     pub fn get(&self, path: &str) -> Reply {
