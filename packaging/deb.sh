@@ -13,7 +13,7 @@ cd "$stage"
 
 install -D -s "$binary" package/usr/bin/countersign
 cd package
-install -D -m 644 "$root/sandbox-profiles/countersign.service" usr/lib/systemd/system/countersign.service
+install -D -m 644 -t usr/lib/systemd/system "$root"/sandbox-profiles/countersign{,-worker}.service
 install -D -m 644 "$root/sandbox-profiles/countersign.apparmor" usr/share/countersign/countersign.apparmor
 "$binary" manual-pages usr/share/man/man1
 gzip -9n usr/share/man/man1/*.1

@@ -4,13 +4,15 @@
 set -euo pipefail
 export PATH=$PATH:/usr/sbin:/sbin
 
-usage='usage: boot.sh 6.1|6.12 MODE FOLDER
+usage='usage: boot.sh 6.1|6.12|arm64 MODE FOLDER
 
 Copies FOLDER to /payload and runs /payload/main as tester. MODE is one of:
   login        a systemd login session, with a user manager and a user bus
   no-userns    the same, with user.max_user_namespaces=0
   delegated    no systemd; tester owns /sys/fs/cgroup/tester and starts in its leaf, shell
   undelegated  the same cgroups, owned by root
+
+arm64 is Linux 6.1 on AArch64, and has only the last two.
 
 Exits with the status of main, or 124 after GUEST_TIMEOUT seconds (default: 600),
 or 125 if the guest could not start or died. GUEST_CPUS sets its processors (default: 2).'
@@ -20,12 +22,14 @@ fail() {
     exit "$1"
 }
 
-[[ $# == 3 && $1 =~ ^6\.12?$ && $2 =~ ^(login|no-userns|delegated|undelegated)$ ]] || fail 125 "$usage"
+[[ $# == 3 && $1 =~ ^(6\.12?|arm64)$ && $2 =~ ^(login|no-userns|delegated|undelegated)$ ]] || fail 125 "$usage"
 kernel=$1 mode=$2 folder=$3 seconds=${GUEST_TIMEOUT:-600}
 cache=$(realpath -m "${GUEST_CACHE:-$(dirname "$(realpath "$0")")/../../target/guest}")
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail 125 "GUEST_TIMEOUT is '$seconds': give a number of seconds"
 [[ -f $folder/main && -x $folder/main ]] || fail 125 "$folder/main is not an executable file"
-for part in qemu root "$kernel"; do
+root=root machine=(qemu-system-x86_64) console=ttyS0
+[[ $kernel == arm64 ]] && root=root-arm64 machine=(qemu-system-aarch64 -machine virt -cpu cortex-a72) console=ttyAMA0
+for part in qemu "$root" "$kernel"; do
     [[ -f $cache/$part/stamp ]] || fail 125 "$cache/$part is missing: run tests/guest/build.sh"
 done
 
@@ -39,7 +43,7 @@ mke2fs -q -t ext4 -O ^has_journal -d "$folder/" "$scratch/payload.img" "$((megab
 cd "$scratch"
 touch console output status
 # QEMU splits its options at commas, which the cache's path may hold.
-ln -s "$cache/root/root.img" root.img
+ln -s "$cache/$root/root.img" root.img
 
 case $mode in
 login | no-userns) init='GUEST_INIT=/sbin/init systemd.unit=payload.service' ;;
@@ -53,10 +57,10 @@ esac
 qemu=$cache/qemu libraries=$cache/qemu/usr/lib/x86_64-linux-gnu
 QEMU_MODULE_DIR=$libraries/qemu timeout --foreground --kill-after 5 "$seconds" \
     "$qemu/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2" --library-path "$qemu/lib/x86_64-linux-gnu:$libraries" \
-    "$qemu/usr/bin/qemu-system-x86_64" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios" \
+    "$qemu/usr/bin/${machine[0]}" "${machine[@]:1}" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios" \
     -accel tcg,thread=single -smp "${GUEST_CPUS:-2}" -m 2G -nodefaults -no-user-config -display none -nic none -no-reboot \
     -kernel "$cache/$kernel/vmlinuz" -initrd "$cache/$kernel/initramfs" \
-    -append "console=ttyS0 quiet cgroup_no_v1=all no_timer_check panic=-1 GUEST_MODE=$mode $init" \
+    -append "console=$console quiet cgroup_no_v1=all no_timer_check panic=-1 GUEST_MODE=$mode $init" \
     -drive file=root.img,format=raw,if=virtio,snapshot=on \
     -drive file=payload.img,format=raw,if=virtio,cache=unsafe \
     -chardev file,id=console,path=console,append=on -serial chardev:console -device virtio-serial \

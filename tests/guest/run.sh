@@ -6,7 +6,7 @@ usage='usage: run.sh BINARY [KERNEL/MODE[/PROCESSORS]]...
 
 Prints a line for each assertion as each guest ends, then the failures again and "N passed, N failed".
 With no guest named it boots every mode of boot.sh on both kernels. A guest with more than two
-processors tests only that pools fit.'
+processors tests only that pools fit. arm64/delegated takes a BINARY for AArch64.'
 
 [[ $# -ge 1 && -f $1 && -x $1 ]] || { echo "$usage" >&2; exit 2; }
 here=$(dirname "$(realpath "$0")")

@@ -64,6 +64,15 @@ def limits(host: Host) -> None:
     )
 
 
+def system_calls(host: Host) -> None:
+    """The filter has other numbers on each architecture."""
+    calls = "libc.unshare(0x10000000), libc.mount(b'a', b'/tmp', b'tmpfs', 0, None), libc.socket(40, 1, 0)"
+    script = f"import ctypes, os; libc = ctypes.CDLL(None); print('gave', {calls}, os.getpid() > 0)"
+    status, run = Terminal({"calls": f'python3 -c "{script}"'}).approve().finish()
+    logs = host.logs()
+    expect("no new namespace, mount or vsock is given", (status, "gave -1 -1 -1 True" in logs), (0, True), (run, logs))
+
+
 def large_source_over_mcp(host: Host) -> None:
     many = Path.home() / "large/many"
     many.mkdir(parents=True)

@@ -8,7 +8,7 @@ use crate::rig::{Repository, World, text};
 
 pub struct Index {
     pub pages: Host,
-    files: Host,
+    pub files: Host,
 }
 
 impl Index {

@@ -133,11 +133,11 @@ fn a_worker_gets_a_source_once_and_keeps_its_layers() {
     let mut fleet = Fleet::start();
     let index = Index::configured_in(&mut fleet.world);
     index.wheel("tool", "", "NAME = 'tool'\n");
-    let repository = project(&fleet.world, "tool", "import tool, os; assert os.readlink('link') == 'tests'");
+    let repository = project(&fleet.world, "tool", "import mine, tool, os; assert (mine.ANSWER, os.readlink('link')) == (42, 'tests')");
     std::os::unix::fs::symlink("tests", repository.path.join("link")).unwrap();
     repository.commit(&[]);
     let service = fleet.service();
-    let _worker = fleet.worker_with("[service]\nprivate_hosts = ['127.0.0.1']", "");
+    let _worker = fleet.worker_with(&format!("[service]\nprivate_hosts = {:?}", [&index.pages.address, &index.files.address]), "");
     fleet.connect_to(&service);
     let first = fleet.world.run(&["repo", "--profile", "large"]).expect(0).json();
     let asked = index.pages.requests().len();
@@ -148,6 +148,7 @@ fn a_worker_gets_a_source_once_and_keeps_its_layers() {
     assert_eq!(second["dependencies"][0]["blake3"], first["dependencies"][0]["blake3"]);
 
     // A change is held to its base there too.
+    repository.write("src/mine/__init__.py", "ANSWER = 41\n");
     repository.write("tests/test_it.py", "import unittest\nclass T(unittest.TestCase):\n    def test_new(self): pass\n");
     fleet.postgres.sql("DELETE FROM packs");
     let changed = fleet.world.run(&["repo", "--profile", "large"]).expect(1).json();
