@@ -1,6 +1,6 @@
 #!/bin/sh
-# While its unit is still there, so that the service ends its checks and signs their receipts.
+# While their units are still there, so that they end their checks and sign the receipts.
 set -e
 if [ "$1" = remove ] && [ -d /run/systemd/system ]; then
-  systemctl stop countersign.service || true
+  systemctl stop countersign.service countersign-worker.service || true
 fi

@@ -57,7 +57,8 @@ jobs:
           # The base as it is now, so that a key revoked since the pull request began is revoked here.
           fetch() {
             git fetch --quiet --no-tags --prune origin "+refs/heads/$BASE_BRANCH:refs/gate/base" \
-              "+refs/pull/$NUMBER/head:refs/gate/head" '+refs/countersign/*:refs/countersign/*'
+              "+refs/pull/$NUMBER/head:refs/gate/head" '+refs/countersign/*:refs/countersign/*' \
+              '+refs/heads/countersign-receipts*:refs/remotes/origin/countersign-receipts*'
           }
           verify() {
             countersign-verify --commit "$HEAD_COMMIT" --policy .countersign/policy.toml --policy-rev refs/gate/base "$@"
@@ -88,7 +89,8 @@ jobs:
           echo "Each pull request's own head is verified. The merged tree was not run." | tee -a "$GITHUB_STEP_SUMMARY"
           base=${BASE_REF#refs/heads/}
           git fetch --quiet --no-tags --prune origin "+refs/heads/$base:refs/gate/base" \
-            "+refs/heads/gh-readonly-queue/$base/*:refs/gate/queue/*" '+refs/countersign/*:refs/countersign/*'
+            "+refs/heads/gh-readonly-queue/$base/*:refs/gate/queue/*" '+refs/countersign/*:refs/countersign/*' \
+            '+refs/heads/countersign-receipts*:refs/remotes/origin/countersign-receipts*'
 
           # An entry's branch is pr-NUMBER-PARENT, where PARENT is the tip of the entry ahead of it, or is in the base.
           entry=$GROUP_REF status=0 seen=" "

@@ -56,7 +56,8 @@ countersign:
       # By the default branch, whatever the target: another could hold a weaker policy, and the request be turned later.
       fetch() {
         git fetch --quiet --no-tags --prune "$CI_REPOSITORY_URL" "+refs/heads/$CI_DEFAULT_BRANCH:refs/gate/base" \
-          "+refs/merge-requests/$CI_MERGE_REQUEST_IID/head:refs/gate/head" '+refs/countersign/*:refs/countersign/*'
+          "+refs/merge-requests/$CI_MERGE_REQUEST_IID/head:refs/gate/head" '+refs/countersign/*:refs/countersign/*' \
+          '+refs/heads/countersign-receipts*:refs/remotes/origin/countersign-receipts*'
       }
       verify() {
         countersign-verify --commit "$head" --policy .countersign/policy.toml --policy-rev refs/gate/base "$@"
