@@ -9,6 +9,7 @@ mod rig;
 mod analysis;
 mod comparison;
 mod dependencies;
+mod fleet;
 mod overlay;
 mod runtimes;
 mod service;
@@ -40,6 +41,8 @@ fn main() {
         ("memory", memory),
         ("scaling", scaling),
         ("service", service::reports),
+        ("fleet", fleet::costs),
+        ("ssh", fleet::bytes_over_ssh),
     ];
     println!("| Measure | countersign | Compared with | Ratio | Target |\n|---|---|---|---|---|");
     groups

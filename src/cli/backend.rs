@@ -51,7 +51,7 @@ impl Backend {
                 .latest(1)
                 .ok()
                 .and_then(|mut runs| runs.pop())
-                .is_none_or(|own| own.requested_at < kept.run.requested_at)
+                .is_none_or(|own| own.requested_at < kept.run.requested_at.min(kept.at))
         };
         Ok(match Received::named(name).filter(|kept| name != "last" || is_the_last(kept)) {
             Some(kept) => (Self::Connected(Client::new(kept.runner()?.into())), kept.run.run_id.to_string()),

@@ -27,12 +27,13 @@ use countersign_runner::{
 use countersign_service::passkey::{self, Page, Requests};
 use countersign_source::Access;
 
+const OPENER: &str = if cfg!(target_os = "macos") { "open" } else { "xdg-open" };
 const POLL: Duration = Duration::from_millis(200);
 
 /// Says where, as no browser may be found. `BROWSER` names one.
 pub fn open(address: &str) {
     invite(address);
-    let name = env::var("BROWSER").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| "xdg-open".to_owned());
+    let name = env::var("BROWSER").ok().filter(|name| !name.is_empty()).unwrap_or_else(|| OPENER.to_owned());
     let Some(program) = SearchPath::outside(None).find(&name).next() else { return };
     let mut browser = Command::new(program);
     browser.arg(address).current_dir("/").stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());

@@ -9,11 +9,12 @@ use countersign_format::{
     error::{AtPath, Error, Result},
     ids::RunId,
     run::RunView,
-    units::MIB,
+    units::{MIB, now},
 };
 use countersign_host::{files, home::Home, output::warn};
 use countersign_records::{bundle::Bundle, find::SHORTEST_PREFIX};
 use countersign_service::http::client::{Client, Endpoint};
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 /// The runner keeps them all.
@@ -24,6 +25,8 @@ const MAX_FILE_BYTES: u64 = 128 * MIB;
 pub struct Received {
     runner: String,
     pub run: RunView,
+    /// By this machine's clock, so that no runner can keep its run the last one.
+    pub at: Timestamp,
 }
 
 impl Received {
@@ -35,8 +38,11 @@ impl Received {
             let (tar, record) = (folder.join(format!("{id}.tar")), folder.join(format!("{id}.json")));
             fs::write(&tar, service.bundle(id, true)?.tar()?).at(&tar)?;
             // Last, as it says that both are whole.
-            fs::write(&record, serde_json::to_vec(&Self { runner: runner.to_string(), run: run.clone() }).at(&record)?)
-                .at(&record)
+            fs::write(
+                &record,
+                serde_json::to_vec(&Self { runner: runner.to_string(), run: run.clone(), at: now() }).at(&record)?,
+            )
+            .at(&record)
         };
         keep().unwrap_or_else(|why: Error| {
             warn(&format!("the receipt stays on {runner}, and was not copied here: {why}"))

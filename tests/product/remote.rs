@@ -27,7 +27,9 @@ fn uncommitted_work_runs_there_and_its_receipt_is_published_here() {
     let run = user.run(&[&["repo", "--check", "it=cat word"], &CONNECT[..]].concat()).expect(0).json();
     assert_eq!((text(&run["source"]), user.output_of(&run).as_str()), (repository.path.to_str().unwrap(), "new\n"));
     assert_eq!(sshd.there.json(&["runs"])[0]["receipt_sha256"], run["receipt_sha256"]);
-    assert!(user.cli(&[&["doctor"], &CONNECT[..]].concat()).expect(0).stdout.starts_with("ssh://runner can run checks"));
+    assert!(
+        user.cli(&[&["doctor"], &CONNECT[..]].concat()).expect(0).stdout.starts_with("ssh://runner can run checks")
+    );
     assert!(user.cli(&["policy", "last", "--json"]).refused(2, "invalid_argument").contains("uncommitted"));
     user.write("there.pem", user.cli(&[&["key"], &CONNECT[..]].concat()).expect(0).stdout);
 
@@ -36,7 +38,11 @@ fn uncommitted_work_runs_there_and_its_receipt_is_published_here() {
     assert!(repository.git(&["for-each-ref"]).contains(text(&published["ref"])));
     user.json(&["export", &text(&run["run_id"])[..6], "--to", "receipt"]);
     user.json(&["verify", "receipt", "--key", "there.pem", "--commit", text(&run["commit"])]);
-    assert!(user.cli(&["doctor", "--json", "--connect", ADDRESS]).refused(2, "service_unreachable").contains("ssh://runner"));
+    assert!(
+        user.cli(&["doctor", "--json", "--connect", ADDRESS])
+            .refused(2, "service_unreachable")
+            .contains("ssh://runner")
+    );
     assert!(!user.home().join("keys/runner.pem").exists());
 }
 
@@ -68,7 +74,8 @@ fn as_the_default_it_serves_every_command_and_an_agents_form() {
 #[ignore = "needs root and sshd"]
 fn a_wrong_phrase_runs_nothing_and_a_run_that_is_left_gets_its_receipt() {
     let (user, _, sshd) = stage();
-    let start = || Terminal::start(&user, &[&["run", "repo", "--json", "--check", "it=sleep 600"], &CONNECT[..]].concat());
+    let start =
+        || Terminal::start(&user, &[&["run", "repo", "--json", "--check", "it=sleep 600"], &CONNECT[..]].concat());
     let mut wrong = start();
     wrong.phrase();
     wrong.type_in("yes\n");
@@ -82,7 +89,8 @@ fn a_wrong_phrase_runs_nothing_and_a_run_that_is_left_gets_its_receipt() {
     interrupted.type_in("\x03");
     assert_eq!(interrupted.finish().expect(1).json()["checks"][0]["outcome"], "cancelled");
     drop(killed);
-    let has_receipts = || list(&sshd.there.json(&["runs"])).iter().filter(|run| run["receipt_sha256"].is_string()).count();
+    let has_receipts =
+        || list(&sshd.there.json(&["runs"])).iter().filter(|run| run["receipt_sha256"].is_string()).count();
     eventually("both receipts", || (has_receipts() == 2).then_some(()));
 }
 
@@ -134,10 +142,17 @@ fn an_address_cannot_carry_an_option_or_a_command() {
     let world = World::new();
     let marker = world.root.join("started");
     world.install("ssh", format!("#!/bin/sh\ntouch {}", marker.display()));
-    for address in ["ssh://-oProxyCommand=x", "ssh://-l@host", "ssh://host/a;b", "ssh://host/$(x)", "ssh://me:pw@host", "ssh://"] {
-        assert!(world.cli(&["doctor", "--connect", address]).expect(2).stderr.contains("ssh://[USER@]HOST"), "{address}");
+    for address in
+        ["ssh://-oProxyCommand=x", "ssh://-l@host", "ssh://host/a;b", "ssh://host/$(x)", "ssh://me:pw@host", "ssh://"]
+    {
+        assert!(
+            world.cli(&["doctor", "--connect", address]).expect(2).stderr.contains("ssh://[USER@]HOST"),
+            "{address}"
+        );
     }
     assert!(!marker.exists());
-    world.cli(&["doctor", "--json", "--connect", "ssh://me@host:2222/opt/countersign"]).refused(2, "service_unreachable");
+    world
+        .cli(&["doctor", "--json", "--connect", "ssh://me@host:2222/opt/countersign"])
+        .refused(2, "service_unreachable");
     assert!(marker.exists());
 }

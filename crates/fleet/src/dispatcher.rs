@@ -14,7 +14,10 @@ use countersign_format::{
 use countersign_host::output::warn;
 use countersign_records::{Local, export};
 use countersign_runner::fleet::PlanBytes;
-use countersign_store::{Records, config::Config};
+use countersign_store::{
+    Records,
+    config::{Config, KnownKey},
+};
 
 use crate::{
     Bell, Database,
@@ -50,7 +53,7 @@ impl Dispatcher {
         let database = Arc::new(Database::new(&settings.database, 8)?);
         database.require_our_schema()?;
         let dispatcher = Self { local: Arc::clone(local), database, service: local.runner.service_id()? };
-        dispatcher.show_up()?;
+        dispatcher.show_up(&Ok(dispatcher.listed_workers()?))?;
 
         let needed = Arc::new(Bell::default());
         dispatcher
@@ -79,8 +82,10 @@ impl Dispatcher {
     fn keep_watch(&self) {
         let (mut complaints, mut contact) = (Complaints::default(), None::<Contact>);
         loop {
-            let is_there =
-                complaints.about(self.show_up().and_then(|()| self.database.give_up_on_the_unclaimed())).is_some();
+            let listed = self.listed_workers();
+            let reached = self.show_up(&listed).and_then(|()| self.database.give_up_on_the_unclaimed());
+            let is_there = reached.is_ok();
+            complaints.about(reached.and(listed));
             let unbroken = contact.take().filter(|contact| contact.last.elapsed() < LAPSE);
             contact = is_there
                 .then(|| Contact { since: unbroken.map_or_else(Instant::now, |it| it.since), last: Instant::now() });
@@ -100,12 +105,14 @@ impl Dispatcher {
         }
     }
 
+    fn listed_workers(&self) -> Result<Option<Vec<KnownKey>>> {
+        Config::load(&self.local.home)?.require_a_fleet(&self.local.home)?.worker_keys()
+    }
+
     /// With the workers that it takes now. While that list cannot be read it takes none.
-    fn show_up(&self) -> Result<()> {
-        let home = &self.local.home;
-        let listed = Config::load(home).and_then(|config| config.require_a_fleet(home)?.worker_keys());
+    fn show_up(&self, listed: &Result<Option<Vec<KnownKey>>>) -> Result<()> {
         let admits = listed.clone().unwrap_or(Some(Vec::new())).map(|keys| keys.iter().map(|it| it.key.id()).collect());
-        self.database.service_is_there(&self.service, admits).and(listed.map(drop))
+        self.database.service_is_there(&self.service, admits)
     }
 
     fn grant_claims(&self) -> Result<()> {
@@ -131,14 +138,15 @@ impl Dispatcher {
     }
 
     fn end_runs(&self) -> Result<()> {
+        let mut outcome = Ok(());
         for (run, closing) in self.database.closing(&self.service)? {
             match closing.map(|closing| self.sign_the_end(&run, closing)) {
                 Ok(Ok(envelope)) => self.database.close(&run, &envelope, signer_of(&envelope, &self.local)?)?,
-                Ok(Err(why)) if is_passing(&why) => return Err(why),
+                Ok(Err(why)) if is_passing(&why) => outcome = Err(why),
                 Ok(Err(why)) | Err(why) => self.database.discard(&run, &why)?,
             }
         }
-        Ok(())
+        outcome
     }
 
     fn sign_the_end(&self, run: &RunId, Closing { digest, origin, voucher, ending }: Closing) -> Result<Vec<u8>> {

@@ -13,6 +13,7 @@ use std::{
 use countersign_format::{
     error::{AtPath, Code, Error, Result},
     ids::{CommitId, Sha256},
+    outcome::Verdict,
     receipt::read_stored,
     units::now,
 };
@@ -23,8 +24,13 @@ use countersign_host::{
 };
 use countersign_records::bundle::Bundle;
 use countersign_store::{Records, config::Destination};
+use url::Url;
 
-use crate::{Bell, Database, Dispatcher, complaints::Complaints, database::Unpublished};
+use crate::{
+    Bell, Database, Dispatcher,
+    complaints::Complaints,
+    database::{Seen, Unpublished},
+};
 
 const PATIENCE: Duration = Duration::from_secs(300);
 const LOOK_EVERY: Duration = Duration::from_secs(10);
@@ -57,11 +63,11 @@ impl Publisher {
 
     /// If two services push at once, the remote refuses one, which then finds less to do.
     pub fn keep_publishing(&self, ended: &Bell) {
-        let (mut complaints, mut after) = (Complaints::default(), 0);
+        let (mut complaints, mut seen) = (Complaints::default(), Seen::default());
         loop {
             let heard = ended.so_far();
-            match complaints.about(self.publish_some(after)).flatten() {
-                Some(first) => after = after.max(first - STRAGGLERS),
+            match complaints.about(self.publish_some(&mut seen)).flatten() {
+                Some(first) => seen.up_to = seen.up_to.max(first - STRAGGLERS),
                 None => _ = ended.wait(heard, LOOK_EVERY),
             }
             thread::sleep(PAUSE);
@@ -69,15 +75,20 @@ impl Publisher {
     }
 
     /// Gives the lowest number among the receipts, if there were any.
-    fn publish_some(&self, after: i64) -> Result<Option<i64>> {
-        let receipts = self.database.unpublished(self.id.as_ref(), &self.destination.sources, after)?;
-        let numbers: Vec<i64> = receipts.iter().map(|receipt| receipt.id).collect();
-        let mut files = Vec::new();
-        for receipt in receipts {
+    fn publish_some(&self, seen: &mut Seen) -> Result<Option<i64>> {
+        let (mut numbers, mut files) = (Vec::new(), Vec::new());
+        for receipt in self.database.unpublished(self.id.as_ref(), &self.destination.sources, seen)? {
+            let number = receipt.id;
             match self.files_of(receipt) {
-                Ok(more) => files.extend(more),
+                Ok(more) => {
+                    files.extend(more);
+                    numbers.push(number);
+                }
                 Err(why) if why.code == Code::DatabaseUnavailable => return Err(why),
-                Err(why) => warn(&format!("a receipt in the database is not published: {why}")),
+                Err(why) => {
+                    warn(&format!("a receipt is not published, and is tried again at the next start: {why}"));
+                    seen.unreadable.push(number);
+                }
             }
         }
         if !files.is_empty() {
@@ -99,8 +110,13 @@ impl Publisher {
     }
 
     /// One that does not hold would fail its commit for good. Its folder is named by its hash, so none replaces another.
-    fn files_of(&self, Unpublished { envelope, signer, .. }: Unpublished) -> Result<Vec<(String, Vec<u8>)>> {
+    fn files_of(&self, unpublished: Unpublished) -> Result<Vec<(String, Vec<u8>)>> {
+        let Unpublished { envelope, signer, is_late, .. } = unpublished;
         let receipt = read_stored(&envelope)?;
+        // The receipt that voids it may be by a key that the policy lacks.
+        if is_late && receipt.verdict != Verdict::Failed {
+            return Ok(Vec::new());
+        }
         let bundle = Bundle::new(envelope, &receipt, &self.database.plan(&receipt.plan_digest)?)?;
         let sha256 = bundle.authentic(&[signer?])?.sha256;
         let folder = format!("{}/{}-{sha256:.32}", folder_on_the_branch(&receipt.tree), receipt.run_id);
@@ -146,8 +162,24 @@ impl Publisher {
         if ended.status.success() {
             return Ok(String::from_utf8_lossy(&printed).into_owned());
         }
-        let said = ended.stderr.replace(&self.destination.remote, "the remote");
+        let said = without_the_login(&ended.stderr, &self.destination.remote);
         let message = format!("publishing the runs of {} failed: {said:.500}", self.destination.sources.join(", "));
         Err(Error::new(Code::GitFailed, message, "It is tried again. See that this account can push to that remote."))
+    }
+}
+
+/// A token may stand for the user or for the password, and git repeats a URL in more than one form.
+fn without_the_login(said: &str, remote: &str) -> String {
+    let Ok(url) = Url::parse(remote) else { return said.to_owned() };
+    let secrets = [url.password().unwrap_or_default(), url.username()].into_iter().filter(|it| !it.is_empty());
+    secrets.fold(said.replace(remote, "the remote"), |said, secret| said.replace(secret, "[login]"))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn gits_complaint_shows_no_token() {
+        let said = super::without_the_login("no Password for 'https://t0ken@host'", "https://t0ken@host/a.git");
+        assert_eq!(said, "no Password for 'https://[login]@host'");
     }
 }

@@ -46,6 +46,10 @@ impl Bundle {
             let mut files = BTreeMap::new();
             for entry in tar::Archive::new(bytes).entries()? {
                 let (mut entry, mut content) = (entry?, Vec::new());
+                // A sparse file of a few bytes can stand for any number.
+                if !entry.header().entry_type().is_file() {
+                    continue;
+                }
                 entry.read_to_end(&mut content)?;
                 let path = String::from_utf8_lossy(&entry.path_bytes()).into_owned();
                 let is_a_blob = |name: &str| name.rsplit('/').next()?.parse().ok().filter(|it| blob_path(it) == name);

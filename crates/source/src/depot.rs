@@ -26,8 +26,16 @@ const MAX_PACKS: usize = 1000;
 pub struct Depot(PathBuf);
 
 impl Depot {
-    pub fn of(home: &Home, sender: &str) -> Result<Self> {
-        Ok(Self(home.state("parcels")?.join(format!("{:.32}", Sha256::of(sender.as_bytes())))))
+    /// It starts afresh if it has outgrown `most_bytes`.
+    pub fn of(home: &Home, sender: &str, most_bytes: u64) -> Result<Self> {
+        let depot = Self(home.state("parcels")?.join(format!("{:.32}", Sha256::of(sender.as_bytes()))));
+        let kinds = fs::read_dir(&depot.0).into_iter().flatten().flatten();
+        let files = kinds.flat_map(|kind| fs::read_dir(kind.path().join("pack"))).flatten().flatten();
+        let sizes: Vec<u64> = files.filter_map(|file| Some(file.metadata().ok()?.len())).collect();
+        if sizes.len() / 2 > MAX_PACKS || sizes.iter().sum::<u64>() > most_bytes {
+            depot.clear();
+        }
+        Ok(depot)
     }
 
     /// For every account. They are sent again when they are needed.
@@ -36,15 +44,9 @@ impl Depot {
         depots.for_each(|depot| Self(depot.path()).clear());
     }
 
-    /// Those that it holds with all their files, the latest first. It starts afresh if it has outgrown `most_bytes`.
-    pub fn commits(&self, most_bytes: u64) -> Vec<CommitId> {
-        let kinds = fs::read_dir(&self.0).into_iter().flatten().flatten();
-        let files = kinds.flat_map(|kind| fs::read_dir(kind.path().join("pack"))).flatten().flatten();
-        let sizes: Vec<u64> = files.filter_map(|file| Some(file.metadata().ok()?.len())).collect();
-        if sizes.len() / 2 > MAX_PACKS || sizes.iter().sum::<u64>() > most_bytes {
-            self.clear();
-        }
-        self.listed()
+    /// Those that it holds with all their files, the latest first.
+    pub fn commits(&self) -> Vec<CommitId> {
+        files::read_text(&self.0.join(COMMITS), MIB).unwrap_or_default().lines().flat_map(str::parse).collect()
     }
 
     pub(crate) fn lend_to(&self, objects: &ObjectDatabase, commit: &CommitId) -> Result<()> {
@@ -58,7 +60,7 @@ impl Depot {
         let Some(packs) = commits.first().map(|commit| self.packs_for(commit)) else { return Ok(()) };
         let turn = File::open(&self.0)?;
         turn.lock()?;
-        let mut listed = self.listed();
+        let mut listed = self.commits();
         let received: Vec<PathBuf> =
             fs::read_dir(objects.folder().join("objects/pack"))?.flatten().map(|it| it.path()).collect();
         // Git finds a pack by its index, so that comes last.
@@ -80,10 +82,6 @@ impl Depot {
     pub(crate) fn clear(&self) {
         let _ = fs::remove_file(self.0.join(COMMITS));
         let _ = files::remove_tree(&self.0);
-    }
-
-    fn listed(&self) -> Vec<CommitId> {
-        files::read_text(&self.0.join(COMMITS), MIB).unwrap_or_default().lines().flat_map(str::parse).collect()
     }
 
     /// SHA-1 and SHA-256 objects cannot share a folder.

@@ -13,10 +13,12 @@ use countersign_runner::{
 };
 use countersign_service::{
     http::{Refusal, client::Client},
+    passkey,
     rules::{Decision, Prompt},
 };
 use countersign_store::config::Config;
 use serde_json::Map;
+use url::Url;
 
 use super::{Human, Opened, Queue};
 use crate::cli::{
@@ -83,7 +85,7 @@ impl Queue for Client {
                 .is_err_and(|why| why.code == Code::ApprovalUnsupported)
         };
         match view.awaiting.as_ref().map(|awaiting| awaiting.url.as_ref()) {
-            Some(Some(url)) if signing.browser || needs_it() => browser::open(url),
+            Some(Some(url)) if signing.browser || needs_it() => browser::open(&page_of(run, url)?),
             Some(None) if signing.browser => {
                 let hint = "It still waits. `countersign init` gives the runner a passkey and a page.";
                 return Err(Error::new(Code::ApprovalUnsupported, "the service has no page for a passkey", hint));
@@ -102,6 +104,13 @@ impl Queue for Client {
     fn render(&self, run: &RunView) -> String {
         if self.remote().is_some() { report::render(run) } else { report::render_elsewhere(run) }
     }
+}
+
+/// A runner on another machine must not choose what this one opens.
+fn page_of(run: &RunId, offered: &str) -> Result<String> {
+    let page = Url::parse(offered).ok().and_then(|url| Some(passkey::link(url.port_or_known_default()?, run)));
+    page.filter(|page| page == offered)
+        .ok_or_else(|| gate::mismatch("the service names a page that is not its passkey's"))
 }
 
 fn follow(service: &Client, mut view: RunView, human: &Human<'_>) -> Result<RunView> {
@@ -136,4 +145,18 @@ fn named(service: &Client, prefix: &str) -> Result<Waiting> {
             "--list shows what waits; six digits of an id are enough.",
         )
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_passkeys_page_for_that_run_is_opened() {
+        let run = RunId::random().unwrap();
+        assert!(page_of(&run, &format!("http://localhost:8123/approve/{run}")).is_ok());
+        for offered in ["file:///etc/passwd", "--flag", &format!("http://example.org:8123/approve/{run}")] {
+            assert!(page_of(&run, offered).is_err(), "{offered}");
+        }
+    }
 }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::{codes, download, stage, starts, verify};
 use crate::rig::{
-    Ended, eventually,
+    Ended, Terminal, World, eventually,
     fleet::{Fleet, Member},
     service::{path_of, request_id},
     ssh::SshKey,
@@ -29,18 +29,23 @@ fn pose_as_granted(fleet: &Fleet, run: &Value, earlier: &Value, assignment: &str
 
 /// The grant of an earlier run, edited, and signed with a private key of that member's. As SQL.
 fn forge(fleet: &Fleet, earlier: &Value, (signer, role): (&Member, &str), edit: impl FnOnce(&mut Value)) -> String {
-    let stored = fleet.postgres.sql(&format!("SELECT assignment FROM runs WHERE run_id = '{}'", text(&earlier["run_id"])));
-    let mut envelope: Value = serde_json::from_str(&serde_json::from_str::<String>(&stored).unwrap()).unwrap();
+    let stored =
+        fleet.postgres.sql(&format!("SELECT assignment FROM runs WHERE run_id = '{}'", text(&earlier["run_id"])));
+    let envelope = serde_json::from_str(&serde_json::from_str::<String>(&stored).unwrap()).unwrap();
+    format!("'{}'", json!(sign_again(envelope, (&signer.world, role), edit)))
+}
+
+fn sign_again(mut envelope: Value, (signer, role): (&World, &str), edit: impl FnOnce(&mut Value)) -> String {
     let mut grant = serde_json::from_slice(&BASE64_STANDARD.decode(text(&envelope["payload"])).unwrap()).unwrap();
     edit(&mut grant);
     let (payload, kind) = (grant.to_string(), text(&envelope["payloadType"]).to_owned());
-    let pem = fs::read_to_string(signer.world.home().join(format!("keys/{role}.pem"))).unwrap();
+    let pem = fs::read_to_string(signer.home().join(format!("keys/{role}.pem"))).unwrap();
     let signed = format!("DSSEv1 {} {kind} {} {payload}", kind.len(), payload.len());
     let signature = SigningKey::from_pkcs8_pem(&pem).unwrap().sign(signed.as_bytes()).to_bytes();
-    let key_id = &signer.world.json(if role == "visitor" { &["key", "--visitor"] } else { &["key"] })["key_id"];
+    let key_id = &signer.json(if role == "visitor" { &["key", "--visitor"] } else { &["key"] })["key_id"];
     envelope["payload"] = BASE64_STANDARD.encode(payload).into();
     envelope["signatures"] = json!([{"keyid": key_id, "sig": BASE64_STANDARD.encode(signature)}]);
-    format!("'{}'", json!(serde_json_canonicalizer::to_string(&envelope).unwrap()))
+    serde_json_canonicalizer::to_string(&envelope).unwrap()
 }
 
 fn wait_for_a_refusal(worker: &Member, run: &Value) -> String {
@@ -58,10 +63,12 @@ fn no_row_starts_a_run_without_a_services_grant_for_that_run_plan_and_worker() {
     let visitor = service.process.visitor();
     let small = visitor.inspect(&["false"]).ok();
     let visitors_key = fs::read_to_string(worker.key(&["--visitor"])).unwrap().lines().nth(2).unwrap().to_owned();
-    let as_a_visitor = |grant: &mut Value| (grant["approval"]["channel"], grant["worker"]) = ("rest".into(), visitors_key.clone().into());
+    let as_a_visitor = |grant: &mut Value| {
+        (grant["approval"]["channel"], grant["worker"]) = ("rest".into(), visitors_key.clone().into())
+    };
 
     type Edit<'a> = &'a dyn Fn(&mut Value);
-    let cases: [(Option<(&Member, &str)>, Edit<'_>, &str); 7] = [
+    let cases: [(Option<_>, Edit<'_>, &str); 7] = [
         (None, &|_| (), "the grant of another run"),
         (Some((&worker, "runner")), &|_| (), "which is not a trusted key"),
         // A visitors' key earns neither the runner's receipt, nor more than a visitor's limits.
@@ -69,17 +76,26 @@ fn no_row_starts_a_run_without_a_services_grant_for_that_run_plan_and_worker() {
         (Some((&service, "visitor")), &as_a_visitor, "only the profile guest"),
         (Some((&service, "runner")), &|grant| grant["worker"] = visitors_key.clone().into(), "for another worker"),
         (Some((&service, "runner")), &|grant| grant["expires_at"] = "2020-01-01T00:00:00Z".into(), "has expired"),
-        (Some((&service, "runner")), &|grant| grant["approval"]["plan_digest"] = small["digest"].clone(), "another plan"),
+        (
+            Some((&service, "runner")),
+            &|grant| grant["approval"]["plan_digest"] = small["digest"].clone(),
+            "another plan",
+        ),
     ];
     for (signer, edit, refusal) in cases {
         let pending = visitor.submission(&small);
         let id = &pending["run_id"];
-        fleet.postgres.sql(&format!("UPDATE runs SET digest = '{}' WHERE run_id = '{}'", text(&approved["digest"]), text(id)));
+        fleet.postgres.sql(&format!(
+            "UPDATE runs SET digest = '{}' WHERE run_id = '{}'",
+            text(&approved["digest"]),
+            text(id)
+        ));
         let for_this_run = |grant: &mut Value| {
             grant["approval"]["run_id"] = id.clone();
             edit(grant);
         };
-        let assignment = signer.map_or("assignment".to_owned(), |signer| forge(&fleet, &approved, signer, for_this_run));
+        let assignment =
+            signer.map_or("assignment".to_owned(), |signer| forge(&fleet, &approved, signer, for_this_run));
         pose_as_granted(&fleet, &pending, &approved, &assignment);
         let said = wait_for_a_refusal(&worker, &pending);
         assert!(said.contains(refusal), "{refusal}: {said}");
@@ -160,7 +176,8 @@ fn a_plan_or_a_source_that_was_changed_in_the_database_does_not_run() {
 #[ignore = "needs PostgreSQL and PyPI"]
 fn a_worker_that_is_not_listed_gets_no_grant_and_its_pass_is_none() {
     let fleet = stage();
-    let (open, service, worker) = (fleet.service(), fleet.service_with("", &fleet.listing_its_workers()), fleet.worker());
+    let (open, service, worker) =
+        (fleet.service(), fleet.service_with("", &fleet.listing_its_workers()), fleet.worker());
     fs::remove_file(fleet.world.root.join(format!("workers/{}.pem", worker.name()))).unwrap();
     let visitor = service.process.visitor();
     let run = visitor.start(&visitor.inspect(&["true"]).ok());
@@ -173,7 +190,10 @@ fn a_worker_that_is_not_listed_gets_no_grant_and_its_pass_is_none() {
     assert_eq!((&visitor.ended(&run)["checks"][0]["outcome"], starts(&[&worker], &run)), (&json!("cancelled"), 0));
 
     let elsewhere = visitor.at(&open.process).run(&["true"]);
-    assert_eq!((&elsewhere["verdict"], &visitor.ended(&elsewhere)["verdict"]), (&json!("passed"), &json!("incomplete")));
+    assert_eq!(
+        (&elsewhere["verdict"], &visitor.ended(&elsewhere)["verdict"]),
+        (&json!("passed"), &json!("incomplete"))
+    );
     let report = verify(&fleet.world, &download(&fleet.world, &visitor, &elsewhere), &open.key(&["--visitor"]), &run);
     assert_eq!(codes(&report.expect(1).json()), ["untrusted_key"]);
 }
@@ -190,10 +210,61 @@ fn a_listed_worker_cannot_use_its_grant_for_a_receipt_of_another_run() {
     let payload = String::from_utf8(BASE64_STANDARD.decode(text(&envelope["payload"])).unwrap()).unwrap();
     let payload = payload.replace(text(&run["run_id"]), &"0".repeat(32));
     let key = SigningKey::from_pkcs8_pem(&fs::read_to_string(worker.world.home().join("keys/runner.pem")).unwrap());
-    let signature = key.unwrap().sign(format!("DSSEv1 28 application/vnd.in-toto+json {} {payload}", payload.len()).as_bytes());
+    let signature =
+        key.unwrap().sign(format!("DSSEv1 28 application/vnd.in-toto+json {} {payload}", payload.len()).as_bytes());
     envelope["payload"] = BASE64_STANDARD.encode(payload).into();
     envelope["signatures"][0]["sig"] = BASE64_STANDARD.encode(signature.to_bytes()).into();
     verify(&fleet.world, "receipt", &service.key(&[]), &run).expect(0);
     fs::write(&file, serde_json_canonicalizer::to_string(&envelope).unwrap()).unwrap();
     assert_eq!(codes(&verify(&fleet.world, "receipt", &service.key(&[]), &run).expect(1).json()), ["inconsistent"]);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_signature_for_a_pool_holds_under_no_key_that_the_pool_did_not_choose() {
+    let mut fleet = stage();
+    let key = SshKey::generate(&fleet.world, "ada", &[]);
+    let signers = format!("allowed_signers = {:?}", fleet.world.write("signers", key.line()));
+    let (service, worker) = (fleet.service_with(&signers, ""), fleet.worker_with(&signers, ""));
+    fleet.connect_to(&service);
+    let run = fleet.world.run(&["repo", "--check", "it=true", "--sign", &key.path]).expect(0).json();
+    let folder = fleet.world.export(&run, "receipt");
+    verify(&fleet.world, folder.to_str().unwrap(), &worker.key(&[]), &run).expect(0);
+
+    let laptop = World::new();
+    let trusted = laptop.write("laptop.pem", laptop.cli(&["key"]).expect(0).stdout);
+    let file = folder.join("receipt.dsse.json");
+    let envelope: Value = serde_json::from_slice(&fs::read(&file).unwrap()).unwrap();
+    let edits: [fn(&mut Value); 2] =
+        [|_| {}, |it| _ = it["predicate"]["pool"].as_object_mut().unwrap().remove("grant")];
+    for edit in edits {
+        fs::write(&file, sign_again(envelope.clone(), (&laptop, "runner"), edit)).unwrap();
+        let report = verify(&fleet.world, folder.to_str().unwrap(), &trusted, &run).expect(1).json();
+        assert_eq!(codes(&report), ["bad_approval_signature"]);
+    }
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_row_can_neither_say_what_was_approved_before_nor_make_a_key_a_services() {
+    let mut fleet = stage();
+    let (service, worker) = (fleet.service(), fleet.worker());
+    fleet.connect_to(&service);
+    fleet.world.run(&["repo", "--check", "it=true"]).expect(0);
+    let says_it_is_the_same = |check: &str| {
+        let mut terminal = Terminal::start(&fleet.world, &["run", "repo", "--check", check]);
+        terminal.wait_for("RUN ").contains("this same plan")
+    };
+    assert!(says_it_is_the_same("it=true"));
+    let other = fleet.world.json(&["plan", "repo", "--check", "it=false"]);
+    let digest = text(&other["digest"]);
+    fleet.postgres.sql(&format!(
+        "UPDATE runs SET digest = '{digest}', approval = replace(approval, digest, '{digest}') WHERE role = 'runner'"
+    ));
+    assert!(!says_it_is_the_same("it=false"));
+
+    let all = fleet.world.cli(&["key", "--all"]).expect(0).stdout;
+    let unlisted = &all[all.find(&format!("runner key {}", text(&worker.world.json(&["key"])["key_id"]))).unwrap()..];
+    let deceived = fleet.home("", &format!("service_keys = [{:?}]", fleet.world.write("all.pem", unlisted)));
+    assert!(deceived.cli(&["worker", "--json"]).refused(2, "invalid_config").contains("no key that is in use"));
 }

@@ -29,7 +29,8 @@ fn a_lost_workers_run_is_interrupted_and_not_started_again() {
     let other = fleet.worker();
     let ended = visitor.ended(&run);
     assert_eq!((&ended["verdict"], &ended["checks"][0]["outcome"]), (&json!("incomplete"), &json!("interrupted")));
-    let states: Vec<Value> = list(&service.world.json(&["fleet", "workers"])).iter().map(|it| it["state"].clone()).collect();
+    let states: Vec<Value> =
+        list(&service.world.json(&["fleet", "workers"])).iter().map(|it| it["state"].clone()).collect();
     assert!(states.contains(&json!("silent")) && states.contains(&json!("working")), "{states:?}");
 
     lost.restart();
@@ -76,7 +77,10 @@ fn a_worker_that_is_told_to_stop_finishes_its_job_and_takes_no_other() {
     signal(&worker, Signal::SIGTERM);
     let waiting = visitor.start(&plan);
     assert_eq!(worker.process.child.wait().unwrap().code(), Some(0));
-    assert_eq!((&visitor.get(&path_of(&running)).ok()["verdict"], &*fleet.state_of(&waiting)), (&json!("passed"), "waiting"));
+    assert_eq!(
+        (&visitor.get(&path_of(&running)).ok()["verdict"], &*fleet.state_of(&waiting)),
+        (&json!("passed"), "waiting")
+    );
     assert_eq!(service.world.json(&["fleet", "workers"])[0]["state"], "stopped");
 
     // Nor does a job that waits need its service's process, only its home.
@@ -94,4 +98,16 @@ fn a_job_that_no_worker_takes_ends_when_its_time_is_up() {
     let run = service.process.visitor().run(&["true"]);
     assert!(text(&run["checks"][0]["detail"]).contains("no worker took it"), "{run}");
     assert_eq!(fleet.postgres.sql("SELECT count(*) FROM pgmq.q_countersign"), "0");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_worker_whose_key_is_rotated_leaves_and_costs_no_approval() {
+    let fleet = stage();
+    let (service, mut worker) = (fleet.service(), fleet.worker());
+    worker.world.json(&["key", "--rotate"]);
+    let (terminal, _) = fleet.begin(&service, &["--check", "it=true"]);
+    assert_eq!(worker.process.child.wait().unwrap().code(), Some(2));
+    worker.restart();
+    terminal.finish().expect(0);
 }

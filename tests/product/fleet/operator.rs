@@ -29,7 +29,10 @@ fn the_manuals_command_runs_the_example_through_two_workers() {
     let mut terminal = Terminal::with_typed_ahead(script, "");
     terminal.approve();
     let printed = terminal.finish().expect(0).stdout;
-    assert!(printed.matches(" working ").count() == 2 && printed.contains("\nPASSED") && printed.contains("\nVERIFIED"), "{printed}");
+    assert!(
+        printed.matches(" working ").count() == 2 && printed.contains("\nPASSED") && printed.contains("\nVERIFIED"),
+        "{printed}"
+    );
 }
 
 #[test]
@@ -37,7 +40,9 @@ fn the_manuals_command_runs_the_example_through_two_workers() {
 fn init_says_what_is_missing_and_can_be_run_again() {
     let (world, postgres, script) = (World::sandboxed(), Postgres::start(), pgmq_script());
     assert!(world.cli(&["fleet", "init", "--json"]).refused(2, "invalid_config").contains("has no [fleet]"));
-    assert!(init(&world, &postgres.url().replace(PASSWORD, "wrong"), &[]).refused(2, "invalid_config").contains("password"));
+    assert!(
+        init(&world, &postgres.url().replace(PASSWORD, "wrong"), &[]).refused(2, "invalid_config").contains("password")
+    );
     assert!(init(&world, &postgres.url(), &[]).refused(2, "invalid_config").contains("pip install"));
     assert!(world.cli(&["serve", "--json"]).refused(2, "invalid_config").contains("fleet init"));
     let broken = world.write("broken.sql", "CREATE SCHEMA half; SELECT nonsense");
@@ -46,7 +51,10 @@ fn init_says_what_is_missing_and_can_be_run_again() {
 
     let made = init(&world, &postgres.url(), &["--pgmq", script.to_str().unwrap()]).expect(0).json();
     assert_eq!(made, json!({"version": 1, "changed": true, "pgmq": "script"}));
-    assert_eq!(init(&world, &postgres.url(), &[]).expect(0).json(), json!({"version": 1, "changed": false, "pgmq": "found"}));
+    assert_eq!(
+        init(&world, &postgres.url(), &[]).expect(0).json(),
+        json!({"version": 1, "changed": false, "pgmq": "found"})
+    );
     assert!(world.cli(&["worker", "--json"]).refused(2, "invalid_config").contains("service_keys"));
     postgres.sql("UPDATE settings SET version = 99");
     assert!(init(&world, &postgres.url(), &[]).refused(2, "invalid_config").contains("Upgrade countersign"));
@@ -96,21 +104,30 @@ fn a_service_and_a_worker_tell_their_health_and_their_counts() {
     let (mut service, mut worker) = (fleet.service(), fleet.worker());
     assert!(worker.world.cli(&["serve", "--json"]).refused(2, "invalid_argument").contains("another service"));
     service.process.visitor().run(&["true"]);
-    let monitors = [(&mut service, &["serve", "--listen", "127.0.0.1:0"][..]), (&mut worker, &["worker"])].map(|(member, command)| {
-        member.process.stop(Signal::SIGTERM);
-        let printed = member.world.root.join("printed.json");
-        let mut command = member.world.command(&[], &[command, &["--json", "--monitor", "127.0.0.1:0"]].concat());
-        member.process = Service::around(command.stdout(fs::File::create(&printed).unwrap()).spawn().unwrap());
-        let started: Value = eventually("it to start", || serde_json::from_slice(&fs::read(&printed).unwrap()).ok());
-        Visitor { url: text(&started["monitor"]).to_owned(), cookie: String::new() }
-    });
+    let monitors = [(&mut service, &["serve", "--listen", "127.0.0.1:0"][..]), (&mut worker, &["worker"])].map(
+        |(member, command)| {
+            member.process.stop(Signal::SIGTERM);
+            let printed = member.world.root.join("printed.json");
+            let mut command = member.world.command(&[], &[command, &["--json", "--monitor", "127.0.0.1:0"]].concat());
+            member.process = Service::around(command.stdout(fs::File::create(&printed).unwrap()).spawn().unwrap());
+            let started: Value =
+                eventually("it to start", || serde_json::from_slice(&fs::read(&printed).unwrap()).ok());
+            Visitor { url: text(&started["monitor"]).to_owned(), cookie: String::new() }
+        },
+    );
     let [of_the_service, of_the_worker] = monitors.each_ref().map(|monitor| monitor.get("/metrics").text());
     for line in ["countersign_receipts_total 1", "countersign_workers{state=\"working\"} 1", "countersign_healthy 1"] {
         assert!(of_the_service.lines().any(|it| it == line), "{of_the_service}");
     }
-    assert!(of_the_worker.contains("# TYPE countersign_worker_jobs gauge\ncountersign_worker_jobs 0\n"), "{of_the_worker}");
+    assert!(
+        of_the_worker.contains("# TYPE countersign_worker_jobs gauge\ncountersign_worker_jobs 0\n"),
+        "{of_the_worker}"
+    );
     assert_eq!(monitors.each_ref().map(|monitor| monitor.get("/healthz").status), [200, 200]);
-    assert_eq!(fleet.world.json(&["doctor", "--connect", &service.socket()])["layers"][0]["detail"], "1 worker at work");
+    assert_eq!(
+        fleet.world.json(&["doctor", "--connect", &service.socket()])["layers"][0]["detail"],
+        "1 worker at work"
+    );
     fleet.postgres.stop(Signal::SIGINT);
     assert_eq!(monitors.map(|monitor| monitor.get("/healthz").text()), ["database_unavailable\n"; 2]);
 }
@@ -119,7 +136,8 @@ fn a_service_and_a_worker_tell_their_health_and_their_counts() {
 #[ignore = "needs PostgreSQL and PyPI"]
 fn systemd_takes_the_workers_unit() {
     let world = World::new();
-    let unit = include_str!("../../../sandbox-profiles/countersign-worker.service").replace("/usr/bin/countersign", BINARY);
+    let unit =
+        include_str!("../../../sandbox-profiles/countersign-worker.service").replace("/usr/bin/countersign", BINARY);
     let verified = Command::new("systemd-analyze").arg("verify").arg(world.write("it.service", unit)).output();
     assert_eq!(Ended::from(verified.unwrap()).expect(0).stderr, "");
 }

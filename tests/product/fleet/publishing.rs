@@ -1,7 +1,5 @@
 //! Every run on a branch, where an agent can neither withhold a failure nor delete it.
 
-use std::fs;
-
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
@@ -13,13 +11,15 @@ use super::{
 use crate::rig::{
     Ended, Repository, eventually,
     fleet::{Fleet, Member},
-    list,
+    list, text,
 };
 
 /// A service that publishes `repo` to a remote that takes nothing but additions, and whose workers are listed.
 fn publishing(fleet: &mut Fleet) -> (Member, Repository) {
     let remote = Repository::init(fleet.world.root.join("remote.git"), &["--bare"]);
-    ["receive.denyNonFastForwards", "receive.denyDeletes"].iter().for_each(|it| _ = remote.git(&["config", it, "true"]));
+    ["receive.denyNonFastForwards", "receive.denyDeletes"]
+        .iter()
+        .for_each(|it| _ = remote.git(&["config", it, "true"]));
     let repository = Repository { path: fleet.world.root.join("repo") };
     repository.git(&["remote", "add", "origin", remote.path.to_str().unwrap()]);
     let publish = format!("publish = [{{ remote = {:?}, sources = ['*/repo'] }}]", remote.path);
@@ -32,7 +32,8 @@ fn publishing(fleet: &mut Fleet) -> (Member, Repository) {
 fn verify(fleet: &Fleet, repository: &Repository, receipts: usize) -> Ended {
     eventually("the receipts to be published", || {
         repository.git(&["fetch", "-q", "origin"]);
-        let tip = Some(repository.git(&["for-each-ref", "--format=%(objectname)", "refs/remotes"])).filter(|it| !it.is_empty())?;
+        let tip = Some(repository.git(&["for-each-ref", "--format=%(objectname)", "refs/remotes"]))
+            .filter(|it| !it.is_empty())?;
         (repository.git(&["ls-tree", "-r", &tip]).matches("receipt.dsse.json").count() >= receipts).then_some(())
     });
     let policy = fleet.world.root.join("policy.toml");
@@ -59,14 +60,17 @@ fn a_failure_is_published_unasked_and_a_pass_counts_only_from_the_branch() {
     let report = verify(&fleet, &repository, 2).expect(1).json();
     assert!(codes(&report).contains(&"later_failure") && list(&report["receipts"]).len() == 2, "{report}");
 
-    // Under another name its runs are not published, so it could show only the one that it likes.
+    // The sender names the source, so the name does not decide whether a run of these files is published.
+    repository.commit(&[("file", "another")]);
     repository.git(&["clone", "-q", ".", "../alias"]);
     world.run(&["alias", "--check", "it=true"]).expect(0);
     world.json(&["publish", "last", "--repository", "repo"]);
     assert!(codes(&verify(&fleet, &repository, 2).expect(1).json()).contains(&"not_on_the_branch"));
-    let policy = fs::read_to_string(world.root.join("policy.toml")).unwrap();
-    world.write("policy.toml", policy.replace("require_branch = true", ""));
-    verify(&fleet, &repository, 2).expect(0);
+    world.run(&["alias", "--check", "other=false"]).expect(1);
+    world.run(&["repo", "--check", "it=true"]).expect(0);
+    verify(&fleet, &repository, 5);
+    world.run(&["alias", "--check", "other=false"]).expect(1);
+    assert!(codes(&verify(&fleet, &repository, 6).expect(1).json()).contains(&"later_failure"));
 }
 
 #[test]
@@ -87,12 +91,17 @@ fn of_a_receipt_that_comes_late_the_failure_counts_and_the_pass_does_not() {
     let ended: [Value; 2] = [passing, failing].map(|(terminal, _)| terminal.finish().expect(1).json());
     signal(&worker, Signal::SIGCONT);
 
-    let report = verify(&fleet, &repository, 5).expect(1).json();
+    let has_come = || fleet.postgres.sql("SELECT count(*) FROM receipts WHERE is_late AND published <> '{}'") == "2";
+    eventually("the late receipts", || has_come().then_some(()));
+    assert_eq!(list(&verify(&fleet, &repository, 4).expect(1).json()["receipts"]).len(), 1);
+    // Nor does it count if it is brought by hand.
+    worker.world.json(&["publish", text(&ended[0]["run_id"]), "--repository", repository.path.to_str().unwrap()]);
+    let report = verify(&fleet, &repository, 4).expect(1).json();
     assert!(codes(&report).contains(&"late_receipt"), "{report}");
     for (run, late) in ended.iter().zip(["passed", "failed"]) {
         let run = fleet.world.json(&["show", run["run_id"].as_str().unwrap()]);
         assert_eq!((&run["verdict"], &run["late_verdict"]), (&json!("incomplete"), &json!(late)));
     }
     repository.git(&["checkout", "-q", &passed]);
-    assert!(codes(&verify(&fleet, &repository, 5).expect(1).json()).contains(&"later_failure"));
+    assert!(codes(&verify(&fleet, &repository, 4).expect(1).json()).contains(&"later_failure"));
 }

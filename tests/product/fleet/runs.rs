@@ -31,14 +31,18 @@ fn each_step_of_a_visitors_run_can_be_taken_at_another_service() {
     assert_eq!(run["verdict"], "passed", "{run}");
     assert_eq!(here.get(&format!("{}/output?check=it", path_of(&run))).ok()["stdout"]["parts"][0]["text"], "text");
     assert_eq!(here.post("/v1/runs", &submission).ok()["run_id"], run["run_id"]);
-    let again = json!({"request_id": request_id(), "run_id": run["run_id"], "confirmation": submission["confirmation"]});
+    let again =
+        json!({"request_id": request_id(), "run_id": run["run_id"], "confirmation": submission["confirmation"]});
     here.post("/v1/runs", &again).refused(403, "approval_expired");
     assert_eq!(starts(&[&worker], &run), 1);
     assert_eq!(there.get("/v1/session").ok()["quotas"], here.get("/v1/session").ok()["quotas"]);
     assert_eq!(list(&here.get("/v1/session").ok()["quotas"])[2]["used"], 1);
     assert_eq!(there.get("/v1/runs").ok(), json!([run]));
     two.process.visitor().get(&path_of(&run)).refused(404, "unknown_run");
-    assert_eq!(here.post(&format!("{}/ask", path_of(&run)), &json!({"question": "did it pass"})).ok()["status"], "answered");
+    assert_eq!(
+        here.post(&format!("{}/ask", path_of(&run)), &json!({"question": "did it pass"})).ok()["status"],
+        "answered"
+    );
 
     // Nobody has vouched for this worker, so only its own key counts; and its visitors' key is not its runner's.
     let receipt = download(&fleet.world, &here, &run);
@@ -76,7 +80,8 @@ fn a_policy_that_trusts_the_service_trusts_each_worker_that_it_lists() {
     let report = by_policy("second").expect(0).json();
     assert_eq!(report["receipts"][0]["key_id"], second.world.json(&["key"])["key_id"]);
 
-    let revoked = format!("\n[[runners]]\nrevoked = true\nkey = \'\'\'{}\'\'\'\n", fs::read_to_string(first.key(&[])).unwrap());
+    let revoked =
+        format!("\n[[runners]]\nrevoked = true\nkey = \'\'\'{}\'\'\'\n", fs::read_to_string(first.key(&[])).unwrap());
     by_policy("first").expect(0);
     fs::write(&policy, fs::read_to_string(&policy).unwrap() + &revoked).unwrap();
     assert!(codes(&by_policy("first").expect(1).json()).contains(&"revoked_key"));
@@ -115,13 +120,15 @@ fn output_comes_as_each_check_ends_and_a_run_can_be_cancelled_waiting_or_running
     assert_eq!((&waiting["state"], &waiting["waiting"]["runs_ahead"]), (&json!("running"), &json!(0)));
     let waiting = cancel(&waiting);
     assert_eq!((&waiting["verdict"], &waiting["checks"][0]["outcome"]), (&json!("incomplete"), &json!("cancelled")));
-    let report = verify(&fleet.world, &download(&fleet.world, &visitor, &waiting), &service.key(&["--visitor"]), &waiting);
+    let report =
+        verify(&fleet.world, &download(&fleet.world, &visitor, &waiting), &service.key(&["--visitor"]), &waiting);
     assert_eq!(report.expect(1).json()["authentic"], true);
 
     let worker = fleet.worker();
     let running = visitor.start(&plan);
     let output = format!("{}/output?check=check0", path_of(&running));
-    let early = eventually("the first check's output", || Some(visitor.get(&output)).filter(|it| it.status == 200)).json();
+    let early =
+        eventually("the first check's output", || Some(visitor.get(&output)).filter(|it| it.status == 200)).json();
     assert_eq!((&early["stdout"]["parts"][0]["text"], &early["evidence"]), (&json!("early\n"), &json!("provisional")));
     assert_eq!(cancel(&running)["checks"][1]["outcome"], "cancelled");
     assert_eq!(starts(&[&worker], &waiting), 0);
@@ -133,11 +140,16 @@ fn a_worker_gets_a_source_once_and_keeps_its_layers() {
     let mut fleet = Fleet::start();
     let index = Index::configured_in(&mut fleet.world);
     index.wheel("tool", "", "NAME = 'tool'\n");
-    let repository = project(&fleet.world, "tool", "import mine, tool, os; assert (mine.ANSWER, os.readlink('link')) == (42, 'tests')");
+    let repository = project(
+        &fleet.world,
+        "tool",
+        "import mine, tool, os; assert (mine.ANSWER, os.readlink('link')) == (42, 'tests')",
+    );
     std::os::unix::fs::symlink("tests", repository.path.join("link")).unwrap();
     repository.commit(&[]);
     let service = fleet.service();
-    let _worker = fleet.worker_with(&format!("[service]\nprivate_hosts = {:?}", [&index.pages.address, &index.files.address]), "");
+    let _worker = fleet
+        .worker_with(&format!("[service]\nprivate_hosts = {:?}", [&index.pages.address, &index.files.address]), "");
     fleet.connect_to(&service);
     let first = fleet.world.run(&["repo", "--profile", "large"]).expect(0).json();
     let asked = index.pages.requests().len();
@@ -149,7 +161,8 @@ fn a_worker_gets_a_source_once_and_keeps_its_layers() {
 
     // A change is held to its base there too.
     repository.write("src/mine/__init__.py", "ANSWER = 41\n");
-    repository.write("tests/test_it.py", "import unittest\nclass T(unittest.TestCase):\n    def test_new(self): pass\n");
+    repository
+        .write("tests/test_it.py", "import unittest\nclass T(unittest.TestCase):\n    def test_new(self): pass\n");
     fleet.postgres.sql("DELETE FROM packs");
     let changed = fleet.world.run(&["repo", "--profile", "large"]).expect(1).json();
     assert!(text(&changed["findings"][0]["id"]).ends_with("test_it"), "{changed}");

@@ -34,7 +34,12 @@ impl Caller<'_> {
         eventually("a service to answer", || {
             let url = self.services.lock().map(|urls| urls[random(urls.len())].clone()).unwrap();
             let headers = [("content-type", "application/json")];
-            let reply = Visitor { url, cookie: self.cookie.clone() }.try_to_send("POST", path, &headers, body.to_string().as_bytes());
+            let reply = Visitor { url, cookie: self.cookie.clone() }.try_to_send(
+                "POST",
+                path,
+                &headers,
+                body.to_string().as_bytes(),
+            );
             let reply = reply.ok().filter(|reply| reply.status < 500).map(|reply| reply.json());
             reply.is_none().then(|| thread::sleep(Duration::from_millis(100)));
             reply
@@ -125,7 +130,11 @@ fn soak(jobs: usize) {
         assert!(run["verdict"] != "passed" || started.contains(id), "{run}");
         *outcomes.entry(text(&run["checks"][0]["outcome"]).to_owned()).or_insert(0) += 1;
     }
-    println!("{} jobs, {} started: {outcomes:?}. Kills of workers, services and PostgreSQL: {kills:?}", approved.len(), started.len());
+    println!(
+        "{} jobs, {} started: {outcomes:?}. Kills of workers, services and PostgreSQL: {kills:?}",
+        approved.len(),
+        started.len()
+    );
     assert!(approved.len() == jobs && outcomes["passed"] > jobs / 2);
 }
 

@@ -87,8 +87,13 @@ impl Postgres {
 
     /// As the manual has it.
     pub fn back_up(&self) -> PathBuf {
+        self.back_up_with(&[])
+    }
+
+    pub fn back_up_with(&self, options: &[&str]) -> PathBuf {
         let file = self.world.root.join("backup.sql");
-        let dump = Command::new(folder().join("pg_dump")).args(["--clean", &self.url()]).output().unwrap();
+        let dump =
+            Command::new(folder().join("pg_dump")).args(options).args(["--clean", &self.url()]).output().unwrap();
         fs::write(&file, Ended::from(dump).expect(0).stdout).unwrap();
         file
     }

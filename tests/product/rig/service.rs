@@ -114,7 +114,13 @@ impl Visitor {
         self.try_to_send(method, path, headers, body).unwrap()
     }
 
-    pub fn try_to_send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, ureq::Error> {
+    pub fn try_to_send(
+        &self,
+        method: &str,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: &[u8],
+    ) -> Result<Reply, ureq::Error> {
         let config = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
         let agent = config.timeout_global(Some(PATIENCE)).build().new_agent();
         let cookie = [("cookie", self.cookie.as_str())].into_iter().filter(|_| !self.cookie.is_empty());

@@ -24,7 +24,8 @@ impl Sshd {
         require(fs::exists(SSHD).unwrap(), "OpenSSH's server");
         // Where sshd confines what it does before a login. Its package leaves that to the boot.
         fs::create_dir_all("/run/sshd").unwrap();
-        let (there, port) = (World::sandboxed(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
+        let (there, port) =
+            (World::sandboxed(), TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port());
         let [host, login] = ["host", "login"].map(|name| SshKey::generate(&there, name, &[]).path);
         std::os::unix::fs::symlink(BINARY, there.root.join("bin/countersign")).unwrap();
         let (home, path) = (there.home(), format!("{}:/usr/bin:/bin", there.root.join("bin").display()));
@@ -53,7 +54,10 @@ impl Sshd {
             user.write("count.py", relay).display(),
             sent.display()
         );
-        user.install("ssh", format!("#!/bin/sh\nexec /usr/bin/ssh -F {} \"$@\"\n", user.write("ssh_config", settings).display()));
+        user.install(
+            "ssh",
+            format!("#!/bin/sh\nexec /usr/bin/ssh -F {} \"$@\"\n", user.write("ssh_config", settings).display()),
+        );
         Self { server, there }
     }
 

@@ -36,7 +36,7 @@ pub use self::{
 pub(crate) use self::{
     members::{Member, Presence},
     queue::{Claimed, Granted, Lane, Search},
-    results::{Closing, Unpublished},
+    results::{Closing, Seen, Unpublished},
 };
 use crate::Bell;
 

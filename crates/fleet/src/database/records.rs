@@ -3,10 +3,11 @@
 use countersign_format::{
     approval::Approval,
     error::{Error, Result},
+    fleet::Voucher,
     ids::{ObjectId, PlanDigest, RunId, Sha256},
     plan::SealedPlan,
     run::{Origin, RunState, WaitForRoom},
-    signature::PublicKey,
+    signature::{PublicKey, Signed},
 };
 use countersign_store::{
     Records,
@@ -82,6 +83,14 @@ impl Records for Database {
 }
 
 impl Database {
+    /// Of the last run of that source which that service approved.
+    pub fn last_voucher(&self, source: &str, service: &str) -> Result<Option<(PlanDigest, Signed<Voucher>)>> {
+        let select = "SELECT digest, voucher FROM runs WHERE source = $1 AND role = 'runner' AND service = $2
+                      ORDER BY id DESC LIMIT 1";
+        let row = self.row(select, &[&as_text(source), &service])?;
+        row.map(|row| Ok((parsed(&row, "digest")?, from_json(&row, "voucher")?))).transpose()
+    }
+
     /// The keys that came with a run's receipts. Only the database says that they are a worker's or a service's.
     pub fn signers_of(&self, run: &RunId) -> Result<Vec<PublicKey>> {
         let rows = self.rows("SELECT signer FROM receipts WHERE run_id = $1", &[&run.as_ref()])?;

@@ -26,7 +26,15 @@ pub struct Closing {
 pub struct Unpublished {
     pub id: i64,
     pub envelope: Vec<u8>,
+    pub is_late: bool,
     pub signer: Result<PublicKey>,
+}
+
+/// The receipts that a publisher need not look at again until it is started anew, by their numbers.
+#[derive(Default)]
+pub struct Seen {
+    pub up_to: i64,
+    pub unreadable: Vec<i64>,
 }
 
 impl Database {
@@ -113,16 +121,24 @@ impl Database {
     }
 
     /// In the order in which they came. A late one waits for the receipt that voids its pass.
-    pub(crate) fn unpublished(&self, remote: &str, sources: &[String], after: i64) -> Result<Vec<Unpublished>> {
-        let select = "SELECT receipts.id, envelope, signer FROM receipts JOIN runs USING (run_id)
-                      WHERE receipts.id > $3 AND $1 <> ALL (published) AND source LIKE ANY ($2)
-                          AND role = 'runner' AND state = 'finished'
-                      ORDER BY is_late, receipts.id LIMIT 200";
+    ///
+    /// Whoever asks for a run names its source. So one run under a name that matches brings all runs of those files.
+    pub(crate) fn unpublished(&self, remote: &str, sources: &[String], seen: &Seen) -> Result<Vec<Unpublished>> {
+        let select = "WITH due AS NOT MATERIALIZED (
+                SELECT receipts.id, envelope, signer, is_late, tree
+                FROM receipts JOIN runs USING (run_id) JOIN plans USING (digest)
+                WHERE $1 <> ALL (published) AND receipts.id <> ALL ($4) AND role = 'runner' AND state = 'finished'),
+            named AS (SELECT tree FROM plans JOIN runs USING (digest)
+                      WHERE tree IN (SELECT tree FROM due WHERE id > $3) AND role = 'runner' AND source LIKE ANY ($2))
+            SELECT id, envelope, signer, is_late FROM due WHERE tree IN (SELECT tree FROM named)
+            ORDER BY is_late, id LIMIT 200";
         let like =
             |pattern: &String| pattern.replace('\\', r"\\").replace('%', r"\%").replace('_', r"\_").replace('*', "%");
-        let rows = self.rows(select, &[&remote, &sources.iter().map(like).collect::<Vec<_>>(), &after])?;
+        let patterns: Vec<String> = sources.iter().map(like).collect();
+        let rows = self.rows(select, &[&remote, &patterns, &seen.up_to, &seen.unreadable])?;
         let receipt = |row| {
-            Ok(Unpublished { id: get(row, "id")?, envelope: get(row, "envelope")?, signer: parsed(row, "signer") })
+            let (id, envelope, is_late) = (get(row, "id")?, get(row, "envelope")?, get(row, "is_late")?);
+            Ok(Unpublished { id, envelope, is_late, signer: parsed(row, "signer") })
         };
         rows.iter().map(receipt).collect()
     }

@@ -14,13 +14,15 @@ INSERT INTO settings (version) VALUES (0);
 CREATE TABLE plans (
     digest    text PRIMARY KEY,
     bytes     bytea NOT NULL,
-    -- Its own, and its base's.
+    -- Its base's, and then its own.
     trees     text[] NOT NULL,
+    tree      text GENERATED ALWAYS AS (trees[cardinality(trees)]) STORED,
     manifests text NOT NULL,
     packs     text[] NOT NULL,
     used_at   timestamptz NOT NULL DEFAULT now()
 );
 CREATE INDEX ON plans USING gin (trees);
+CREATE INDEX ON plans (tree);
 
 CREATE TABLE caller_plans (
     caller  text NOT NULL,

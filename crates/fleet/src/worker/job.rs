@@ -13,7 +13,7 @@ use countersign_format::{
     error::{Code, Error, Result},
     ids::Sha256,
     outcome::CheckResult,
-    receipt::read_stored,
+    receipt::{Receipt, read_stored},
     units::MIB,
 };
 use countersign_host::output::warn;
@@ -26,6 +26,7 @@ use crate::{database::Granted, dispatcher::signer_of, packs};
 const TELL_EVERY: Duration = Duration::from_millis(200);
 /// Of output, in one statement.
 const BATCH_BYTES: usize = 8 << 20;
+const LOG_TRIES: usize = 3;
 
 pub struct Job<'a> {
     worker: &'a Worker,
@@ -65,7 +66,7 @@ impl<'a> Job<'a> {
             let why = "its worker could not store the receipt";
             return database.give_up(run, why, false).and(Err(Error::storage(why)));
         };
-        self.send_logs(read_stored(&envelope)?.blobs())?;
+        self.send_what_logs_it_can(&read_stored(&envelope)?)?;
         database.deliver(run, &envelope, signer_of(&envelope, local)?)?;
         self.worker.delivered.fetch_add(1, Ordering::Relaxed);
         Shelf::of_sources(&local.home)?.trim(local.config.max_snapshots_mib * MIB).map(drop)
@@ -85,6 +86,16 @@ impl<'a> Job<'a> {
         let manifest = local.runner.consider(&plan, Role::of(&approval))?;
         let _held = packs::gather(&*plan.plan.open()?, &manifest, local, database)?;
         local.runner.work(grant.clone(), plan, origin.clone())
+    }
+
+    /// Output that a database which is there will not take must not hold the receipt back.
+    fn send_what_logs_it_can(&self, receipt: &Receipt) -> Result<()> {
+        for _ in 0..LOG_TRIES {
+            let Err(why) = self.send_logs(receipt.blobs()) else { break };
+            self.worker.database.ping()?;
+            warn(&format!("the output of run {} was not sent, and is still in this store: {why}", receipt.run_id));
+        }
+        Ok(())
     }
 
     fn send_logs<'h>(&self, blobs: impl Iterator<Item = (&'h Sha256, u64)>) -> Result<()> {

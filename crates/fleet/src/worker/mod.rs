@@ -42,6 +42,8 @@ const SHUNNED_FOR: Duration = Duration::from_secs(30);
 pub struct Worker {
     local: Local,
     database: Database,
+    /// A connection that no job can hold up, as silence would end them all.
+    pulse: Database,
     member: Member,
     news: Arc<Bell>,
     is_draining: AtomicBool,
@@ -57,6 +59,8 @@ struct Desk {
     claims: HashMap<RunId, (Instant, Resources)>,
     jobs: HashMap<RunId, InHand>,
     shunned: HashMap<String, Instant>,
+    /// The fleet knows it by keys that it no longer signs with.
+    has_new_keys: bool,
 }
 
 struct InHand {
@@ -75,7 +79,7 @@ impl Worker {
         }
         let tenancy = Tenancy::sole(&local.home)?;
         local.runner.offer()?.sandbox.problem.map_or(Ok(()), Err)?;
-        let database = Database::new(&settings.database, 3)?;
+        let (database, pulse) = (Database::new(&settings.database, 2)?, Database::new(&settings.database, 1)?);
         database
             .require_our_schema()
             .or_else(|why| if why.code == Code::DatabaseUnavailable { Ok(()) } else { Err(why) })?;
@@ -88,7 +92,7 @@ impl Worker {
         let news = Arc::new(Bell::default());
         database.listen(vec![(Audience::Workers, Arc::clone(&news))]);
         let (is_draining, running, delivered) = Default::default();
-        Ok(Self { local, database, member, news, is_draining, running, delivered, _tenancy: tenancy })
+        Ok(Self { local, database, pulse, member, news, is_draining, running, delivered, _tenancy: tenancy })
     }
 
     pub fn key_id(&self) -> String {
@@ -136,7 +140,7 @@ impl Worker {
     }
 
     fn show_up(&self) -> Result<()> {
-        self.database
+        self.pulse
             .worker_is_there(&self.member, if self.is_draining() { Presence::Draining } else { Presence::Working })
     }
 
@@ -149,14 +153,16 @@ impl Worker {
         loop {
             let heard = self.news.so_far();
             self.local.runner.require_alive()?;
-            self.is_draining.store(should_drain(), Ordering::Relaxed);
+            self.is_draining.store(should_drain() || desk.has_new_keys, Ordering::Relaxed);
             desk.clear_what_is_over();
             let round = self.attend_to_grants(&mut desk, scope).and_then(|()| self.claim_more(&mut desk));
             complaints.about(round);
             self.running.store(desk.jobs.len() as u64, Ordering::Relaxed);
             // If the database is away, what is not delivered goes at the next start.
             if self.is_draining() && desk.taken().next().is_none() {
-                return Ok(());
+                let rotated =
+                    || Error::new(Code::InvalidConfig, "its key was rotated", "List the new one, and start it again.");
+                return if desk.has_new_keys { Err(rotated()) } else { Ok(()) };
             }
             self.news.wait(heard, LOOK_EVERY);
         }
@@ -212,6 +218,11 @@ impl Worker {
 
     /// A grant cannot be taken back, so only a job that would run here is claimed.
     fn claim_from(&self, lane: &Lane, desk: &mut Desk) -> Result<bool> {
+        let known = if lane.role == Role::Visitor { &self.member.visitor_key } else { &self.member.runner_key };
+        if self.local.runner.current_key(lane.role)?.key_id != known.id() {
+            desk.has_new_keys = true;
+            return Ok(false);
+        }
         let Some(delivery) = self.database.read(lane)? else { return Ok(false) };
         match self.database.endorsed(&delivery.digest).and_then(|plan| self.local.runner.consider(&plan, lane.role)) {
             Err(why) if why.code == Code::DatabaseUnavailable => Err(why),

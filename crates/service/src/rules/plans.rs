@@ -63,14 +63,18 @@ impl Service {
         }
         // It must not pass for a folder of ours, or for another account's, in front of an approver.
         parcel.label.origin.source = format!("{}:{}", caller.id, parcel.label.origin.source);
-        let (parcel, depot) = (Some(Arc::new(parcel)), Some(Depot::of(&self.local.home, &caller.id)?));
+        let (parcel, depot) = (Some(Arc::new(parcel)), Some(self.depot_of(caller)?));
         let access = Access::Served(Served { parcel, depot, ..self.sources_for(caller) });
         self.keep(caller, errand::plan(&self.local, Task::Plan(request.clone()), &access)?)
     }
 
     /// The commits that an account has sent before, and need not send again. The latest first.
     pub fn held_commits(&self, caller: &Caller) -> Result<Vec<CommitId>> {
-        Ok(Depot::of(&self.local.home, &caller.id)?.commits(self.local.config.max_snapshots_mib * MIB))
+        Ok(self.depot_of(caller)?.commits())
+    }
+
+    fn depot_of(&self, caller: &Caller) -> Result<Depot> {
+        Depot::of(&self.local.home, &caller.id, self.local.config.max_snapshots_mib * MIB)
     }
 
     /// A plan of someone else's looks like one that was never made.

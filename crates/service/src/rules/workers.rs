@@ -35,8 +35,9 @@ impl Service {
         let mut keys = self.keys().and_then(|_| self.local.runner.keys())?;
         if let (Some(fleet), None) = (&self.fleet, self.listed_keys()?) {
             for worker in fleet.database.workers()? {
-                keys.push(ListedKey::of(&worker.public_key, Role::Runner, false)?);
-                keys.push(ListedKey::of(&worker.visitor_key, Role::Visitor, false)?);
+                for (key, role) in [(worker.public_key, Role::Runner), (worker.visitor_key, Role::Visitor)] {
+                    keys.push(ListedKey { unlisted: true, ..ListedKey::of(&key, role, false)? });
+                }
             }
         }
         Ok(keys)

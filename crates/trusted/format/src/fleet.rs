@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     approval::Approval,
-    ids::{Blake3, PlanDigest, Sha256},
+    ids::{Blake3, PlanDigest, RunId, Sha256},
     signature::{PublicKey, Signable, Signed},
 };
 
@@ -55,6 +55,8 @@ pub struct Assignment {
     pub approval: Approval,
     pub pool: String,
     pub for_a_visitor: bool,
+    /// The key that signs this. With it a verifier that trusts only the worker can tell whose pool that is in.
+    pub service: PublicKey,
     /// The key that must sign the receipt.
     pub worker: PublicKey,
     /// The service's operator has listed that key. Whoever trusts the service's key then trusts it, for this run.
@@ -80,8 +82,17 @@ impl Pool {
         format!("{POOL_PREFIX}{}/{service}", key.id())
     }
 
-    pub fn is_well_named(&self) -> bool {
-        self.name.starts_with(POOL_PREFIX)
+    /// Whether the service that it is named after gave that run to that key.
+    pub fn has_granted(&self, run: &RunId, key_id: &str) -> bool {
+        let opened = self.grant.as_ref().and_then(|grant| {
+            let service = grant.unchecked().ok()?.0.service;
+            Some(grant.open([&service]).ok()?.0)
+        });
+        opened.is_some_and(|grant| {
+            self.name.starts_with(&Self::name_of(&grant.service, ""))
+                && grant.approval.run_id == *run
+                && grant.worker.id() == key_id
+        })
     }
 }
 

@@ -12,7 +12,7 @@ use crate::{
     finding::{Compared, Finding, FindingKind},
     fleet::Pool,
     ids::{CommitId, ObjectId, PlanDigest, RunId, Sha256},
-    outcome::{CheckResult, LayerResult, Verdict},
+    outcome::{CheckResult, LayerResult, Outcome, Verdict},
     plan::{Gaps, Isolation, TrialKind, Worktree},
     signature::stored_payload,
 };
@@ -112,8 +112,11 @@ pub struct EarlierVerdict {
 
 impl Receipt {
     /// The bytes that its approver signed, if `key_id` signed the receipt.
+    ///
+    /// A signature for a pool holds only under a key that the pool gave the run to, or where nothing is said to have passed.
     pub fn consent(&self, key_id: &str) -> Result<Vec<u8>> {
-        let pool = self.pool.as_ref().filter(|pool| pool.is_well_named());
+        let none_passed = self.checks.iter().all(|check| check.outcome != Outcome::Passed);
+        let pool = self.pool.as_ref().filter(|pool| none_passed || pool.has_granted(&self.run_id, key_id));
         self.approval.consent(pool.map_or(key_id, |pool| &pool.name)).bytes()
     }
 

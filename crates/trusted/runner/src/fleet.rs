@@ -14,7 +14,6 @@ use countersign_format::{
     signature::{PublicKey, Signed},
 };
 use countersign_store::{database::Request, records::stored_plan};
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -27,7 +26,7 @@ use crate::{
 pub(crate) enum FleetCall {
     ServiceId,
     Endorse { digest: PlanDigest, packs: Vec<Pack> },
-    Ask { request: Request, plan: PlanBytes, earlier: Option<(PlanBytes, Timestamp)> },
+    Ask { request: Request, plan: PlanBytes, earlier: Option<(PlanBytes, Signed<Voucher>)> },
     Notify { request: Request, roots: Vec<PathBuf> },
     Approve { request: Request, plan: PlanBytes, answer: Answer, for_a_visitor: bool },
     Assign { voucher: Signed<Voucher>, worker: PublicKey },
@@ -81,8 +80,13 @@ impl Runner {
         self.call(&fleet(FleetCall::Endorse { digest: digest.clone(), packs }))
     }
 
-    /// `earlier` is the plan that was last approved for that source, and when.
-    pub fn ask(&self, request: Request, plan: PlanBytes, earlier: Option<(PlanBytes, Timestamp)>) -> Result<Question> {
+    /// `earlier` is the plan that was last approved for that source, with its voucher.
+    pub fn ask(
+        &self,
+        request: Request,
+        plan: PlanBytes,
+        earlier: Option<(PlanBytes, Signed<Voucher>)>,
+    ) -> Result<Question> {
         self.call(&fleet(FleetCall::Ask { request, plan, earlier }))
     }
 

@@ -4,6 +4,7 @@ use std::{
     fmt,
     fs::{self, File},
     io::Write,
+    ops::Not,
     path::{Path, PathBuf},
 };
 
@@ -41,16 +42,23 @@ pub struct ListedKey {
     pub role: Role,
     pub retired: bool,
     pub public_key: String,
+    /// A fleet's database says that a worker has it, and nobody vouches for that.
+    #[serde(default, skip_serializing_if = "Not::not")]
+    pub unlisted: bool,
 }
 
 impl ListedKey {
     pub fn of(key: &PublicKey, role: Role, retired: bool) -> Result<Self> {
-        Ok(Self { key_id: key.id(), role, retired, public_key: key.pem()? })
+        Ok(Self { key_id: key.id(), role, retired, public_key: key.pem()?, unlisted: false })
     }
 
     /// Its PEM text, under a line that says what it is for.
     pub fn labelled(&self) -> String {
-        let state = if self.retired { "retired" } else { "in use" };
+        let state = match (self.retired, self.unlisted) {
+            (true, _) => "retired",
+            (_, true) => "of a worker that is not listed",
+            _ => "in use",
+        };
         format!("{} key {}, {state}\n{}", word(&self.role), self.key_id, self.public_key)
     }
 

@@ -103,10 +103,10 @@ fn queued(fleet: &Dispatcher, run: &RunId) -> Result<Request> {
     Err(gate::no_longer_waits(record))
 }
 
-fn question(Dispatcher { database, local, .. }: &Dispatcher, request: &Request) -> Result<Question> {
-    let earlier = database.last_approved(&request.origin.source, None)?;
+fn question(Dispatcher { database, local, service }: &Dispatcher, request: &Request) -> Result<Question> {
+    let earlier = database.last_voucher(&request.origin.source, service)?;
     let earlier =
-        earlier.and_then(|it| Some((PlanBytes::of(&database.plan(&it.plan_digest).ok()?).ok()?, it.approved_at)));
+        earlier.and_then(|(digest, voucher)| Some((PlanBytes::of(&database.plan(&digest).ok()?).ok()?, voucher)));
     local.runner.ask(request.clone(), PlanBytes::of(&database.plan(&request.digest)?)?, earlier)
 }
 

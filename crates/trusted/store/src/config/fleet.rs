@@ -50,6 +50,7 @@ pub struct Destination {
     /// What `git push` is given, with the credentials of the service's account.
     pub remote: String,
     /// Patterns for the `source` of its runs, in which `*` matches anything: `"*/fares"`, or `"*"` for every run.
+    /// Once one run matches, so does every run of the same files.
     pub sources: Vec<String>,
 }
 
@@ -130,14 +131,14 @@ fn files_at(path: &Path) -> Vec<PathBuf> {
     entries.flatten().map(|entry| entry.path()).filter(|file| file.extension() == Some("pem".as_ref())).collect()
 }
 
-/// A key has no way to say that it is a visitors' key, or retired, but by the line that countersign prints above it.
+/// A key has no way to say that it is a visitors' key, or not to be trusted, but by the line that countersign prints above it.
 fn parse_keys(text: &str) -> Result<Vec<KnownKey>, String> {
     let mut keys = Vec::new();
     for part in text.trim().split_inclusive(PEM_END) {
         let (label, pem) = part.split_at(part.find(PEM_BEGIN).unwrap_or(0));
         let role = if label.trim_start().starts_with("visitor") { Role::Visitor } else { Role::Runner };
         let key = PublicKey::try_from(pem.to_owned())?;
-        if !label.trim_end().ends_with("retired") {
+        if !["retired", "not listed"].iter().any(|state| label.trim_end().ends_with(state)) {
             keys.push(KnownKey { key, role });
         }
     }

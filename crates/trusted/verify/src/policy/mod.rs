@@ -151,6 +151,9 @@ impl Policy {
         if policy.require_failing_test && !policy.require_comparison {
             return Err("require_failing_test needs require_comparison = true".to_owned());
         }
+        if policy.require_branch && policy.require_logs {
+            return Err("require_branch and require_logs exclude each other, as the branch holds no output".to_owned());
+        }
         if !has_signers && (channels.is_none() || *require_touch) {
             let needs = if *require_touch { "require_touch needs" } else { "[approval] needs channels," };
             return Err(format!("{needs} signers or allowed_signers"));

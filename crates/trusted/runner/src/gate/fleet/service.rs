@@ -39,9 +39,14 @@ impl Gate<'_> {
         &self,
         request: &Request,
         plan: &PlanBytes,
-        earlier: Option<(PlanBytes, Timestamp)>,
+        earlier: Option<(PlanBytes, Signed<Voucher>)>,
     ) -> Result<Question> {
-        let earlier = earlier.and_then(|(plan, at)| Some((plan.open().ok()?, at)));
+        // The screen leaves out what was approved before, so only our own signature may say that it was.
+        let earlier = earlier.and_then(|(plan, voucher)| {
+            let (plan, approval) = (plan.open().ok()?, self.own(&voucher).ok()?.approval);
+            let holds = *plan.digest() == approval.plan_digest && Role::of(&approval) == Role::Runner;
+            holds.then_some((plan, approval.approved_at))
+        });
         self.question_for(&self.pool()?, request, self.plan_of(request, plan)?, earlier)
     }
 
@@ -66,6 +71,9 @@ impl Gate<'_> {
         if pool != self.pool()? || now() >= expires_at {
             return Err(refused("it was approved at another service, or too long ago"));
         }
+        if self.store.run(&approval.run_id).is_ok() {
+            return Err(refused("this service has ended it"));
+        }
         Ledger::open(self.vetting.home)?.grant(&approval.run_id.clone(), || {
             let (role, config) = (Role::of(&approval), Config::load(self.vetting.home)?);
             let listed = config.require_a_fleet(self.vetting.home)?.worker_keys()?;
@@ -77,7 +85,8 @@ impl Gate<'_> {
             }
             tracing::info!(run = %approval.run_id, worker = worker.id(), "granted");
             let (vouched, expires_at) = (listed.is_some(), after(GRANT_LIFE.as_secs())?);
-            self.keyring.current(role)?.sign(&Assignment { approval, pool, for_a_visitor, worker, vouched, expires_at })
+            let key = self.keyring.current(role)?;
+            key.sign(&Assignment { approval, pool, for_a_visitor, service: key.public(), worker, vouched, expires_at })
         })
     }
 
@@ -97,7 +106,8 @@ impl Gate<'_> {
         };
         let (key, request) = (self.keyring.current(role)?, Request::behind(&approval, &plan, origin.clone(), pool));
         self.store.save_plan(&PlanView { plan: plan.clone(), origin })?;
-        if self.store.adopt_job(&request, &approval, for_a_visitor, self.custody.id())? {
+        self.store.adopt_job(&request, &approval, for_a_visitor, self.custody.id())?;
+        if self.store.run(&approval.run_id)?.envelope.is_none() {
             Finished { plan, approval, key, pool: request.pool, observed }.sign(self.store, &[])?;
         }
         Ok(())
