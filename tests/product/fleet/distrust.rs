@@ -129,14 +129,14 @@ fn an_approval_runs_once_though_the_database_is_put_back() {
 
     // Another worker claims it, and the service gives the grant that it gave before.
     let second = fleet.worker();
-    for backup in [&waiting, &unanswered] {
+    for (backup, refusals) in [(&waiting, 1), (&unanswered, 2)] {
         first.process.stop(Signal::SIGTERM);
         fleet.postgres.restore(&fleet.world.write("backup.sql", backup));
         fleet.postgres.stop(Signal::SIGINT);
         fleet.postgres.resume();
         eventually("the service to be back", || (visitor.post("/v1/runs", &submission).status == 200).then_some(()));
-        fleet.wait_until(&run, "granted");
-        assert!(wait_for_a_refusal(&second, &run).contains("for another worker"));
+        let has_refused = || second.process.log().matches("for another worker").count() >= refusals;
+        eventually("the second worker's refusal", || has_refused().then_some(()));
         first.restart();
         assert_ne!(visitor.ended(&run)["verdict"], "passed");
     }
@@ -149,6 +149,24 @@ fn an_approval_runs_once_though_the_database_is_put_back() {
     fleet.wait_until(&run, "finished");
     assert_eq!(visitor.ended(&run)["receipt_sha256"], receipt);
     assert_eq!(starts(&[&first], &run), 1);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_run_that_was_cancelled_stays_so_though_the_database_is_put_back() {
+    let mut fleet = stage();
+    let service = fleet.service();
+    let visitor = service.process.visitor();
+    let run = visitor.start(&visitor.inspect(&["true"]).ok());
+    let waiting = fleet.postgres.back_up();
+    visitor.post(&format!("{}/cancel", path_of(&run)), &json!({})).ok();
+    let receipt = visitor.ended(&run)["receipt_sha256"].clone();
+    fleet.postgres.restore(&waiting);
+    fleet.postgres.stop(Signal::SIGINT);
+    fleet.postgres.resume();
+    let worker = fleet.worker();
+    fleet.wait_until(&run, "finished");
+    assert_eq!((&visitor.ended(&run)["receipt_sha256"], starts(&[&worker], &run)), (&receipt, 0));
 }
 
 #[test]

@@ -37,7 +37,7 @@ fn assert_its_store_is_whole(kept: &Path) {
         assert_eq!(verdicts(&world.json(&["runs"])), ["passed", "failed", "passed"]);
     }
     assert_eq!(world.json(&["audit"])["receipts"], 3);
-    assert!(world.cli(&["tests", "last", "--all"]).expect(0).stdout.contains("test_fare.Fare.test_child"));
+    assert!(world.cli(&["tests", "last"]).expect(0).stdout.contains("test_fare.Fare.test_child"));
 }
 
 fn assert_its_branch_is_judged_alike(kept: &Path) {

@@ -71,10 +71,10 @@ impl Gate<'_> {
         if pool != self.pool()? || now() >= expires_at {
             return Err(refused("it was approved at another service, or too long ago"));
         }
-        if self.store.run(&approval.run_id).is_ok() {
-            return Err(refused("this service has ended it"));
-        }
         Ledger::open(self.vetting.home)?.grant(&approval.run_id.clone(), || {
+            if self.store.run(&approval.run_id).is_ok() {
+                return Err(refused("this service has ended it"));
+            }
             let (role, config) = (Role::of(&approval), Config::load(self.vetting.home)?);
             let listed = config.require_a_fleet(self.vetting.home)?.worker_keys()?;
             if listed.as_ref().is_some_and(|keys| !keys.iter().any(|it| it.key == worker && it.may_sign_for(role))) {
