@@ -17,8 +17,9 @@ rust=1.96.0
 # conda-forge lacks this compiler's standard library for AArch64 Linux, so it is built from its source.
 standard=()
 [[ $target == *darwin ]] || { export RUSTC_BOOTSTRAP=1; standard=(-Zbuild-std); }
+# An older zig crashes while it links this program for macOS.
 [[ -x $cache/zig/bin/cargo-zigbuild ]] ||
-    { python3 -m venv "$cache/zig" && "$cache/zig/bin/pip" install -q ziglang==0.15.2 cargo-zigbuild==0.24.1 >&2; }
+    { python3 -m venv "$cache/zig" && "$cache/zig/bin/pip" install -q ziglang==0.16.0 cargo-zigbuild==0.24.1 >&2; }
 
 PATH=$cache/rust/bin:$cache/zig/bin:$PATH cargo zigbuild --locked "${standard[@]}" --bin countersign \
     --target "$target" --target-dir "$built" "${@:2}" >&2

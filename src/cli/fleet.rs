@@ -42,7 +42,7 @@ pub fn run(command: &Command, output: Output) -> Result<Exit> {
         }
         Command::Workers => {
             database.require_our_schema()?;
-            output.print(&database.workers()?, |workers| table(workers))
+            output.print(&database.workers(None)?, |workers| table(workers))
         }
     }
 }
@@ -61,7 +61,8 @@ fn table(workers: &[ListedWorker]) -> String {
             worker;
         let [name, architecture] = [name, architecture].map(|text| SafeText::line(text).to_string());
         let room = format!("{} CPU, {}", cpu_millicores / 1000, units::bytes(*memory_bytes));
-        format!("{name:20.20}  {:8}  {jobs:4}  {architecture:7.7}  {room:18}  {seen_at:.0}  {key_id}\n", word(state))
+        let (state, problem) = (word(state), worker.problem.map(|why| format!("  but {why}\n")).unwrap_or_default());
+        format!("{name:20.20}  {state:8}  {jobs:4}  {architecture:7.7}  {room:18}  {seen_at:.0}  {key_id}\n{problem}")
     };
     let header = format!("{:20}  {:8}  JOBS  {:7}  {:18}  {:20}  KEY\n", "HOST", "STATE", "ARCH", "ROOM", "SEEN");
     header + &workers.iter().map(row).collect::<String>()

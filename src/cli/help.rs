@@ -61,11 +61,11 @@ change verify
 mcp --root ~/projects --toolsets run,evidence,change
 hook stop
 serve --listen 127.0.0.1:8642
+memory recall unittest --at 2026-03-01
+memory check store.jsonl --min-level 3 --strict
 fleet init
 fleet workers
 worker --monitor 127.0.0.1:9642
-memory recall unittest --at 2026-03-01
-memory check store.jsonl --min-level 3 --strict
 doctor
 gc --all
 gc --refs --remote origin

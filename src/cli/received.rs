@@ -1,4 +1,4 @@
-//! The runs that happened over SSH, kept here with their receipts, so that they can be published with no connection.
+//! The runs that happened over SSH or at a named socket, kept here with their receipts, so that they can be published with no connection.
 
 use std::{
     fs,
@@ -32,7 +32,7 @@ pub struct Received {
 impl Received {
     /// For a run that has just ended. A failure is only a warning, as the receipt is safe where it was signed.
     pub fn keep(service: &Client, run: &RunView) {
-        let Some(runner) = service.remote().filter(|_| run.receipt_sha256.is_some()) else { return };
+        let Some(runner) = service.elsewhere().filter(|_| run.receipt_sha256.is_some()) else { return };
         let keep = || {
             let (folder, id) = (Home::locate()?.state("received")?, &run.run_id);
             let (tar, record) = (folder.join(format!("{id}.tar")), folder.join(format!("{id}.json")));
@@ -60,6 +60,11 @@ impl Received {
                     && record.file_name().is_some_and(|it| it.to_string_lossy().starts_with(name))
         };
         Self::read(&records().into_iter().find(is_meant)?)
+    }
+
+    /// The latest first.
+    pub fn all() -> impl Iterator<Item = RunView> {
+        records().into_iter().filter_map(|record| Some(Self::read(&record)?.run))
     }
 
     pub fn bundle(run: &RunId) -> Option<Bundle> {

@@ -2,8 +2,10 @@
 
 use countersign_format::{error::Result, json::word, run::RunView, text::SafeText};
 use countersign_host::output::{Exit, Output};
+use countersign_records::Local;
+use countersign_service::http::client::Endpoint;
 
-use super::backend::Backend;
+use super::{backend::Backend, received::Received};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,13 +15,24 @@ pub struct Args {
     /// List the runs in this clone's refs/countersign/ instead, and say which the policy's keys signed
     #[arg(long)]
     published: bool,
+    /// Of the runner at ssh://HOST or unix:PATH
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "published")]
+    connect: Option<Endpoint>,
 }
 
 pub fn run(args: &Args, output: Output) -> Result<Exit> {
     if args.published {
         return super::published::list(args.limit, output);
     }
-    output.print(&Backend::start()?.latest(args.limit)?, |runs| {
+    let backend = Backend::at(args.connect.clone(), Local::start)?;
+    let mut runs = backend.latest(args.limit)?;
+    if backend.local().is_some() {
+        for run in Received::all() {
+            runs.insert(runs.iter().take_while(|own| own.requested_at >= run.requested_at).count(), run);
+        }
+        runs.truncate(args.limit as usize);
+    }
+    output.print(&runs, |runs| {
         if runs.is_empty() {
             return "No runs yet. Start one with `countersign run`.\n".to_owned();
         }

@@ -34,6 +34,7 @@ fn uncommitted_work_runs_there_and_its_receipt_is_published_here() {
     user.write("there.pem", user.cli(&[&["key"], &CONNECT[..]].concat()).expect(0).stdout);
 
     sshd.stop();
+    assert_eq!(user.json(&["runs"])[0]["run_id"], run["run_id"]);
     let published = user.json(&["publish", "last"]);
     assert!(repository.git(&["for-each-ref"]).contains(text(&published["ref"])));
     user.json(&["export", &text(&run["run_id"])[..6], "--to", "receipt"]);

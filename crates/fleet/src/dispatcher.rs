@@ -1,12 +1,13 @@
 //! What a service does for the fleet beside answering its callers: it grants, ends what nobody will, and tidies.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, atomic::AtomicU64},
     thread,
     time::{Duration, Instant},
 };
 
 use countersign_format::{
+    approval::Role,
     error::{Code, Error, Result},
     ids::RunId,
     signature::{Envelope, PublicKey},
@@ -38,6 +39,8 @@ pub struct Dispatcher {
     pub local: Arc<Local>,
     pub database: Arc<Database>,
     pub service: String,
+    /// How many remotes refused what was last pushed to them.
+    pub failing_remotes: Arc<AtomicU64>,
 }
 
 /// For how long this service has reached the database without a break.
@@ -52,7 +55,8 @@ impl Dispatcher {
         let settings = local.config.require_a_fleet(&local.home)?;
         let database = Arc::new(Database::new(&settings.database, 8)?);
         database.require_our_schema()?;
-        let dispatcher = Self { local: Arc::clone(local), database, service: local.runner.service_id()? };
+        let (service, failing_remotes) = (local.runner.service_id()?, Arc::default());
+        let dispatcher = Self { local: Arc::clone(local), database, service, failing_remotes };
         dispatcher.show_up(&Ok(dispatcher.listed_workers()?))?;
 
         let needed = Arc::new(Bell::default());
@@ -112,7 +116,7 @@ impl Dispatcher {
     /// With the workers that it takes now. While that list cannot be read it takes none.
     fn show_up(&self, listed: &Result<Option<Vec<KnownKey>>>) -> Result<()> {
         let admits = listed.clone().unwrap_or(Some(Vec::new())).map(|keys| keys.iter().map(|it| it.key.id()).collect());
-        self.database.service_is_there(&self.service, admits)
+        self.database.service_is_there(&self.service, &self.local.runner.current_key(Role::Runner)?.key_id, admits)
     }
 
     fn grant_claims(&self) -> Result<()> {

@@ -5,7 +5,10 @@ use std::{
     io::Write,
     path::PathBuf,
     process::{Command, Stdio},
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     thread,
     time::Duration,
 };
@@ -47,6 +50,7 @@ pub struct Publisher {
     git: Git,
     /// A bare repository with the branch's tip.
     folder: PathBuf,
+    failing: Arc<AtomicU64>,
 }
 
 impl Publisher {
@@ -57,6 +61,7 @@ impl Publisher {
             destination: destination.clone(),
             git: Git::find(&SearchPath::outside(None))?,
             folder: dispatcher.local.home.state(&format!("fleet/published/{id:.16}"))?,
+            failing: Arc::clone(&dispatcher.failing_remotes),
             id,
         })
     }
@@ -64,9 +69,16 @@ impl Publisher {
     /// If two services push at once, the remote refuses one, which then finds less to do.
     pub fn keep_publishing(&self, ended: &Bell) {
         let (mut complaints, mut seen) = (Complaints::default(), Seen::default());
+        let mut was_failing = false;
         loop {
             let heard = ended.so_far();
-            match complaints.about(self.publish_some(&mut seen)).flatten() {
+            let published = complaints.about(self.publish_some(&mut seen));
+            match (std::mem::replace(&mut was_failing, published.is_none()), &published) {
+                (false, None) => _ = self.failing.fetch_add(1, Ordering::Relaxed),
+                (true, Some(_)) => _ = self.failing.fetch_sub(1, Ordering::Relaxed),
+                _ => {}
+            }
+            match published.flatten() {
                 Some(first) => seen.up_to = seen.up_to.max(first - STRAGGLERS),
                 None => _ = ended.wait(heard, LOOK_EVERY),
             }
@@ -162,7 +174,7 @@ impl Publisher {
         if ended.status.success() {
             return Ok(String::from_utf8_lossy(&printed).into_owned());
         }
-        let said = without_the_login(&ended.stderr, &self.destination.remote);
+        let said = without_the_login(ended.stderr.lines().next().unwrap_or_default(), &self.destination.remote);
         let message = format!("publishing the runs of {} failed: {said:.500}", self.destination.sources.join(", "));
         Err(Error::new(Code::GitFailed, message, "It is tried again. See that this account can push to that remote."))
     }

@@ -1,5 +1,7 @@
 //! The queue of a service, over its socket or SSH. An approved run happens in the service.
 
+use std::time::{Duration, Instant};
+
 use countersign_format::{
     error::{Code, Error, Result},
     ids::RunId,
@@ -27,6 +29,9 @@ use crate::cli::{
     report,
     sign::{self, Pen},
 };
+
+/// A job that waits no longer needs no word.
+const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 impl Queue for Client {
     fn waiting(&self) -> Result<Vec<Waiting>> {
@@ -118,7 +123,14 @@ fn follow(service: &Client, mut view: RunView, human: &Human<'_>) -> Result<RunV
     if view.refusal.is_none() {
         human.terminal.say("It runs in the service. Ctrl-C cancels it.\n\n");
     }
+    let mut unexplained_since = Some(Instant::now());
     while view.state == RunState::Running {
+        if let Some(waiting) = view.waiting.filter(|_| unexplained_since.is_some_and(|at| at.elapsed() > SHORT_WAIT)) {
+            human
+                .terminal
+                .say(&format!("It is {waiting}. `countersign doctor` says whether anything could run it.\n\n"));
+            unexplained_since = None;
+        }
         if human.interrupt.has_come() {
             service
                 .post::<RunView>(&format!("/v1/runs/{run}/cancel"), &Map::new())
@@ -132,7 +144,7 @@ fn follow(service: &Client, mut view: RunView, human: &Human<'_>) -> Result<RunV
 }
 
 fn unconfirmed(run: &RunId, why: &Error) -> Error {
-    why.maybe_ran(run, "Whoever asked for it can read it when the service is back.")
+    why.maybe_ran(run, &format!("When that is back, whoever asked for it can read it: countersign show {run:.12}"))
 }
 
 fn named(service: &Client, prefix: &str) -> Result<Waiting> {

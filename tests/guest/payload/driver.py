@@ -26,7 +26,7 @@ flood_mib = 1
 source_files = 5000
 source_kib = 65536
 """
-PROFILES = {"small": (1500, 16, 300), "brief": (50, 16, 3), "pools": (1500, 64, 600)}
+PROFILES = {"small": (1500, 16, 300), "brief": (200, 16, 8), "pools": (1500, 64, 600)}
 
 
 def expect(claim: str, found: object, wanted: object = True, context: object = "") -> None:

@@ -141,3 +141,36 @@ fn systemd_takes_the_workers_unit() {
     let verified = Command::new("systemd-analyze").arg("verify").arg(world.write("it.service", unit)).output();
     assert_eq!(Ended::from(verified.unwrap()).expect(0).stderr, "");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_run_that_waits_for_a_missing_key_says_so_and_can_be_read_afterwards() {
+    let fleet = stage();
+    let (service, worker) = (fleet.service_with("", &fleet.listing_its_workers()), fleet.worker());
+    let is_told = |problem: &str| {
+        let doctor = || fleet.world.cli(&["doctor", "--connect", &service.socket()]);
+        eventually(problem, || doctor().stdout.contains(problem).then_some(()));
+        assert!(worker.world.cli(&["fleet", "workers"]).expect(0).stdout.contains(problem));
+    };
+    let distrusted = fleet.world.write("services/empty.pem", "");
+    is_told("its fleet.service_keys");
+    let unlisted = fleet.world.write("workers/empty.pem", "");
+    is_told("a service's fleet.worker_keys");
+
+    let (mut terminal, run) = fleet.begin(&service, &["--check", "it=echo hello"]);
+    terminal.wait_for("It is waiting for");
+    [distrusted, unlisted].iter().for_each(|file| fs::remove_file(file).unwrap());
+    terminal.finish().expect(0);
+    assert_eq!(fleet.world.output_of(&run), "hello\n");
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn a_backup_can_be_restored_on_an_empty_server() {
+    let (fleet, empty) = (stage(), Postgres::start());
+    let (service, _worker) = (fleet.service(), fleet.worker());
+    service.process.visitor().run(&["true"]);
+    empty.restore(&fleet.postgres.back_up());
+    assert_eq!(init(&World::new(), &empty.url(), &[]).expect(0).json()["changed"], false);
+    assert_eq!(empty.sql("SELECT count(*) FROM receipts"), "1");
+}

@@ -92,8 +92,11 @@ impl Postgres {
 
     pub fn back_up_with(&self, options: &[&str]) -> PathBuf {
         let file = self.world.root.join("backup.sql");
-        let dump =
-            Command::new(folder().join("pg_dump")).args(options).args(["--clean", &self.url()]).output().unwrap();
+        let dump = Command::new(folder().join("pg_dump"))
+            .args(options)
+            .args(["--clean", "--if-exists", &self.url()])
+            .output()
+            .unwrap();
         fs::write(&file, Ended::from(dump).expect(0).stdout).unwrap();
         file
     }

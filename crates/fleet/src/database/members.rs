@@ -45,6 +45,8 @@ pub struct ListedWorker {
     /// Its host's.
     pub name: String,
     pub state: WorkerState,
+    /// Why it would not get a service's jobs.
+    pub problem: Option<&'static str>,
     pub jobs: u64,
     pub architecture: String,
     pub cpu_millicores: u64,
@@ -63,27 +65,32 @@ pub struct Census {
 }
 
 impl Database {
-    pub(crate) fn worker_is_there(&self, member: &Member, presence: Presence) -> Result<()> {
+    pub(crate) fn worker_is_there(&self, member: &Member, presence: Presence, trusts: &[String]) -> Result<()> {
         let insert =
-            "INSERT INTO workers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, now()) ON CONFLICT (worker) DO UPDATE
-            SET (runner_key, visitor_key, name, version, architecture, cpu_millicores, memory_bytes, state, seen_at)
-              = ($2, $3, $4, $5, $6, $7, $8, $9, now())";
+            "INSERT INTO workers VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, now()) ON CONFLICT (worker) DO UPDATE
+            SET (runner_key, visitor_key, name, version, architecture, cpu_millicores, memory_bytes, state, trusts, seen_at)
+              = ($2, $3, $4, $5, $6, $7, $8, $9, $10, now())";
         let Member { name, runner_key, visitor_key, room } = member;
         let (id, [runner, visitor]) = (runner_key.id(), [runner_key, visitor_key].map(|key| String::from(key.clone())));
         let [cpu, memory] = [room.cpu_millicores, room.memory_bytes].map(|it| i64::try_from(it).unwrap_or(i64::MAX));
         let (version, architecture) = (env!("CARGO_PKG_VERSION"), env::consts::ARCH);
-        self.execute(insert, &[&id, &runner, &visitor, name, &version, &architecture, &cpu, &memory, &word(&presence)])
+        let state = word(&presence);
+        self.execute(insert, &[&id, &runner, &visitor, name, &version, &architecture, &cpu, &memory, &state, &trusts])
     }
 
-    pub(crate) fn service_is_there(&self, service: &str, admits: Option<Vec<String>>) -> Result<()> {
-        let insert = "INSERT INTO services VALUES ($1, $2, now())
-                      ON CONFLICT (service) DO UPDATE SET admits = $2, seen_at = now()";
-        self.execute(insert, &[&service, &admits])
+    pub(crate) fn service_is_there(&self, service: &str, key_id: &str, admits: Option<Vec<String>>) -> Result<()> {
+        let insert = "INSERT INTO services VALUES ($1, $2, $3, now())
+                      ON CONFLICT (service) DO UPDATE SET key = $2, admits = $3, seen_at = now()";
+        self.execute(insert, &[&service, &key_id, &admits])
     }
 
-    /// Those of the last week.
-    pub fn workers(&self) -> Result<Vec<ListedWorker>> {
-        let select = "SELECT *, seen_at < now() - interval '10 seconds' AS is_silent,
+    /// Those of the last week. Each one's `problem` is with that service, or else with any that is there.
+    pub fn workers(&self, service: Option<&str>) -> Result<Vec<ListedWorker>> {
+        let select = "WITH there AS (SELECT key, admits FROM services
+                                     WHERE coalesce(service = $1, seen_at > now() - interval '10 seconds'))
+            SELECT *, EXISTS (SELECT FROM there WHERE worker <> ALL (admits) AND admits IS NOT NULL) AS is_unlisted,
+                EXISTS (SELECT FROM there WHERE key <> ALL (trusts)) AS distrusts,
+                seen_at < now() - interval '10 seconds' AS is_silent,
                 (extract(epoch FROM seen_at) * 1000)::bigint AS seen_ms,
                 (SELECT count(*) FROM runs WHERE worker = workers.worker AND NOT is_heard AND state = 'granted') AS jobs
             FROM workers ORDER BY name, worker";
@@ -94,11 +101,17 @@ impl Database {
                 ("draining", _) => WorkerState::Draining,
                 _ => WorkerState::Working,
             };
+            let problem = match (get(row, "is_unlisted")?, get(row, "distrusts")?) {
+                (true, _) => Some("a service's fleet.worker_keys lacks its key, or has a file that cannot be read"),
+                (_, true) => Some("its fleet.service_keys lacks a service's key, or has a file that cannot be read"),
+                _ => None,
+            };
             let public_key: PublicKey = parsed(row, "runner_key")?;
             Ok(ListedWorker {
                 key_id: public_key.id(),
                 name: get(row, "name")?,
                 state,
+                problem,
                 jobs: count(row, "jobs")?,
                 architecture: get(row, "architecture")?,
                 cpu_millicores: count(row, "cpu_millicores")?,
@@ -109,7 +122,7 @@ impl Database {
                 visitor_key: parsed(row, "visitor_key")?,
             })
         };
-        self.rows(select, &[])?.iter().map(worker).collect()
+        self.rows(select, &[&service])?.iter().map(worker).collect()
     }
 
     pub fn census(&self) -> Result<Census> {

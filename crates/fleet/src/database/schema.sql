@@ -166,6 +166,7 @@ CREATE TABLE turns (
 
 CREATE TABLE services (
     service text PRIMARY KEY,
+    key     text NOT NULL,
     -- The ids of the keys in its fleet.worker_keys, so that no other worker claims in vain.
     admits  text[],
     seen_at timestamptz NOT NULL
@@ -181,5 +182,7 @@ CREATE TABLE workers (
     cpu_millicores bigint NOT NULL,
     memory_bytes   bigint NOT NULL,
     state          text NOT NULL,
+    -- The ids of the keys in its fleet.service_keys.
+    trusts         text[] NOT NULL,
     seen_at        timestamptz NOT NULL
 );

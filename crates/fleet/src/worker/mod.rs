@@ -116,7 +116,7 @@ impl Worker {
             leaving.ring();
             worked
         })?;
-        let _ = self.database.worker_is_there(&self.member, Presence::Stopped);
+        let _ = self.database.worker_is_there(&self.member, Presence::Stopped, &self.trusted());
         self.local.runner.close();
         Ok(())
     }
@@ -140,8 +140,15 @@ impl Worker {
     }
 
     fn show_up(&self) -> Result<()> {
-        self.pulse
-            .worker_is_there(&self.member, if self.is_draining() { Presence::Draining } else { Presence::Working })
+        let presence = if self.is_draining() { Presence::Draining } else { Presence::Working };
+        self.pulse.worker_is_there(&self.member, presence, &self.trusted())
+    }
+
+    /// For the list of workers. `claim_more` complains if they cannot be read.
+    fn trusted(&self) -> Vec<String> {
+        let home = &self.local.home;
+        let keys = Config::load(home).and_then(|config| config.require_a_fleet(home)?.service_keys());
+        keys.unwrap_or_default().iter().map(|known| known.key.id()).collect()
     }
 
     fn take_jobs<'scope>(

@@ -84,11 +84,16 @@ impl Monitored for Service {
     }
 
     fn measure(&self, metrics: &mut Metrics) {
-        let Some((Ok(census), Ok(workers))) = self.database().map(|it| (it.census(), it.workers())) else { return };
+        let Some((Ok(census), Ok(workers))) = self.database().map(|it| (it.census(), it.workers(None))) else { return };
         metrics.add("jobs_waiting", "Approved runs that no worker has taken.", [("", census.waiting)]);
         metrics.add("jobs_running", "Runs that a worker has.", [("", census.running)]);
         metrics.add("longest_wait_seconds", "Of the jobs that wait.", [("", census.longest_wait_seconds)]);
         metrics.add("receipts_total", "Of the whole fleet.", [("", census.receipts)]);
+        metrics.add(
+            "failing_remotes",
+            "Those of fleet.publish that it cannot push to.",
+            [("", self.failing_remotes())],
+        );
         let states = [WorkerState::Working, WorkerState::Draining, WorkerState::Silent, WorkerState::Stopped];
         let in_state = |state| workers.iter().filter(|worker| worker.state == state).count() as u64;
         let samples = states.map(|state| (format!("{{state=\"{}\"}}", word(&state)), in_state(state)));

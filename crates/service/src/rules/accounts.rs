@@ -50,9 +50,14 @@ impl Service {
     pub fn diagnosis(&self) -> Result<Diagnosis> {
         let mut diagnosis = self.local.runner.diagnose()?;
         if let Some(fleet) = &self.fleet {
-            let working = fleet.database.workers()?.iter().filter(|it| it.state == WorkerState::Working).count();
+            let mut workers = fleet.database.workers(Some(&fleet.service))?;
+            workers.retain(|worker| worker.state == WorkerState::Working);
+            let working = workers.iter().filter(|worker| worker.problem.is_none()).count();
             let (ok, detail) = (working > 0, format!("{} at work", counted(working, "worker")));
-            let fix = (!ok).then(|| "Start `countersign worker` on a machine of the fleet.".to_owned());
+            let fix = (!ok).then(|| match workers.first().and_then(|worker| worker.problem) {
+                Some(problem) => format!("A worker is there, but {problem}."),
+                None => "Start `countersign worker` on a machine of the fleet.".to_owned(),
+            });
             (diagnosis.can_run, diagnosis.layers) = (ok, vec![Finding { name: "fleet".to_owned(), ok, detail, fix }]);
         }
         Ok(diagnosis)

@@ -147,6 +147,10 @@ impl Service {
         self.fleet.as_ref().map(|fleet| &*fleet.database)
     }
 
+    pub fn failing_remotes(&self) -> u64 {
+        self.fleet.as_ref().map_or(0, |fleet| fleet.failing_remotes.load(std::sync::atomic::Ordering::Relaxed))
+    }
+
     pub fn settings(&self) -> &ServiceConfig {
         &self.local.config.service
     }

@@ -34,7 +34,7 @@ impl Service {
     pub fn all_keys(&self) -> Result<Vec<ListedKey>> {
         let mut keys = self.keys().and_then(|_| self.local.runner.keys())?;
         if let (Some(fleet), None) = (&self.fleet, self.listed_keys()?) {
-            for worker in fleet.database.workers()? {
+            for worker in fleet.database.workers(None)? {
                 for (key, role) in [(worker.public_key, Role::Runner), (worker.visitor_key, Role::Visitor)] {
                     keys.push(ListedKey { unlisted: true, ..ListedKey::of(&key, role, false)? });
                 }

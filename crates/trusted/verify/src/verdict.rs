@@ -96,7 +96,7 @@ pub fn verify(given: &[Given<'_>], expected: &Expectation, gate: Option<(&Policy
 
     let verified = judgement.holds();
     if !verified {
-        judgement.reasons = reasons(&receipts, faults);
+        judgement.reasons = reasons(&receipts, faults, gate.is_some_and(|(policy, _)| policy.require_branch));
     }
     Report {
         verified,
@@ -175,12 +175,17 @@ fn of_the_best(receipts: &[ReceiptReport], required: &[RequiredReport]) -> Judge
 }
 
 /// Why each receipt did not do, and then what is missing of the whole.
-fn reasons(receipts: &[ReceiptReport], faults: Vec<Reason>) -> Vec<Reason> {
+fn reasons(receipts: &[ReceiptReport], faults: Vec<Reason>, requires_the_branch: bool) -> Vec<Reason> {
+    let refspec = if requires_the_branch {
+        format!("+{RECEIPTS_BRANCH}:refs/remotes/origin/{RECEIPTS_BRANCH}")
+    } else {
+        "'+refs/countersign/*:refs/countersign/*'".to_owned()
+    };
     let none = receipts.is_empty().then(|| {
-        Fault::NoReceipt.because(
+        Fault::NoReceipt.because(format!(
             "no receipt was given, and none is published here for this commit; publish a run of it, or \
-             to get those of a remote: git fetch origin '+refs/countersign/*:refs/countersign/*'",
-        )
+             to get those of a remote: git fetch origin {refspec}"
+        ))
     });
     let of_each = receipts.iter().flat_map(|receipt| {
         let location = (receipts.len() > 1).then(|| receipt.location.clone());

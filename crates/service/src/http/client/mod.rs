@@ -99,6 +99,12 @@ impl Client {
         if let Way::Ssh(tunnel) = &self.way { Some(Endpoint::Ssh(tunnel.address().clone())) } else { None }
     }
 
+    /// None for a visitor, and for the socket that every command goes to anyway.
+    pub fn elsewhere(&self) -> Option<Endpoint> {
+        let Way::Socket(path) = &self.way else { return self.remote() };
+        Some(Endpoint::Socket(path.clone())).filter(|it| Endpoint::by_default().ok().flatten().as_ref() != Some(it))
+    }
+
     /// Whether the runner is that of the very account that SSH logs in to.
     pub fn is_the_owners(&self) -> bool {
         self.caller() == OWNER
@@ -180,7 +186,8 @@ impl Client {
                 .and_then(|stream| wire::over_a_stream(stream, request))
                 .map_err(|cause| unreachable(&format!("{}: {cause}", path.display()))),
             Way::Ssh(tunnel) => tunnel.exchange(request).map_err(|cause| {
-                let hint = "See that `ssh HOST countersign --version` works. The request was not sent again.";
+                let hint = "See that ssh can run `countersign --version` there. If it is not on that PATH, give \
+                            ssh://HOST/path/to/countersign. The request was not sent again.";
                 Error { hint: hint.to_owned(), ..unreachable(&format!("{}: {cause}", tunnel.address())) }
             }),
         }

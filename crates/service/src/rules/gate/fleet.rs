@@ -103,7 +103,7 @@ fn queued(fleet: &Dispatcher, run: &RunId) -> Result<Request> {
     Err(gate::no_longer_waits(record))
 }
 
-fn question(Dispatcher { database, local, service }: &Dispatcher, request: &Request) -> Result<Question> {
+fn question(Dispatcher { database, local, service, .. }: &Dispatcher, request: &Request) -> Result<Question> {
     let earlier = database.last_voucher(&request.origin.source, service)?;
     let earlier =
         earlier.and_then(|(digest, voucher)| Some((PlanBytes::of(&database.plan(&digest).ok()?).ok()?, voucher)));
@@ -112,7 +112,7 @@ fn question(Dispatcher { database, local, service }: &Dispatcher, request: &Requ
 
 /// `caller` asked for it, and may be a visitor.
 fn decide(fleet: &Dispatcher, request: Request, caller: (String, bool), answer: Answer) -> Result<Option<Running>> {
-    let (Dispatcher { database, local, service }, (caller, is_visitor)) = (fleet, caller);
+    let (Dispatcher { database, local, service, .. }, (caller, is_visitor)) = (fleet, caller);
     let (run, plan) = (request.run_id.clone(), database.endorsed(&request.digest)?);
     let voucher = local.runner.approve(request, plan.plan.clone(), answer, is_visitor);
     let voucher = voucher.inspect_err(|why| _ = database.refuse(&run, why))?;

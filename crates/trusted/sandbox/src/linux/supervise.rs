@@ -189,7 +189,9 @@ fn observe(order: &Order, group: &Group, heard: Heard) -> Result<Observation, Fa
         (None, Status::NotStarted) => Ending::NotStarted,
         (None, _) if confinement.is_none() && end.cause == Cause::Told => Ending::NotStarted,
         (None, _) if confinement.is_none() => {
-            Ending::SandboxFailed(diagnosis::explain(&Fault::lost("the check's process died before it was confined")))
+            let how = if end.cause == Cause::TimeUp { "ran out of time" } else { "died" };
+            let why = format!("the check's process {how} before it was confined");
+            Ending::SandboxFailed(diagnosis::explain(&Fault::lost(&why)))
         }
         (None, Status::Exited(code)) => Ending::Exited(code),
         (None, Status::Signalled(signal)) => Ending::Signalled(signal),
