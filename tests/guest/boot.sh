@@ -27,8 +27,8 @@ kernel=$1 mode=$2 folder=$3 seconds=${GUEST_TIMEOUT:-600}
 cache=$(realpath -m "${GUEST_CACHE:-$(dirname "$(realpath "$0")")/../../target/guest}")
 [[ $seconds =~ ^[1-9][0-9]*$ ]] || fail 125 "GUEST_TIMEOUT is '$seconds': give a number of seconds"
 [[ -f $folder/main && -x $folder/main ]] || fail 125 "$folder/main is not an executable file"
-root=root machine=(qemu-system-x86_64) console=ttyS0
-[[ $kernel == arm64 ]] && root=root-arm64 machine=(qemu-system-aarch64 -machine virt -cpu cortex-a72) console=ttyAMA0
+root=root machine=(qemu-system-x86_64) serial=ttyS0
+[[ $kernel == arm64 ]] && root=root-arm64 machine=(qemu-system-aarch64 -machine virt -cpu cortex-a72) serial=ttyAMA0
 for part in qemu "$root" "$kernel"; do
     [[ -f $cache/$part/stamp ]] || fail 125 "$cache/$part is missing: run tests/guest/build.sh"
 done
@@ -60,7 +60,7 @@ QEMU_MODULE_DIR=$libraries/qemu timeout --foreground --kill-after 5 "$seconds" \
     "$qemu/usr/bin/${machine[0]}" "${machine[@]:1}" -L "$qemu/usr/share/qemu" -L "$qemu/usr/share/seabios" \
     -accel tcg,thread=single -smp "${GUEST_CPUS:-2}" -m 2G -nodefaults -no-user-config -display none -nic none -no-reboot \
     -kernel "$cache/$kernel/vmlinuz" -initrd "$cache/$kernel/initramfs" \
-    -append "console=$console quiet cgroup_no_v1=all no_timer_check panic=-1 GUEST_MODE=$mode $init" \
+    -append "console=$serial quiet cgroup_no_v1=all no_timer_check panic=-1 GUEST_MODE=$mode $init" \
     -drive file=root.img,format=raw,if=virtio,snapshot=on \
     -drive file=payload.img,format=raw,if=virtio,cache=unsafe \
     -chardev file,id=console,path=console,append=on -serial chardev:console -device virtio-serial \
