@@ -112,12 +112,15 @@ impl Database {
 
     /// A message for a run that no longer waits is dropped on the way.
     pub(crate) fn read(&self, lane: &Lane) -> Result<Option<Delivery>> {
-        let read = "SELECT msg_id, run_id, digest
-            FROM pgmq.read('countersign', 10, 1, jsonb_build_object('lane', $1::text)) AS it
-            LEFT JOIN runs ON run_id = it.message ->> 'run' AND state = 'waiting'";
+        let read = "SELECT msg_id, message ->> 'run' AS run_id
+                    FROM pgmq.read('countersign', 10, 1, jsonb_build_object('lane', $1::text))";
+        // Not a join: `pgmq.read` takes a later snapshot than its statement, which could see the run as not yet waiting.
+        let find = "SELECT run_id, digest FROM runs WHERE run_id = $1 AND state = 'waiting'";
         while let Some(row) = self.row(read, &[&lane.id])? {
             let message: i64 = get(&row, "msg_id")?;
-            if let (Ok(run), Ok(digest)) = (parsed(&row, "run_id"), parsed(&row, "digest")) {
+            if let Some(row) = self.row(find, &[&get::<Option<&str>>(&row, "run_id")?])?
+                && let (Ok(run), Ok(digest)) = (parsed(&row, "run_id"), parsed(&row, "digest"))
+            {
                 return Ok(Some(Delivery { message, run, digest }));
             }
             self.execute("SELECT pgmq.delete('countersign', $1::bigint)", &[&message])?;
