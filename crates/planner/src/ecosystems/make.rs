@@ -2,7 +2,7 @@
 
 use countersign_format::{
     error::Result,
-    plan::{CheckKind, Gap, GapKind, Script},
+    plan::{CheckKind, Gap, GapKind, Script, accepted_by},
 };
 
 use super::{Command, Detected, Ecosystem, Need, Project, Proposal, kinds, shell, suites, workflows};
@@ -23,15 +23,18 @@ impl Ecosystem for Make {
             return Ok(());
         };
         if detected.has_tests() {
-            let reason =
-                format!("`make {target}` is not planned beside the other checks; name it with --check to run it");
-            if runs_other_tests(&recipes(project, &shell::words(&["make", target])), project, detected) {
-                let (path, remedy) = (project.path_of(file), suites::REMEDY);
-                let what = format!("`make {target}` runs something that no check runs");
-                detected.gap(Gap::new(GapKind::DroppedStep, &path, &what, remedy));
+            let path = project.path_of(file);
+            let more = beyond_the_checks(&recipes(project, &shell::words(&["make", target])), project, detected);
+            if more != More::TestScripts || accepted_by(&path, &detected.leave_out).is_some() {
+                if more != More::Nothing {
+                    let what = format!("`make {target}` runs something that no check runs");
+                    detected.gap(Gap::new(GapKind::DroppedStep, &path, &what, suites::REMEDY));
+                }
+                let reason =
+                    format!("`make {target}` is not planned beside the other checks; name it with --check to run it");
+                detected.cannot("make", reason);
+                return Ok(());
             }
-            detected.cannot("make", reason);
-            return Ok(());
         }
         // A file or folder of the target's name would be up to date. `-B` would also remake the committed files that the
         // tests compare with.
@@ -74,8 +77,16 @@ impl Ecosystem for Make {
     }
 }
 
-/// Whether a recipe is more than another way to start the checks that are planned.
-fn runs_other_tests(recipes: &str, project: &Project, detected: &Detected) -> bool {
+/// What a recipe does, besides being another way to start the checks that are planned.
+#[derive(PartialEq)]
+enum More {
+    Nothing,
+    /// Only committed scripts that test. They may rely on make's variables and order, so the whole target is a check.
+    TestScripts,
+    Unknown,
+}
+
+fn beyond_the_checks(recipes: &str, project: &Project, detected: &Detected) -> More {
     let tools = |check: &Proposal| kinds::tools_like(&check.argv);
     let planned: Vec<&str> = detected.proposals.iter().flat_map(tools).collect();
     let scripts = detected.proposals.iter().flat_map(|check| &check.scripts).filter_map(|script| script.text.as_ref());
@@ -97,8 +108,21 @@ fn runs_other_tests(recipes: &str, project: &Project, detected: &Detected) -> bo
             })
     };
     let commands: Vec<&str> = recipes.split(['\n', '&', ';']).map(str::trim).filter(|it| !it.is_empty()).collect();
-    let is_another_test = |command: &&str| !wraps(command) && workflows::kind_of(command) == CheckKind::Test;
-    commands.iter().any(is_another_test) || !commands.is_empty() && !commands.iter().any(|command| wraps(command))
+    let (wrapping, others): (Vec<&str>, Vec<&str>) = commands.into_iter().partition(|command| wraps(command));
+    let is_a_test = |command: &&str| workflows::kind_of(command) == CheckKind::Test;
+    let is_a_script = |command: &&str| {
+        shell::plain(command)
+            .and_then(|(_, argv)| shell::script_file(project, &argv))
+            .is_some_and(|it| it.text.is_some())
+    };
+    if others.is_empty() || !wrapping.is_empty() && !others.iter().any(is_a_test) {
+        More::Nothing
+    } else if !wrapping.is_empty() && !recipes.contains('$') && others.iter().all(|it| is_a_test(it) && is_a_script(it))
+    {
+        More::TestScripts
+    } else {
+        More::Unknown
+    }
 }
 
 /// The recipe lines that a call of make in this folder reaches.

@@ -113,3 +113,22 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
         assert_eq!(checks(&files), [format!("cargo-test: cargo test --offline{options}")], "{steps}");
     }
 }
+
+#[test]
+fn a_target_that_adds_only_test_scripts_to_the_checks_is_one_too() {
+    for (recipe, settings, is_planned, gaps) in [
+        ("cargo test\n\ttest/e2e_test.sh", "", true, 0),
+        ("cargo test", "", false, 0),
+        ("cargo test\n\ttest/e2e_test.sh $(SERVER)", "", false, 1),
+        ("cargo test\n\tdocker compose up -d\n\ttest/e2e_test.sh", "", false, 1),
+        ("cargo test\n\ttest/built_test", "", false, 1),
+        ("cargo test\n\ttest/e2e_test.sh", "leave_out = ['Makefile']", false, 1),
+    ] {
+        let makefile = format!(".PHONY: test\ntest:\n\t{recipe}");
+        let files =
+            [("Cargo.toml", ""), ("Makefile", &makefile), ("test/e2e_test.sh", "true"), ("countersign.toml", settings)];
+        let detected = found(&files);
+        let has_it = detected.proposals.iter().any(|check| check.name == "make-test");
+        assert_eq!((has_it, detected.gaps.len()), (is_planned, gaps), "{recipe} {settings}");
+    }
+}
