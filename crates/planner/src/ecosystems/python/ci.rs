@@ -103,8 +103,20 @@ pub fn django(project: &Project) -> Proposal {
         && !project.mentions("manage.py", "DJANGO_SETTINGS_MODULE")
     {
         check.argv.push(format!("--settings={}", module.trim_end_matches(".py").replace('/', ".")));
+    } else if needs_collected_files(project) {
+        check.setup.push(shell::words(&["python3", "manage.py", "collectstatic", "--noinput"]));
     }
     check
+}
+
+/// Django tests with `DEBUG` off, when a storage with a manifest renders no page until that is written.
+/// Where CI tests, its steps say whether to write it.
+fn needs_collected_files(project: &Project) -> bool {
+    let script = project.glance("manage.py");
+    let module = script.split(['"', '\'']).skip_while(|text| *text != "DJANGO_SETTINGS_MODULE").nth(2);
+    let settings = module.map(|it| project.glance(&format!("{}.py", it.replace('.', "/")))).unwrap_or_default();
+    let sets = |word: &str| settings.lines().any(|line| line.split('#').next().is_some_and(|code| code.contains(word)));
+    sets("ManifestStaticFilesStorage") && sets("STATIC_ROOT") && test_jobs::of(project).is_empty()
 }
 
 /// Each call of a runner in the project's folder, from the word that `start` finds, with its workflow.

@@ -301,3 +301,20 @@ fn a_file_of_requirements_gives_way_to_the_locked_group_of_its_name() {
     assert_eq!(need(&files).requirements, ["b", "pytest", "stale"]);
     assert_eq!(need(&[&files[..], &[("uv.lock", "version = 1")]].concat()).requirements, ["b", "pytest"]);
 }
+
+#[test]
+fn static_files_are_collected_where_the_settings_need_a_manifest_and_no_ci_says_otherwise() {
+    let script = ("manage.py", "import django\nos.environ.setdefault('DJANGO_SETTINGS_MODULE', 'site.settings')");
+    let storage = "STATIC_ROOT = 'static'\nSTORAGE = 'whitenoise.storage.CompressedManifestStaticFilesStorage'";
+    let ci = "jobs:\n  a:\n    steps:\n    - run: ./run-tests.sh";
+    for (settings, ci, is_collected) in
+        [(storage, "", true), (&storage.replace("\nS", "\n# S"), "", false), (storage, ci, false)]
+    {
+        let files = [UNITTEST, script, ("site/settings.py", settings), (".github/workflows/ci.yml", ci)];
+        let check = checks(&files).remove(0);
+        assert!(
+            check.starts_with("django: ") && check.contains("collectstatic --noinput; ") == is_collected,
+            "{check}"
+        );
+    }
+}
