@@ -217,6 +217,9 @@ fn runner_check(runner: &str, arguments: &[String], from: String) -> Proposal {
 
 fn note_dropped_steps(project: &Project, environment: &TestEnvironment, is_replaced: bool, detected: &mut Detected) {
     let path = project.path_of(environment.file);
+    for command in &environment.reporting {
+        detected.cannot("tox", format!("`{command:.200}` in {path} only reports coverage, and is not run"));
+    }
     let replaced =
         is_replaced.then(|| format!("the test environment in {path} cannot be run as it is with no network"));
     let others = (!environment.others.is_empty()).then(|| {

@@ -84,10 +84,20 @@ def install(folder: str) -> None:
         script.chmod(0o755)
 
 
+def only_reports(words: list[str]) -> bool:
+    """These need a server, or a remote's branch, and test nothing. With a threshold, diff-cover may fail a change."""
+    if words[:1] == ["diff-cover"]:
+        return not any(word.startswith(("--fail", "-c", "--config")) for word in words)
+    return words[:1] in (["codecov"], ["coveralls"])
+
+
 def offline(words: list[str]) -> list[str]:
     """What is left of a command once the layer holds what it would install. The planner has read the same commands."""
     if words[:1] in (["uv"], ["poetry"], ["pdm"], ["pipenv"]) and words[1:2] == ["run"]:
-        return words[2:]
+        words = words[2:]
+        return [] if only_reports(words) else words
+    if only_reports(words):
+        return []
     installer = r"(pip3?|uv pip|\S+ -m pip) install|(uv|poetry|pdm) (install|sync)"
     return [] if re.match(rf"({installer})( |$)", " ".join(words)) else words
 

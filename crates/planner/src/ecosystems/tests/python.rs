@@ -318,3 +318,11 @@ fn static_files_are_collected_where_the_settings_need_a_manifest_and_no_ci_says_
         );
     }
 }
+
+#[test]
+fn a_command_that_only_reports_coverage_is_listed_and_no_gap() {
+    let tox = "[testenv]\ncommands =\n  pytest\n  coveralls\n  diff-cover --fail-under=90 coverage.xml";
+    let files = [PYTEST, ("tox.ini", tox)];
+    assert!(!assert_listed(&files, &["`coveralls` in tox.ini only reports"]).contains("diff-cover"));
+    assert!(found(&files).gaps.is_empty());
+}

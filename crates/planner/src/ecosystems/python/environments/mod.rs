@@ -17,6 +17,8 @@ use crate::ecosystems::{Project, shell};
 
 /// A command with one of these words would need a network.
 const INSTALLING: [&str; 3] = ["install", "sync", "download"];
+/// With one of these, `diff-cover` may fail a change.
+const THRESHOLDS: [&str; 3] = ["--fail", "-c", "--config"];
 const SESSION_NAMES: [&str; 4] = ["tests", "test", "unit", "pytest"];
 
 #[derive(Default)]
@@ -34,6 +36,8 @@ pub struct TestEnvironment {
     pub tool: Option<Tool>,
     /// The project's other environments that run tests.
     pub others: Vec<String>,
+    /// Its commands that only upload or show coverage, and are not run.
+    pub reporting: Vec<String>,
 }
 
 /// The call that runs an environment.
@@ -64,13 +68,17 @@ impl TestEnvironment {
         Ok(other)
     }
 
-    /// The layer gets what its commands would install, and `steps.py` has the tool pass over those commands.
+    /// The layer gets what its commands would install. `steps.py` has the tool pass over those, and any that only report.
     fn leave_installing_to_the_layer(&mut self, project: &Project, package: &Package) {
         // Hatch's lines go to a shell as they are.
         if self.tool.as_ref().is_some_and(|tool| tool.entries.is_empty()) {
             return;
         }
         for command in std::mem::take(&mut self.commands) {
+            if only_reports(installers::without_manager(&command)) {
+                self.reporting.push(command.join(" "));
+                continue;
+            }
             let call = installers::read(&command, project, package).unwrap_or_default();
             self.entries.extend(call.entries);
             if !call.is_understood || command.iter().any(|word| word.contains('{')) || self.hides_words(&command) {
@@ -113,6 +121,15 @@ impl TestEnvironment {
 
     pub fn names(&self, word: &str) -> bool {
         self.commands.iter().flatten().any(|known| known.contains(word))
+    }
+}
+
+/// These need a server, or a remote's branch, and test nothing.
+fn only_reports(command: &[String]) -> bool {
+    match command.first().map(String::as_str) {
+        Some("codecov" | "coveralls") => true,
+        Some("diff-cover") => !command.iter().any(|word| THRESHOLDS.iter().any(|start| word.starts_with(start))),
+        _ => false,
     }
 }
 
