@@ -43,9 +43,8 @@ fn eight_workers() {
     });
     let [one, eight] = medians(3, |subject| {
         let ((visitor, plan), workers, ..) = &fleets[subject];
-        let answers: Vec<Value> = (0..JOBS_FOR_EACH * workers.len()).map(|_| visitor.submission(plan)).collect();
         let start = Instant::now();
-        let runs: Vec<Value> = answers.iter().map(|answer| visitor.post("/v1/runs", answer).ok()).collect();
+        let runs: Vec<Value> = (0..JOBS_FOR_EACH * workers.len()).map(|_| visitor.start(plan)).collect();
         runs.iter().for_each(|run| assert_eq!(visitor.ended(run)["verdict"], "passed"));
         runs.len() as f64 / start.elapsed().as_secs_f64()
     });

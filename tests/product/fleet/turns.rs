@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{stage, starts};
-use crate::rig::{eventually, text};
+use crate::rig::{eventually, service::Visitor, text};
 
 #[test]
 #[ignore = "needs PostgreSQL and PyPI"]
@@ -41,4 +41,29 @@ fn a_job_goes_only_to_a_worker_that_has_its_architecture_profile_and_room() {
     fleet.postgres.sql(&format!("UPDATE lanes SET architecture = '{}'", std::env::consts::ARCH));
     assert_eq!((&visitor.ended(&run)["verdict"], starts(&[&fit], &run)), (&json!("passed"), 1));
     assert!(unfit.approved().is_empty());
+}
+
+#[test]
+#[ignore = "needs PostgreSQL and PyPI"]
+fn visitors_limits_on_jobs_and_attempts_hold_exactly() {
+    let fleet = stage();
+    let mut service = fleet.service();
+    let settings = std::fs::read_to_string(service.world.home().join("config.toml")).unwrap();
+    let settings = settings.replace("visitor = 100000, total = 100000 }", "visitor = 2, total = 3 }");
+    service.world.configure(&settings.replace("day = { visitor = 1000000", "day = { visitor = 2"));
+    service.process.stop(nix::sys::signal::Signal::SIGTERM);
+    service.restart();
+    let [one, other] = [(); 2].map(|()| service.process.visitor());
+    let [plan, _] = [&one, &other].map(|visitor| visitor.inspect(&["true"]).ok());
+    let is_refused = |visitor: &Visitor| {
+        let challenge = visitor.post(&format!("/v1/plans/{}/challenge", text(&plan["digest"])), &json!({}));
+        challenge.status == 429 || visitor.post("/v1/runs", &visitor.submission(&plan)).status == 429
+    };
+    let runs = [(); 2].map(|()| one.start(&plan));
+    assert!(is_refused(&one));
+    other.start(&plan);
+    assert!(is_refused(&other));
+    let _worker = fleet.worker();
+    runs.iter().for_each(|run| _ = one.ended(run));
+    assert!(is_refused(&one) && !is_refused(&other));
 }

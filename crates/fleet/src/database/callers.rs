@@ -38,7 +38,8 @@ impl Callers for Database {
         let select = "WITH jobs AS (
                           SELECT run_id FROM runs
                           WHERE caller = $1 AND state IN ('pending', 'waiting', 'granted', 'closing')
-                            AND (state <> 'pending' OR is_queued AND expires_ms > $3))
+                            AND (state <> 'pending' OR is_queued AND expires_ms > $3)
+                            AND (SELECT bound FROM open_runs_at_most) >= $2)
                       SELECT run_id FROM jobs WHERE (SELECT count(*) FROM jobs) >= $2";
         run_ids(&self.rows(select, &[&caller, &at_least.cast_signed(), &now().as_millisecond()])?)
     }
@@ -84,6 +85,12 @@ impl Charges for Database {
         let select =
             "SELECT count(*) FROM charges WHERE quota = $1 AND expires_ms > $2 AND caller = coalesce($3, caller)";
         self.row(select, &[&quota, &now().as_millisecond(), &caller])?.map_or(Ok(0), |row| count(&row, "count"))
+    }
+
+    /// Their numbers bound them, so they are counted only near the limit.
+    fn has_reached(&self, limit: u64, quota: &str, caller: Option<&str>) -> Result<bool> {
+        let bound = self.row("SELECT coalesce(max(id) - min(id) + 1, 0) AS bound FROM charges", &[])?;
+        Ok(bound.map_or(Ok(0), |row| count(&row, "bound"))? >= limit && self.count_charges(quota, caller)? >= limit)
     }
 
     fn charges(&self, quota: &str, caller: Option<&str>) -> Result<Vec<Timestamp>> {

@@ -53,8 +53,8 @@ impl Database {
 
     /// Whether all visitors together have so many approved runs that have not ended.
     pub fn visitors_have(&self, runs: u64) -> Result<bool> {
-        let select =
-            "SELECT FROM runs WHERE state IN ('waiting', 'granted', 'closing') AND is_visitor OFFSET $1 LIMIT 1";
+        let select = "SELECT FROM runs WHERE state IN ('waiting', 'granted', 'closing') AND is_visitor
+                      AND (SELECT bound FROM open_runs_at_most) > $1 OFFSET $1 LIMIT 1";
         Ok(self.row(select, &[&runs.saturating_sub(1).cast_signed()])?.is_some())
     }
 

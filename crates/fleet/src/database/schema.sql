@@ -87,6 +87,10 @@ CREATE INDEX ON runs (digest);
 CREATE INDEX ON runs (caller, id);
 CREATE INDEX ON runs (source, id) WHERE role = 'runner';
 CREATE INDEX ON runs (caller) WHERE state IN ('pending', 'waiting', 'granted', 'closing');
+CREATE INDEX ON runs (id) WHERE state IN ('pending', 'waiting', 'granted', 'closing');
+-- No more than so many are open. Two ends of an index say that, where a count would read each row.
+CREATE VIEW open_runs_at_most AS SELECT coalesce(max(id) - min(id) + 1, 0) AS bound
+    FROM runs WHERE state IN ('pending', 'waiting', 'granted', 'closing');
 CREATE INDEX ON runs (expires_ms) WHERE state = 'pending';
 CREATE INDEX ON runs (id) WHERE state = 'waiting';
 CREATE INDEX ON runs (lane, id) WHERE state = 'waiting';

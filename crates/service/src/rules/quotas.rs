@@ -68,7 +68,7 @@ impl Service {
         for (whose, limit, who) in
             [(Some(&*caller.id), allowance.visitor, "a visitor"), (None, allowance.total, "all visitors together")]
         {
-            if self.books().count_charges(&word(&quota), whose)? < limit {
+            if !self.books().has_reached(limit, &word(&quota), whose)? {
                 continue;
             }
             let charges = self.books().charges(&word(&quota), whose)?;

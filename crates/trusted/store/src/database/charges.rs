@@ -14,6 +14,9 @@ use crate::Store;
 pub trait Charges {
     /// How many still count: of one caller, or of all.
     fn count_charges(&self, quota: &str, caller: Option<&str>) -> Result<u64>;
+    fn has_reached(&self, limit: u64, quota: &str, caller: Option<&str>) -> Result<bool> {
+        Ok(self.count_charges(quota, caller)? >= limit)
+    }
     /// When each charge that still counts will stop counting, the soonest first: of one caller, or of all.
     fn charges(&self, quota: &str, caller: Option<&str>) -> Result<Vec<Timestamp>>;
     fn charge(&self, quota: &str, caller: &str, until: Timestamp) -> Result<()>;
