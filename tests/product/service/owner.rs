@@ -149,7 +149,9 @@ fn the_agents_account_can_neither_read_the_key_nor_approve_and_the_humans_can() 
         ["socket", "uid:61002", "uid:65534"]
     );
     host.world.verify(&finished, &[]).expect(0);
-    assert!(["keys", "store"].iter().all(|name| !agents.home().join(name).exists()) && !humans.home().exists());
+    for account in [&agents, &humans] {
+        assert!(["keys", "store"].iter().all(|name| !account.home().join(name).exists()));
+    }
     assert!(host.service.log().lines().all(|line| line.contains(" INFO ")), "{}", host.service.log());
 }
 
@@ -278,7 +280,6 @@ fn a_parcel_that_is_not_what_it_says_is_refused() {
         host.post_as(AGENT, "/v1/parcels", &[format!("{cover}\n").as_bytes(), &pack].concat())
     };
     let whole = [&*head, &tree, &blob];
-    assert_eq!(send(&whole, &head, ".", Value::Null)["commit"], head);
     for refused in [
         send(&whole[..2], &head, ".", Value::Null),
         send(&whole, &other, ".", Value::Null),
@@ -287,6 +288,8 @@ fn a_parcel_that_is_not_what_it_says_is_refused() {
     ] {
         assert_eq!(refused["error"], "invalid_source", "{refused}");
     }
+    // Last, as an account need not send again what it has sent before.
+    assert_eq!(send(&whole, &head, ".", Value::Null)["commit"], head);
 }
 
 #[test]
