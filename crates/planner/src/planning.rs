@@ -2,7 +2,7 @@
 
 use countersign_format::{
     error::{Code, Error, Result},
-    plan::{self, Affected, Isolation, Plan, SealedPlan, TreeSummary},
+    plan::{self, Affected, Isolation, Plan, Protection, SealedPlan, TreeSummary},
     run::{Origin, PlanView},
     units::MIB,
 };
@@ -109,6 +109,7 @@ impl Planner<'_> {
             snapshot: pinned.snapshot.summary().clone(),
             worktree: pinned.worktree,
             git_folder: Some(pinned.snapshot.git_folder.clone()),
+            folder_name: detected.folder_name.filter(|_| self.isolation.has(Protection::Namespaces)),
             profile_sha256: profile.sha256(&ADAPTERS)?,
             environment: environment::shared(&toolchains, &dependencies, &profile.limits, &self.isolation),
             mounts: mounts::for_toolchains(&toolchains, self.home, config)?,

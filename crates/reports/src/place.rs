@@ -1,6 +1,6 @@
 //! Places in the repository's own source, as stack traces and reports print them.
 
-use countersign_format::plan::WORK_FOLDER;
+use countersign_format::plan::{NAMED_CLONES, WORK_FOLDER};
 
 use super::phrases::number;
 
@@ -18,7 +18,8 @@ impl<'a> Place<'a> {
     /// `None` for a runtime's or a dependency's file, which is not where a fix belongs.
     pub fn new(path: &'a str, line: Option<u64>) -> Option<Self> {
         let path = path.strip_prefix("file://").unwrap_or(path);
-        let path = path.strip_prefix(WORK_FOLDER).and_then(|below| below.strip_prefix('/')).unwrap_or(path);
+        let below = |folder: &str| path.strip_prefix(folder)?.strip_prefix('/');
+        let path = below(WORK_FOLDER).or_else(|| Some(below(NAMED_CLONES)?.split_once('/')?.1)).unwrap_or(path);
         let file = path.strip_prefix("./").unwrap_or(path);
         let foreign = file.is_empty()
             || file.starts_with(['/', '<'])

@@ -26,7 +26,7 @@ const STEPS: [fn(&mut Value); 6] = [
         remove(plan, "checks", &["declared"]);
     },
     |plan| {
-        remove(plan, "", &["profile_sha256", "git_folder"]);
+        remove(plan, "", &["profile_sha256", "git_folder", "folder_name"]);
         remove(plan, "toolchains", &["sha256"]);
         remove(plan, "affected", &["left_out"]);
     },

@@ -6,7 +6,7 @@ use countersign_format::{
     error::{Error, Result},
     json::word,
     paths,
-    plan::{CheckKind, CheckOrigin, Environment, Report, ReportFormat, dependencies::EcosystemName},
+    plan::{CheckKind, CheckOrigin, Environment, Report, ReportFormat, dependencies::EcosystemName, is_a_folder_name},
     text::parse_toml,
 };
 use countersign_runner::mounts::family::FAMILIES;
@@ -27,9 +27,20 @@ const MAX_BYTES: usize = 1024 * 1024;
 /// Tables that someone might expect to work. Ignoring one would run something other than what they wrote.
 const REFUSED_TABLES: [&str; 10] =
     ["check", "checks", "env", "limits", "mounts", "reports", "service", "services", "toolchain", "toolchains"];
-const KEYS: [&str; 8] =
-    ["profile", "leave_out", "packages", "toolchains", "services", "checks", "check", "architecture"];
+const KEYS: [&str; 10] = [
+    "profile",
+    "leave_out",
+    "folder_name",
+    "packages",
+    "requirements",
+    "toolchains",
+    "services",
+    "checks",
+    "check",
+    "architecture",
+];
 const MAX_PACKAGES: usize = 64;
+const MAX_REQUIREMENTS: usize = 1000;
 
 /// What a repository tells countersign, in at most 1 MiB. It has no say in limits or mounts. An unknown key is refused,
 /// and so is a table that might be expected to work, such as `[env]`; any other table is listed in the plan and
@@ -44,10 +55,18 @@ struct File {
     /// Files and folders whose gaps the project accepts, relative to this file: at most 256, and no patterns.
     #[schemars(with = "Vec<String>")]
     leave_out: Vec<Spanned<String>>,
+    /// What the source's folder is called, for tests that expect it. Default the repository's name, if a manifest
+    /// gives its address.
+    #[schemars(with = "Option<String>")]
+    folder_name: Option<Spanned<String>>,
     /// From conda-forge, for every check: a name, and perhaps a version, as in "jq" or "cmake>=4". Their programs,
     /// headers and libraries come first.
     #[schemars(with = "Vec<String>")]
     packages: Vec<Spanned<String>>,
+    /// For the Python project beside this file: the packages that its tests need, in place of those that would be
+    /// detected. At most 1,000 lines as in requirements.txt, such as "pytest<9", "-r ci.txt" or "-e .[test]".
+    #[schemars(with = "Option<Vec<String>>")]
+    requirements: Option<Spanned<Vec<String>>>,
     /// The version of python, node, go, rust or java. It goes before any version file.
     #[schemars(with = "BTreeMap<String, String>")]
     toolchains: BTreeMap<String, Spanned<String>>,
@@ -120,6 +139,27 @@ pub fn wished_profile(project: &Project) -> Option<String> {
     parse_toml::<File>(&text(&project.nearest(&[FILE])?).ok()?).ok()?.profile
 }
 
+/// That of the closest file. A fault in it has been reported by `packages_and_services`.
+pub fn folder_name(project: &Project) -> Option<String> {
+    Some(parse_toml::<File>(&text(&project.nearest(&[FILE])?).ok()?).ok()?.folder_name?.into_inner())
+}
+
+/// Those of the file in that very folder, if it has any.
+pub fn requirements(project: &Project) -> Result<Option<Vec<String>>> {
+    let text = text(project)?;
+    if !text.contains("requirements") {
+        return Ok(None);
+    }
+    let file: File = parse_toml(&text).map_err(|cause| project.broken(FILE, &cause))?;
+    if let Some(lines) = file.requirements.as_ref().filter(|lines| lines.get_ref().len() > MAX_REQUIREMENTS) {
+        let line = line_at(&text, lines.span().start);
+        let cause =
+            format!("line {line}: there are over {MAX_REQUIREMENTS} requirements; name a file, as in \"-r ci.txt\"");
+        return Err(project.broken(FILE, &cause));
+    }
+    Ok(file.requirements.map(Spanned::into_inner))
+}
+
 pub fn schema() -> schemars::Schema {
     schemars::schema_for!(File)
 }
@@ -132,12 +172,12 @@ pub fn declared_toolchains(project: &Project) -> Option<(String, BTreeMap<String
     Some((folder.path_of(FILE), versions.filter(|(_, version)| is_a_version(version)).collect()))
 }
 
-/// Those of the closest file, whose toolchains are checked too.
+/// Those of the closest file, whose toolchains and folder name are checked too.
 pub fn packages_and_services(project: &Project) -> Result<(Vec<String>, Option<Vec<Server>>)> {
     let Some(folder) = project.nearest(&[FILE]) else { return Ok(Default::default()) };
     let text = text(&folder)?;
     // A caller who names the checks is not held up by a file that has no say in the plan.
-    if !["packages", "toolchains", "services"].iter().any(|key| text.contains(key)) {
+    if !["packages", "toolchains", "services", "folder_name"].iter().any(|key| text.contains(key)) {
         return Ok(Default::default());
     }
     let file: File = parse_toml(&text).map_err(|cause| folder.broken(FILE, &cause))?;
@@ -149,6 +189,9 @@ pub fn packages_and_services(project: &Project) -> Result<(Vec<String>, Option<V
                 "[toolchains] takes python, node, go, rust and java, as in node = \"22\"",
             ));
         }
+    }
+    if let Some(name) = file.folder_name.as_ref().filter(|name| !is_a_folder_name(name.get_ref())) {
+        return Err(at(name.span().start, "folder_name takes up to 100 letters, digits and . _ -, as in \"my-app\""));
     }
     let is_unusable =
         |(count, it): &(usize, &Spanned<String>)| *count >= MAX_PACKAGES || !conda::is_a_package(it.get_ref());
@@ -232,7 +275,7 @@ pub fn detect(project: &Project, detected: &mut Detected) -> Result<()> {
             return Err(at(
                 key.span().start,
                 &format!(
-                    "unknown key `{name:.80}`, expected `profile`, `leave_out`, `packages`, `[toolchains]`, `[services]` or `[[checks]]`"
+                    "unknown key `{name:.80}`, expected `profile`, `leave_out`, `folder_name`, `packages`, `requirements`, `[toolchains]`, `[services]` or `[[checks]]`"
                 ),
             ));
         }

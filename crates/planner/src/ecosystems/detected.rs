@@ -15,6 +15,7 @@ pub struct Detected {
     pub unsupported: Vec<Unsupported>,
     pub scope: Scope,
     pub leave_out: Vec<String>,
+    pub folder_name: Option<String>,
     /// From conda-forge, for every check.
     pub packages: Vec<String>,
     /// Those that `countersign.toml` names, if it names any.

@@ -9,6 +9,7 @@ pub mod conda;
 mod declared;
 mod definitions;
 mod detected;
+mod folder_name;
 mod folders;
 mod go;
 mod kinds;
@@ -155,6 +156,7 @@ struct Command<'a> {
 pub fn begin(project: &Project, scope: Scope) -> Result<Detected> {
     let mut detected = Detected { scope, leave_out: declared::leave_out(project)?, ..Detected::default() };
     (detected.packages, detected.services) = declared::packages_and_services(project)?;
+    detected.folder_name = folder_name::folder_name(project);
     let root = project.and_above().last();
     for path in detected.leave_out.clone().iter().filter(|path| root.as_ref().is_some_and(|root| !root.has(path))) {
         detected.cannot("leave_out", format!("{path:.200} is no file or folder of the commit"));

@@ -115,7 +115,7 @@ pub fn silence(command: &mut Command) -> &mut Command {
 impl Session {
     pub fn begin(runner: &str, unit: TestUnit) -> io::Result<Self> {
         let path = PathBuf::from(env::var_os(RESULTS_VARIABLE).unwrap_or_default());
-        let root = path.ancestors().nth(3).unwrap_or(Path::new("/")).join("work");
+        let root = path.ancestors().nth(3).unwrap_or(Path::new("/")).join("work").canonicalize()?;
         let run = hex::encode(ids::random::<6>().map_err(io::Error::other)?);
         let session = Self { pipe: File::options().write(true).open(path)?, run, root };
         session.say(&Event::Begin { run: session.run.clone(), runner: runner.to_owned(), unit: Some(unit) })?;

@@ -12,6 +12,7 @@ use countersign_format::{
     plan::{
         Check, CheckKind, Declaration, Isolation, IsolationLevel, Plan, ReportFormat, SealedPlan,
         dependencies::{Dependencies, EcosystemName, RemoteKind, Supply},
+        is_a_folder_name,
     },
 };
 use countersign_host::home::Home;
@@ -78,6 +79,9 @@ impl Vetting<'_> {
         }
         if plan.isolation != Isolation::without(plan.isolation.missing.clone()) {
             return Err(not_ours("its isolation is not what it is called"));
+        }
+        if plan.folder_name.as_deref().is_some_and(|name| !is_a_folder_name(name)) {
+            return Err(not_ours("the name of its folder is no plain name"));
         }
         if plan.isolation.level == IsolationLevel::Reduced && !config.allow_reduced_isolation {
             return Err(changed("reduced isolation has been forbidden"));

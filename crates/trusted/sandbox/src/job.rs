@@ -34,6 +34,8 @@ pub struct Job {
     /// Fresh, writable views of stored trees.
     pub views: Vec<View>,
     pub binds: Vec<Bind>,
+    /// Once it is whole, the source moves to a folder of this name.
+    pub folder_name: Option<String>,
     /// Further names for loopback, by which a check may know its services.
     pub host_names: Vec<String>,
     /// Whether to listen, inside, on the gateway's address, and hand that socket out.
@@ -136,7 +138,18 @@ impl Job {
     pub fn empty(isolation: &Isolation, limits: &Limits, mounts: &Mounts) -> Self {
         let (isolation, limits, mounts) = (isolation.clone(), *limits, mounts.clone());
         let (views, binds, host_names) = (Vec::new(), Vec::new(), Vec::new());
-        Self { views, binds, host_names, gateway: false, harvest: None, adapters: None, isolation, limits, mounts }
+        Self {
+            views,
+            binds,
+            folder_name: None,
+            host_names,
+            gateway: false,
+            harvest: None,
+            adapters: None,
+            isolation,
+            limits,
+            mounts,
+        }
     }
 }
 

@@ -9,6 +9,7 @@ mod manager;
 mod narrowing;
 mod registries;
 mod scripts;
+mod stale;
 mod workspace;
 
 use countersign_format::{

@@ -12,6 +12,7 @@ use serde_json::Value;
 use super::{
     addresses::{self, Address, Place},
     manager,
+    stale::is_mended_in_ci,
 };
 use crate::ecosystems::{Detected, Need, NodeManager, NodeNeed, OtherIndex, Project, yaml};
 
@@ -103,7 +104,9 @@ impl Workspace {
     /// None when there is nothing to install: no dependency, no member to link, and no manager but npm.
     pub fn need(&self, detected: &mut Detected) -> Option<Need> {
         let listed = || self.packages().flat_map(|package| package.dependencies().map(move |listed| (package, listed)));
-        detected.foreign("Node", &self.root.folder.path_of("package.json"), &self.unpinned());
+        let lockfile = manager::lockfile(&self.root.folder, self.manager);
+        let lockfile = lockfile.filter(|file| !is_mended_in_ci(self, file, detected));
+        detected.foreign("Node", &self.root.folder.path_of("package.json"), &self.unpinned(lockfile));
         note_patches(self, detected);
         (listed().next().is_some() || !self.members.is_empty() || self.manager != NodeManager::Npm).then(|| {
             Need::Node(NodeNeed {
@@ -111,14 +114,14 @@ impl Workspace {
                 members: self.members.iter().map(|member| member.folder.path_of(".")).collect(),
                 manager: self.manager,
                 manager_version: self.manager_version.clone(),
-                other_indexes: other_registries(self),
+                is_locked: lockfile.is_some(),
+                other_indexes: other_registries(self, lockfile),
             })
         })
     }
 
     /// What comes from no registry and no folder of the repository, and could be anything by the time it is fetched.
-    fn unpinned(&self) -> Vec<String> {
-        let lockfile = manager::lockfile(&self.root.folder, self.manager);
+    fn unpinned(&self, lockfile: Option<&str>) -> Vec<String> {
         let listed = || self.packages().flat_map(|package| package.dependencies().map(move |listed| (package, listed)));
         let is_pinned = |spec: &str| {
             let is_an_address = addresses::git_repository(spec).is_some() || spec.starts_with("http");
@@ -184,7 +187,7 @@ fn note_patches(workspace: &Workspace, detected: &mut Detected) {
 }
 
 /// The registries that the project's own settings name, for all packages or for a scope that it uses.
-pub fn other_registries(workspace: &Workspace) -> Vec<OtherIndex> {
+fn other_registries(workspace: &Workspace, lockfile: Option<&str>) -> Vec<OtherIndex> {
     let root = &workspace.root.folder;
     let mut named: Vec<(&str, Option<String>, String)> = Vec::new();
     for file in [".npmrc", ".yarnrc"] {
@@ -217,7 +220,7 @@ pub fn other_registries(workspace: &Workspace) -> Vec<OtherIndex> {
         })
     };
     // With a lockfile's hashes, any registry can stand in for a mirror: it can serve only the very files that were locked.
-    let lock = manager::lockfile(root, workspace.manager).map(|file| root.glance(file)).unwrap_or_default();
+    let lock = lockfile.map(|file| root.glance(file)).unwrap_or_default();
     let is_locked = ["integrity", "checksum: ", "\"sha512-"].iter().any(|sign| lock.contains(sign));
     named.retain(|(_, scope, _)| scope.as_deref().map_or(!is_locked, is_used));
     let index = |(file, scope, address): (&str, _, String)| OtherIndex {
@@ -227,7 +230,7 @@ pub fn other_registries(workspace: &Workspace) -> Vec<OtherIndex> {
     };
     let mut indexes: Vec<OtherIndex> = named.into_iter().map(index).collect();
     let file = manager::lockfile(root, workspace.manager).unwrap_or_default();
-    for Address { written, place } in addresses::in_lockfile(file, &lock, &[]) {
+    for Address { written, place } in addresses::in_lockfile(file, &root.glance(file), &[]) {
         if let Place::Registry { path, has_a_hash: false } = place {
             let scope = path.split('/').next().filter(|first| first.starts_with('@')).map(str::to_owned);
             indexes.push(OtherIndex { scope, ..OtherIndex::only(written.trim_end_matches(&path), root.path_of(file)) });

@@ -297,7 +297,7 @@ def download_source(text: str) -> None:
             page = urllib.request.urlopen(f"{index}{name}/").read().decode()
         except OSError:
             continue
-        for link, file, version in re.findall(r'href="([^"#]*/([^"#/]*?-(\d[^"#/-]*)\.(?:tar\.gz|zip)))', page):
+        for link, file, version in re.findall(r'href="([^"#]*/([^"#/]*?-(\d[^"#/-]*)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)))', page):
             try:
                 found[versions.Version(version)] = (html.unescape(link), file)
             except ValueError:

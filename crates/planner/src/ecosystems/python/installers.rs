@@ -13,7 +13,8 @@ const OF_CI_ITSELF: &str = "pip pipx pipenv poetry pdm uv virtualenv wheel codac
 /// Options that change nothing about which packages the tests get.
 const IDLE_OPTIONS: &str = "-e --editable -U --upgrade -q --quiet -v -vv --verbose --user --system --locked --frozen \
     --no-interaction -n --no-ansi --no-root --no-cache-dir --sync --dev -d --active --inexact --frozen-lockfile \
-    --no-self --disable-pip-version-check --no-progress";
+    --no-self --disable-pip-version-check --no-progress --prefer-binary --no-build-isolation --force-reinstall \
+    --break-system-packages --no-python-downloads --compile-bytecode --no-compile --no-input";
 
 /// One call that installs.
 #[derive(Default)]
@@ -103,7 +104,7 @@ pub fn read(words: &[String], project: &Project, package: &Package) -> Option<In
             }
             "--all-extras" => lists.push(with_extras(package.extras.keys().cloned().collect())),
             "--all-groups" => lists.extend(package.groups.keys().cloned().map(Entry::Group)),
-            "--python" | "-p" => drop(value()),
+            "--python" | "-p" | "--only-binary" | "--no-binary" | "--upgrade-strategy" => drop(value()),
             "." => {}
             own if own.starts_with(".[") => lists.extend(Entry::parse(own, "")),
             idle if IDLE_OPTIONS.split_whitespace().any(|known| known == idle) => {}

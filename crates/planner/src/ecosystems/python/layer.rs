@@ -27,6 +27,10 @@ use crate::ecosystems::{
     unknown_packages,
 };
 
+/// An older one cannot even read `fetching.py`.
+const REQUIRE_A_LATER_PYTHON: &str = "import sys; sys.version_info < (3, 8) and \
+    sys.exit('error: packages need Python 3.8 or later; name one under [toolchains] in countersign.toml')";
+
 #[derive(Serialize)]
 struct Wanted<'a> {
     requirements: &'a [String],
@@ -125,7 +129,7 @@ fn recipe(need: &PythonNeed, root: &Project, python: &str, uv: Option<&String>) 
         lockfile: need.lockfile.clone(),
         requested: requested.into_iter().collect(),
         download: Some(Stage {
-            commands: vec![download],
+            commands: vec![words(&[python, "-I", "-S", "-c", REQUIRE_A_LATER_PYTHON]), download],
             env: variables([("PIP_INDEX_URL", &registry_url(0)), ("TOOLS_INDEX_URL", &tools_url())]),
         }),
         build: vec![words(&[python, "-I", &fetching, "build"])],

@@ -198,8 +198,13 @@ fn add_packages(
     let is_wanted_elsewhere = !tools.is_empty() && is_installable(project) && install::starts_python(project);
     let mut resolved = survey.resolve(&tools, Install::always_if(!tool_entries.is_empty() || is_wanted_elsewhere))?;
     resolved.iter_mut().try_for_each(|resolved| survey.add(resolved, tool_entries.clone()))?;
-    let own = resolved.as_ref().and_then(|resolved| resolved.need.own.first());
-    let installed = own.is_some_and(|own| own.install && own.folder == project.path_of("."));
+    let own = resolved.as_mut().and_then(|resolved| resolved.need.own.first_mut());
+    let own = own.filter(|own| own.install && own.folder == project.path_of("."));
+    let installed = own.is_some();
+    if let Some(own) = own.filter(|_| tool.is_some_and(|tool| tool.installs_the_project)) {
+        own.install = false;
+        check.argv.push(".".to_owned());
+    }
     if let Some(folder) = source_folder(project).filter(|_| !installed) {
         check.env.entry("PYTHONPATH".to_owned()).or_insert_with(|| folder.to_owned());
     }

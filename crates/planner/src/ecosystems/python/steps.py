@@ -48,14 +48,17 @@ def parse_toml(text: str) -> dict[str, Any]:
         sys.meta_path[:] = finders
 
 
-def install(folder: str) -> None:
-    """PEP 660, without pip, whose start alone takes longer than many test suites."""
+def install(folder: str, copy_into: str = "") -> None:
+    """In place, as in PEP 660, or as a copy in another virtualenv. Without pip, whose start takes longer than many suites."""
     import contextlib
     import io
+    import shutil
     import tempfile
     import zipfile
 
+    target = Path(copy_into or VENV)
     os.chdir(folder)
+    had_a_build = os.path.lexists("build")
     manifest = Path("pyproject.toml")
     system = parse_toml(manifest.read_text("utf-8-sig")).get("build-system", {}) if manifest.exists() else {}
     sys.path[:1] = [os.path.abspath(path) for path in system.get("backend-path", [])]
@@ -66,21 +69,27 @@ def install(folder: str) -> None:
             with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
                 backend = importlib.import_module(module)
                 backend = getattr(backend, attribute) if attribute else backend
-                name = (getattr(backend, "build_editable", None) or backend.build_wheel)(output)
+                in_place = None if copy_into else getattr(backend, "build_editable", None)
+                name = (in_place or backend.build_wheel)(output)
         except BaseException:
             print(said.getvalue(), file=sys.stderr)
             raise
         with zipfile.ZipFile(os.path.join(output, name)) as wheel:
-            wheel.extractall(next(VENV.glob("lib/python*/site-packages")))
+            for member in wheel.infolist():
+                file = wheel.extract(member, next(target.glob("lib/python*/site-packages")))
+                os.chmod(file, os.stat(file).st_mode | member.external_attr >> 16 & 0o111)
             entries = [wheel.read(file).decode() for file in wheel.namelist() if file.endswith("/entry_points.txt")]
             scripts = {Path(file).name: wheel.read(file) for file in wheel.namelist() if re.fullmatch(SCRIPT, file)}
+    if copy_into and not had_a_build:
+        # setuptools leaves another copy there, which tests and linters would come upon.
+        shutil.rmtree("build", ignore_errors=True)
     for section in re.findall(r"^\[(?:console|gui)_scripts\]\n(.*?)(?=^\[|\Z)", "".join(entries), re.MULTILINE | re.DOTALL):
         for command, module, function in re.findall(r"^([\w.-]+) *= *([\w.]+):([\w.]+)", section, re.MULTILINE):
             call = f"import sys\nfrom {module} import {function.split('.')[0]}\nsys.exit({function}())\n"
             scripts[command] = f"#!python\n{call}".encode()
     for command, code in scripts.items():
-        script = VENV / "bin" / command
-        script.write_bytes(re.sub(rb"\A#!pythonw?", f"#!{VENV}/bin/python".encode(), code))
+        script = target / "bin" / command
+        script.write_bytes(re.sub(rb"\A#!pythonw?", f"#!{target}/bin/python".encode(), code))
         script.chmod(0o755)
 
 
@@ -102,8 +111,26 @@ def offline(words: list[str]) -> list[str]:
     return [] if re.match(rf"({installer})( |$)", " ".join(words)) else words
 
 
-def tox(environment: str) -> None:
-    import shutil
+def wants_a_copy(tox_env: Any, ours: Any) -> bool:
+    """Whether tox, but for our settings, would install a built package. Else the project is installed in place."""
+
+    def written(*keys: str) -> str:
+        for loader in (one for one in tox_env.conf.loaders if one is not ours):
+            for key in set(keys) & loader.found_keys():
+                try:
+                    return str(loader.load_raw(key, None, tox_env.name)).strip().lower()
+                except KeyError:
+                    # It holds only for other environments.
+                    continue
+        return ""
+
+    usual = "editable" if "lock" in written("runner") else "wheel"
+    is_off = tox_env.core["no_package"] or "true" in (written("skip_install"), written("use_develop", "usedevelop"))
+    return not is_off and (written("package") or usual) in ("sdist", "wheel", "sdist-wheel", "uv")
+
+
+def tox(environment: str, project: str = "") -> None:
+    import subprocess
     import tempfile
     import types
 
@@ -133,10 +160,17 @@ def tox(environment: str) -> None:
             commands[:] = [command for command in commands if command.args]
         packages = next(VENV.glob("lib/python*/site-packages"))
         (tox_env.env_site_package_dir() / "layer.pth").write_text(f"import site; site.addsitedir({str(packages)!r})\n")
+        if project:
+            copy_into = [str(tox_env.env_dir)] if wants_a_copy(tox_env, loader) else []
+            if subprocess.run([sys.executable, __file__, "install", project, *copy_into], check=False).returncode:
+                raise importlib.import_module("tox.tox_env.errors").Fail("the project could not be installed")
         for program in (VENV / "bin").iterdir():
+            copy = tox_env.env_bin_dir() / program.name
             # Not a link: Python would follow it, and a script may compare its own folder with the first of sys.path.
-            if program.is_file() and not (tox_env.env_bin_dir() / program.name).exists():
-                shutil.copy(program, tox_env.env_bin_dir())
+            if program.is_file() and not copy.exists():
+                start = re.escape(f"#!{VENV}/bin/python".encode())
+                copy.write_bytes(re.sub(rb"\A" + start + rb"[\d.]*", f"#!{tox_env.env_python()}".encode(), program.read_bytes()))
+                copy.chmod(0o755)
 
     plugin = sys.modules["countersign_tox"] = types.ModuleType("countersign_tox")
     for hook in (tox_add_core_config, tox_before_run_commands):

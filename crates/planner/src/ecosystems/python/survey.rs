@@ -19,7 +19,7 @@ use super::{
     resolve::Resolved,
     suite::{Suite, pytest_settings},
 };
-use crate::ecosystems::{Detected, Need, OtherIndex, OwnPackage, Project, PythonNeed};
+use crate::ecosystems::{Detected, Need, OtherIndex, OwnPackage, Project, PythonNeed, declared};
 
 const TEST_LISTS: [&str; 4] = ["test", "tests", "testing", "unit-tests"];
 const DEVELOPMENT_LISTS: [&str; 4] = ["dev", "develop", "development", "ci"];
@@ -53,6 +53,8 @@ pub struct Survey {
     pub suite: Suite,
     pub environment: TestEnvironment,
     pub pytest_settings: Option<(&'static str, String)>,
+    /// What `countersign.toml` asks for, in place of all that would be chosen here.
+    given: Option<Vec<Entry>>,
 }
 
 impl Survey {
@@ -60,7 +62,8 @@ impl Survey {
         let package = Package::read(project)?;
         let environment = TestEnvironment::read(project, &package)?;
         let pytest_settings = pytest_settings(project)?;
-        Ok(Self { custody: Rc::new((project.clone(), package)), suite, environment, pytest_settings })
+        let given = declared::requirements(project)?.map(Entry::all);
+        Ok(Self { custody: Rc::new((project.clone(), package)), suite, environment, pytest_settings, given })
     }
 
     /// What a command needs that names these `tools`.
@@ -68,44 +71,16 @@ impl Survey {
         let (project, package) = &*self.custody;
         let buildable = package.name.is_some();
         let must_install = buildable && install::is_required(project, package, &self.suite);
-        let install = install == Install::Always || must_install;
+        let is_itself =
+            |entry: &Entry| matches!(entry, Entry::Folder(path, _) if project.enter(path).as_ref() == Some(project));
+        let install = install == Install::Always || must_install || self.given.iter().flatten().any(is_itself);
         let mut resolved = Resolved::default();
         let own = package.name.clone().map(|name| OwnPackage { name, folder: project.path_of("."), install });
         resolved.need.own.extend(own);
-        let listed = project.has("requirements.txt").then(|| vec![Entry::File("requirements.txt".to_owned())]);
-        match package.dependencies.clone() {
-            Some(dependencies) => resolved.add(&self.custody, dependencies, |_| true)?,
-            None if listed.is_none() && project.has(locks::STANDARD_LOCKFILE) => {
-                let everything = locks::read(project)?.map(|lock| lock.everything()).unwrap_or_default();
-                resolved.add(&self.custody, everything, is_for_tests)?;
-            }
-            None => resolved.add(&self.custody, listed.clone().unwrap_or_default(), is_for_tests)?,
-        }
-        resolved.add(&self.custody, package.members(project), |_| true)?;
-        let is_needed = |resolved: &Resolved| {
-            resolved.need.own.len() > usize::from(buildable)
-                || !resolved.foreign.is_empty()
-                || !resolved.need.requirements.iter().all(|text| is_for_elsewhere(text))
-        };
-        let needed_anyway = is_needed(&resolved) || must_install || !tools.is_empty();
-        if needed_anyway || !self.suite.imports.is_empty() {
-            let mut entries = [self.lists(&TEST_LISTS), self.environment.entries.clone()].concat();
-            resolved.add(&self.custody, entries.clone(), |_| true)?;
-            if entries.is_empty() || self.suite.imports.contains("pytest") && !resolved.has("pytest") {
-                entries = self.lists(&DEVELOPMENT_LISTS);
-                let entries = if entries.is_empty() { listed.unwrap_or_default() } else { entries };
-                resolved.add(&self.custody, entries, is_for_tests)?;
-            }
-            let (named, lists): (Vec<Entry>, Vec<Entry>) =
-                installers::installed_in_ci(project, package).into_iter().partition(|entry| entry.named().is_some());
-            resolved.add(&self.custody, lists, is_for_tests)?;
-            // The project's own word on a version goes before CI's, which may be for one job of many.
-            let is_new = |entry: &Entry| entry.named().is_some_and(|text| !resolved.has(&name(text)));
-            let named = named.into_iter().filter(is_new).collect();
-            resolved.add(&self.custody, named, is_for_tests)?;
-            resolved.add(&self.custody, self.imported_from_other_lists(&resolved), |_| true)?;
-        }
-        if !needed_anyway && !is_needed(&resolved) {
+        if let Some(given) = &self.given {
+            let of_the_package = package.dependencies.iter().flatten();
+            self.add(&mut resolved, of_the_package.chain(given).cloned().collect())?;
+        } else if !self.choose(&mut resolved, must_install || !tools.is_empty())? {
             return Ok(None);
         }
         let settings =
@@ -127,6 +102,46 @@ impl Survey {
             resolved.add(&self.custody, Entry::all(["editables"]), |_| true)?;
         }
         Ok(Some(resolved))
+    }
+
+    /// Adds what the project's own lists and its CI give the tests. False if those need no package.
+    fn choose(&self, resolved: &mut Resolved, needs_some: bool) -> Result<bool> {
+        let (project, package) = &*self.custody;
+        let listed = project.has("requirements.txt").then(|| vec![Entry::File("requirements.txt".to_owned())]);
+        match package.dependencies.clone() {
+            Some(dependencies) => resolved.add(&self.custody, dependencies, |_| true)?,
+            None if listed.is_none() && project.has(locks::STANDARD_LOCKFILE) => {
+                let everything = locks::read(project)?.map(|lock| lock.everything()).unwrap_or_default();
+                resolved.add(&self.custody, everything, is_for_tests)?;
+            }
+            None => resolved.add(&self.custody, listed.clone().unwrap_or_default(), is_for_tests)?,
+        }
+        resolved.add(&self.custody, package.members(project), |_| true)?;
+        let is_needed = |resolved: &Resolved| {
+            needs_some
+                || resolved.need.own.len() > usize::from(package.name.is_some())
+                || !resolved.foreign.is_empty()
+                || !resolved.need.requirements.iter().all(|text| is_for_elsewhere(text))
+        };
+        if !is_needed(resolved) && self.suite.imports.is_empty() {
+            return Ok(false);
+        }
+        let mut entries = [self.lists(&TEST_LISTS), self.environment.entries.clone()].concat();
+        resolved.add(&self.custody, entries.clone(), |_| true)?;
+        if entries.is_empty() || self.suite.imports.contains("pytest") && !resolved.has("pytest") {
+            entries = self.lists(&DEVELOPMENT_LISTS);
+            let entries = if entries.is_empty() { listed.unwrap_or_default() } else { entries };
+            resolved.add(&self.custody, entries, is_for_tests)?;
+        }
+        let (named, lists): (Vec<Entry>, Vec<Entry>) =
+            installers::installed_in_ci(project, package).into_iter().partition(|entry| entry.named().is_some());
+        resolved.add(&self.custody, lists, is_for_tests)?;
+        // The project's own word on a version goes before CI's, which may be for one job of many.
+        let is_new = |entry: &Entry| entry.named().is_some_and(|text| !resolved.has(&name(text)));
+        let named = named.into_iter().filter(is_new).collect();
+        resolved.add(&self.custody, named, is_for_tests)?;
+        resolved.add(&self.custody, self.imported_from_other_lists(resolved), |_| true)?;
+        Ok(is_needed(resolved))
     }
 
     pub fn need(&self, tools: &[String], install: Install, detected: &mut Detected) -> Result<Option<Need>> {

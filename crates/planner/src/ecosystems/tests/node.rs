@@ -89,6 +89,7 @@ fn a_member_is_tested_after_its_siblings_are_built() {
         folder: ".".to_owned(),
         members: shell::words(&["p/app", "p/base", "p/lib"]),
         manager: NodeManager::Pnpm,
+        is_locked: false,
         other_indexes: Vec::new(),
         manager_version: Some("9.1.0".to_owned()),
     });

@@ -2,7 +2,7 @@
 'use strict';
 
 // Taken by name now, as tests replace what is in these modules.
-const { closeSync, constants, openSync, writeSync } = require('fs');
+const { closeSync, constants, openSync, realpathSync, writeSync } = require('fs');
 const { dirname, join, resolve } = require('path');
 const { fileURLToPath } = require('url');
 const { stringify } = JSON;
@@ -13,7 +13,9 @@ const MAX_LINE = 4096;
 const MAX_TEXT = 1000;
 const FOLDER = dirname(__dirname);
 const PIPE = join(FOLDER, 'results');
-const ROOT = join(dirname(dirname(FOLDER)), 'work/');
+const WORK = join(dirname(dirname(FOLDER)), 'work');
+// It may be a link, and then a file has two paths.
+const ROOTS = [`${WORK}/`, `${realpathSync(WORK)}/`];
 const IS_A_TRIAL = Boolean(process.env.TEST_RESULTS_TRIAL);
 const PRELOAD = `--require=${join(__dirname, 'preload.cjs')}`;
 
@@ -39,7 +41,8 @@ function say(fields) {
 function relative(file) {
   if (typeof file !== 'string') return undefined;
   const path = file.startsWith('file:///') ? fileURLToPath(file) : resolve(file);
-  return path.startsWith(ROOT) ? path.slice(ROOT.length) : undefined;
+  const root = ROOTS.find((it) => path.startsWith(it));
+  return root && path.slice(root.length);
 }
 
 function reach(path) {

@@ -9,7 +9,7 @@ import sys
 # Taken by name now, as tests replace what is in these modules.
 from os import O_WRONLY, _exit, close, fork, getpid, waitpid, write
 from os import open as open_descriptor
-from os.path import abspath, dirname, join
+from os.path import abspath, dirname, isfile, join, realpath
 from time import perf_counter
 
 try:
@@ -121,7 +121,9 @@ class Session:
 
     def __init__(self, runner: str) -> None:
         self.pipe = os.environ.pop(VARIABLE)
-        self.root = join(dirname(dirname(dirname(self.pipe))), "work", "")
+        work = join(dirname(dirname(dirname(self.pipe))), "work")
+        # It may be a link, and then a file has two paths.
+        self.roots = [join(work, ""), join(realpath(work), "")]
         self.pid = getpid()
         self.name = os.urandom(6).hex()
         self.finished = True
@@ -154,7 +156,12 @@ class Session:
             self.finished = False
 
     def relative(self, path: str | None) -> str | None:
-        return path[len(self.root) :] if path and path.startswith(self.root) else None
+        """From the root of the repository. A copy that tox has installed stands for its original."""
+        file = next((path[len(root) :] for root in self.roots if path and path.startswith(root)), None)
+        project, _, in_tox = (file or "").partition(".tox/")
+        module = in_tox.partition("/site-packages/")[2]
+        originals = [f"{project}{folder}{module}" for folder in ("src/", "lib/", "") if module]
+        return next((original for original in originals if isfile(self.roots[0] + original)), file)
 
     def reach(self, path: str | None) -> None:
         file = self.relative(path)

@@ -13,7 +13,7 @@ module Countersign
     end
 
     def result(id, outcome, file, seconds, message)
-      file &&= File.expand_path(file).delete_prefix("/work/")
+      file &&= File.expand_path(file).sub(%r{\A/(work|checkout/[^/]+)/}, "")
       say(event: "result", id: id, outcome: outcome, file: file, seconds: seconds, message: message)
     end
 

@@ -28,12 +28,20 @@ pub const MAX_PLAN_BYTES: u64 = MIB;
 /// namespace to give it a fixed name.
 pub const SCRATCH: &str = "<scratch>";
 pub const WORK_FOLDER: &str = "/work";
+/// Holds the source in a folder of its own name, if the plan gives one. `WORK_FOLDER` is then a link to that.
+pub const NAMED_CLONES: &str = "/checkout";
 pub const HOME_FOLDER: &str = "/home/sandbox";
 pub const USER_NAME: &str = "sandbox";
 
 /// With the profile and the adapters, these are what `profile_sha256` covers.
 pub const SYSCALL_RULES: &str = include_str!("../../../../../sandbox-profiles/syscalls.toml");
 pub const FILESYSTEM_RULES: &str = include_str!("../../../../../sandbox-profiles/filesystem.toml");
+
+/// As a forge allows for a repository, and never hidden.
+pub fn is_a_folder_name(name: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.len() <= 100 && name.chars().all(is_plain)
+}
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -53,6 +61,9 @@ pub struct Plan {
     /// A plan of release 1 may have none.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub git_folder: Option<GitFolder>,
+    /// The source is then at `/checkout/NAME`, as tests may expect the name of a clone, and `/work` is a link to it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub folder_name: Option<String>,
     pub profile: String,
     /// Covers the profile, the system-call rules, the file-system rules and the test adapters.
     pub profile_sha256: Sha256,

@@ -34,7 +34,7 @@ const TOLD_APART: [&str; 11] = [
 ];
 
 /// Fields of a plan or a check whose names would tell a reader little. Any other goes by its name.
-const IN_WORDS: [(&str, &str); 19] = [
+const IN_WORDS: [(&str, &str); 20] = [
     ("accept", "the findings to accept"),
     ("accepted_gaps", "the gaps that leave_out accepts"),
     ("affected", "the tests that --affected leaves out"),
@@ -42,6 +42,7 @@ const IN_WORDS: [(&str, &str); 19] = [
     ("cwd", "folder"),
     ("declared", "the command as it was declared"),
     ("env", "variables"),
+    ("folder_name", "the name of the source's folder"),
     ("format", "the plan's format"),
     ("kind", "the kind of check"),
     ("leave_out", "the paths in leave_out"),

@@ -106,6 +106,7 @@ fn job(plan: &Plan, check: &Check, ground: Ground<'_>, supplied: &[Supplied<'_>]
     let (mut env, source) = (plan.environment.clone(), ground.tree);
     env.extend(ground.is_a_trial.then(|| (adapters::TRIAL_VARIABLE.to_owned(), "1".to_owned())));
     job.views.extend(View::of_source(&source.root(), source.summary()));
+    job.folder_name.clone_from(&plan.folder_name);
     let mut programs: Vec<String> = plan.toolchains.iter().map(|toolchain| toolchain.name.clone()).collect();
     env.extend(check.env.get("PATH").map(|own| ("PATH".to_owned(), with_the_plans_path(own, plan))));
     for name in &check.dependencies {

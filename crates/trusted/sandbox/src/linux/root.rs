@@ -12,7 +12,7 @@ use std::{
 
 use countersign_format::{
     adapters,
-    plan::{HOME_FOLDER, Mounts, USER_NAME, WORK_FOLDER, dependencies::Bind},
+    plan::{HOME_FOLDER, Mounts, NAMED_CLONES, USER_NAME, WORK_FOLDER, dependencies::Bind},
 };
 use nix::{
     mount::{MntFlags, MsFlags, mount, umount2},
@@ -89,6 +89,7 @@ pub fn enter(
         place(path, node).during(Stage::Mounts, path.display())?;
     }
     job.binds.iter().try_for_each(|each| bind(each).during(Stage::Mounts, &each.to))?;
+    job.folder_name.iter().try_for_each(|name| move_source(name).during(Stage::Mounts, NAMED_CLONES))?;
     let options = Some("newinstance,ptmxmode=0666,mode=0620,max=64");
     mount(Some("devpts"), "/dev/pts", Some("devpts"), MsFlags::MS_NOSUID | MsFlags::MS_NOEXEC, options)
         .during(Stage::Mounts, "/dev/pts")?;
@@ -135,6 +136,14 @@ fn bind(Bind { from, to }: &Bind) -> io::Result<()> {
         return Ok(());
     }
     place(Path::new(to), &Node::Mount { handle: clone(Path::new(from))?, is_folder: true })
+}
+
+/// With all that is mounted in it. A second mount would give each file two real paths, and a module two copies.
+fn move_source(name: &str) -> io::Result<()> {
+    let named = Path::new(NAMED_CLONES).join(name);
+    fs::create_dir_all(NAMED_CLONES).and_then(|()| fs::create_dir(&named))?;
+    mount(Some(WORK_FOLDER), &named, None::<&str>, MsFlags::MS_MOVE, None::<&str>)?;
+    fs::remove_dir(WORK_FOLDER).and_then(|()| symlink(named, WORK_FOLDER))
 }
 
 fn pivot_into(root: &OwnedFd) -> Result<(), Fault> {

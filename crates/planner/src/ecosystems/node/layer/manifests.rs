@@ -51,12 +51,17 @@ pub fn add(need: &NodeNeed, root: &Project, recipe: &mut Recipe) -> Result<Vec<S
     }
 
     let specs: Vec<&str> = manifests.values().flat_map(texts).collect();
-    let lockfile = manager::lockfile(&top, need.manager);
+    // One that pins nothing still gives npm the versions to prefer, if it can be read.
+    let is_of_use = |file: &&str| need.is_locked || top.json::<Value>(file).is_ok();
+    let lockfile = manager::lockfile(&top, need.manager).filter(is_of_use);
     let lock =
         lockfile.filter(|file| !file.ends_with(".lockb")).map(|file| Ok((file, top.text(file)?.unwrap_or_default())));
     let lock: Option<(&str, String)> = lock.transpose()?;
     let locked = lock.as_ref().map(|(file, text)| addresses::in_lockfile(file, text, &specs)).unwrap_or_default();
-    let pinned = specs.iter().filter(|_| lock.is_none()).filter_map(|spec| addresses::pinned_repository(spec));
+    let pinned = specs
+        .iter()
+        .filter(|_| lock.is_none() || !need.is_locked)
+        .filter_map(|spec| addresses::pinned_repository(spec));
     // npm, and any manager with no lockfile, would ask a well-known forge for an archive in place of running git.
     let mut routes = Routes { respells_git: need.manager == NodeManager::Npm || lock.is_none(), ..Routes::default() };
     pinned.for_each(|remote| routes.add(String::new(), remote, recipe));
@@ -72,7 +77,7 @@ pub fn add(need: &NodeNeed, root: &Project, recipe: &mut Recipe) -> Result<Vec<S
         routes.apply(&mut manifest);
         recipe.manifests.insert(in_the_tree(&folder, "package.json"), manifest.to_string());
     }
-    recipe.lockfile = lockfile.map(|file| joined(&need.folder, file));
+    recipe.lockfile = lockfile.filter(|_| need.is_locked).map(|file| joined(&need.folder, file));
     match lock {
         Some((file, text)) => {
             _ = recipe.manifests.insert(in_the_tree(&need.folder, file), routes.lockfile(&top, file, &text)?)

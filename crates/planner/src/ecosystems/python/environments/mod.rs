@@ -46,6 +46,8 @@ pub struct Tool {
     pub env: Environment,
     /// What the call itself needs.
     pub entries: Vec<Entry>,
+    /// Given the project's folder as a last word, it installs that in the way that its settings say.
+    pub installs_the_project: bool,
 }
 
 impl TestEnvironment {
@@ -134,13 +136,19 @@ fn only_reports(command: &[String]) -> bool {
 }
 
 pub fn tox_call(environment: &str, requires: Vec<Entry>) -> Tool {
-    call_through_the_layer("tox", environment, [Entry::all(["tox>=4"]), requires].concat())
+    let call = call_through_the_layer("tox", environment, [Entry::all(["tox>=4"]), requires].concat());
+    Tool { installs_the_project: true, ..call }
 }
 
 /// The layer's `steps.py` starts the tool so that it finds its packages installed.
 fn call_through_the_layer(tool: &str, environment: &str, entries: Vec<Entry>) -> Tool {
     let steps = format!("{}/steps.py", EcosystemName::Python.folder());
-    Tool { argv: shell::words(&["python3", &steps, tool, environment]), env: Environment::new(), entries }
+    Tool {
+        argv: shell::words(&["python3", &steps, tool, environment]),
+        env: Environment::new(),
+        entries,
+        installs_the_project: false,
+    }
 }
 
 fn nox(project: &Project, package: &Package) -> Option<TestEnvironment> {
@@ -250,7 +258,7 @@ fn hatch(package: &Package) -> Option<TestEnvironment> {
         commands: expanded.iter().filter_map(|line| shlex::split(line)).collect(),
         is_shaped: !env.is_empty() || expanded.iter().any(|line| shell::plain_step(line).is_none()),
         entries: Entry::all(strings(setting("dependencies"))),
-        tool: is_known.then_some(Tool { argv, env, entries: Vec::new() }),
+        tool: is_known.then_some(Tool { argv, env, entries: Vec::new(), installs_the_project: false }),
         ..TestEnvironment::default()
     })
 }

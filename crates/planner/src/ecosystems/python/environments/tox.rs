@@ -88,7 +88,7 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             entries: entries(lines),
             is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty())
                 || COMMANDS.into_iter().flat_map(written).any(|line| after_python_versions(line).is_some()),
-            commands: commands.lines().filter_map(|line| shlex::split(&default_arguments(line))).collect(),
+            commands: commands.lines().filter_map(command).collect(),
             tool: Some(tox_call(name, Entry::all(core("requires")))),
             ..TestEnvironment::default()
         }
@@ -176,6 +176,15 @@ pub fn default_variables(line: &str) -> String {
 
 fn from_root(line: &str) -> String {
     ["{toxinidir}", "{tox_root}"].iter().fold(line.replace("{/}", "/"), |line, root| line.replace(root, "."))
+}
+
+fn command(line: &str) -> Option<Vec<String>> {
+    // After a dash, tox goes on if the command fails. It is of no matter for which Python an installer is called.
+    let call = line.strip_prefix('-').filter(|rest| rest.contains(" install ")).unwrap_or(line);
+    let call = ["{envpython}", "{env_python}"].iter().fold(call.to_owned(), |call, python| {
+        call.replace(&format!("--python {python}"), "").replace(&format!("{python} -m pip "), "python -m pip ")
+    });
+    shlex::split(&default_arguments(&call))
 }
 
 fn default_arguments(command: &str) -> String {

@@ -11,7 +11,9 @@ use std::{collections::BTreeSet, fmt::Display};
 use countersign_format::{
     json::word,
     paths,
-    plan::{Check, CheckOrigin, Environment, Limits, NamedContract, Plan, Protection, Script, Sidecar, Step},
+    plan::{
+        Check, CheckOrigin, Environment, Limits, NAMED_CLONES, NamedContract, Plan, Protection, Script, Sidecar, Step,
+    },
     run::{Origin, PlanView},
     text::SafeText,
     units::{self, counted},
@@ -42,6 +44,9 @@ pub fn describe(PlanView { plan, origin }: &PlanView) -> String {
         "Tree",
         format!("{} ({}, {})", plan.tree, counted(plan.snapshot.files, "file"), units::bytes(plan.snapshot.bytes)),
     );
+    if let Some(name) = &plan.folder_name {
+        page.row("Folder", SafeText::line(&format!("{NAMED_CLONES}/{name}")));
+    }
     page.row("Profile", SafeText::line(&plan.profile));
     page.words("Limits", limits(plan), ", ");
     for (position, toolchain) in plan.toolchains.iter().enumerate() {
