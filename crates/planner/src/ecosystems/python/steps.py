@@ -111,25 +111,28 @@ def offline(words: list[str]) -> list[str]:
     return [] if re.match(rf"({installer})( |$)", " ".join(words)) else words
 
 
-def wants_a_copy(tox_env: Any, ours: Any) -> bool:
-    """Whether tox, but for our settings, would install a built package. Else the project is installed in place."""
+def written(tox_env: Any, *keys: str) -> str:
+    """One of tox's settings as the project wrote it, in lower case. The first loader, which is ours, would hide it."""
+    for loader in tox_env.conf.loaders[1:]:
+        for key in set(keys) & loader.found_keys():
+            try:
+                return str(loader.load_raw(key, None, tox_env.name)).strip().lower()
+            except KeyError:
+                # It holds only for other environments.
+                continue
+    return ""
 
-    def written(*keys: str) -> str:
-        for loader in (one for one in tox_env.conf.loaders if one is not ours):
-            for key in set(keys) & loader.found_keys():
-                try:
-                    return str(loader.load_raw(key, None, tox_env.name)).strip().lower()
-                except KeyError:
-                    # It holds only for other environments.
-                    continue
-        return ""
 
-    usual = "editable" if "lock" in written("runner") else "wheel"
-    is_off = tox_env.core["no_package"] or "true" in (written("skip_install"), written("use_develop", "usedevelop"))
-    return not is_off and (written("package") or usual) in ("sdist", "wheel", "sdist-wheel", "uv")
+def wants_a_copy(tox_env: Any) -> bool:
+    """Whether tox itself would install a built package. Else the project is installed in place."""
+    usual = "editable" if "lock" in written(tox_env, "runner") else "wheel"
+    switches = written(tox_env, "skip_install"), written(tox_env, "use_develop", "usedevelop")
+    is_off = tox_env.core["no_package"] or "true" in switches
+    return not is_off and (written(tox_env, "package") or usual) in ("sdist", "wheel", "sdist-wheel", "uv")
 
 
 def tox(environment: str, project: str = "") -> None:
+    import fnmatch
     import subprocess
     import tempfile
     import types
@@ -160,8 +163,12 @@ def tox(environment: str, project: str = "") -> None:
             commands[:] = [command for command in commands if command.args]
         packages = next(VENV.glob("lib/python*/site-packages"))
         (tox_env.env_site_package_dir() / "layer.pth").write_text(f"import site; site.addsitedir({str(packages)!r})\n")
+        # Runners word their output differently with this one, which tox keeps from them unless it is told otherwise.
+        passed = re.findall(r"[\w*]+", written(tox_env, "pass_env", "passenv"))
+        if not any(fnmatch.fnmatch("ci", pattern) for pattern in passed) and "CI" not in tox_env.conf["set_env"]:
+            tox_env.environment_variables.pop("CI", None)
         if project:
-            copy_into = [str(tox_env.env_dir)] if wants_a_copy(tox_env, loader) else []
+            copy_into = [str(tox_env.env_dir)] if wants_a_copy(tox_env) else []
             if subprocess.run([sys.executable, __file__, "install", project, *copy_into], check=False).returncode:
                 raise importlib.import_module("tox.tox_env.errors").Fail("the project could not be installed")
         for program in (VENV / "bin").iterdir():
