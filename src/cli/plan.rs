@@ -21,7 +21,7 @@ pub struct Args {
     /// Take the working tree as it is now: tracked and unignored files, frozen into a private commit
     #[arg(long, conflicts_with = "rev")]
     worktree: bool,
-    /// The set of limits: strict, large, guest, or one of the operator's [default: strict]
+    /// The set of limits: strict, large, huge, guest, or one of the operator's [default: strict]
     #[arg(long, value_name = "NAME")]
     profile: Option<String>,
     #[command(flatten)]

@@ -15,6 +15,8 @@ pub enum Need {
         folder: String,
         /// The git repositories that its manifests name, each pinned.
         repositories: Vec<String>,
+        /// It has a lockfile, which Cargo is to follow exactly.
+        is_locked: bool,
     },
     /// The folder of `go.mod`. Named with no dependency too, for the compiled standard library.
     Go {

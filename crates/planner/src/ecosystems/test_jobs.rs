@@ -13,7 +13,8 @@ use super::{
 const MAX_JOBS: usize = 32;
 const MAX_LOCAL_ACTIONS: usize = 4;
 /// In the name of a job or a workflow that is not for the everyday tests.
-const SPECIAL: [&str; 8] = ["e2e", "integration", "browser", "playwright", "nightly", "release", "publish", "deploy"];
+const SPECIAL: [&str; 9] =
+    ["e2e", "integration", "docker", "browser", "playwright", "nightly", "release", "publish", "deploy"];
 const EVENTS_OF_CHANGES: [&str; 4] = ["\"push\"", "\"pull_request", "\"merge_group\"", "\"workflow_call\""];
 /// In a call of tox or nox that runs no tests.
 const OTHER_SESSIONS: [&str; 8] = ["lint", "doc", "mypy", "typ", "flake", "format", "style", "pre-commit"];

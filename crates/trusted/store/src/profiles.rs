@@ -18,10 +18,14 @@ use crate::config::{self, Config};
 /// The only profile that a visitor's own word can start.
 pub const GUEST: &str = "guest";
 
-const BUILT_IN: [(&str, &str); 3] = [
+/// Unlike the other built-in ones, it gives way to an operator's profile of its name.
+const HUGE: &str = "huge";
+
+const BUILT_IN: [(&str, &str); 4] = [
     ("strict", include_str!("../../../../sandbox-profiles/strict.toml")),
     ("guest", include_str!("../../../../sandbox-profiles/guest.toml")),
     ("large", include_str!("../../../../sandbox-profiles/large.toml")),
+    (HUGE, include_str!("../../../../sandbox-profiles/huge.toml")),
 ];
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -75,7 +79,7 @@ impl Profile {
         let path = home.profiles().join(format!("{name}.toml"));
         let text = match (BUILT_IN.iter().find(|(known, _)| *known == name), config::read(&path)?) {
             (Some((_, text)), None) => Ok((*text).to_owned()),
-            (None, Some(text)) => Ok(text),
+            (None | Some(&(HUGE, _)), Some(text)) => Ok(text),
             (Some(_), Some(_)) => Err("a built-in profile has this name; give yours another".to_owned()),
             (None, None) => Err("there is no such file".to_owned()),
         };

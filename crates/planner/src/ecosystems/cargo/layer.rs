@@ -19,10 +19,9 @@ use countersign_format::{
     },
 };
 use countersign_host::files;
-use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::{Cargo, registries};
+use super::{Cargo, lock::Lock, registries};
 use crate::ecosystems::{
     Detected, Need, Packages, Project,
     layer::{Programs, Recipe, joined, package, variables},
@@ -33,19 +32,6 @@ use crate::ecosystems::{
 
 const MAX_PACKAGES: usize = 2000;
 const PROGRAM: &str = "fn main() {}\n";
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Lock {
-    package: Vec<Locked>,
-}
-
-#[derive(Deserialize)]
-struct Locked {
-    name: String,
-    version: String,
-    source: Option<String>,
-}
 
 impl Packages for Cargo {
     fn name(&self) -> EcosystemName {
@@ -61,8 +47,8 @@ impl Packages for Cargo {
     }
 
     fn recipe(&self, need: &Need, root: &Project, _: &Programs) -> Result<Recipe> {
-        let Need::Cargo { folder, repositories } = need else { return Err(unknown_packages(self.name())) };
-        recipe(folder, repositories, root)
+        let Need::Cargo { folder, repositories, is_locked } = need else { return Err(unknown_packages(self.name())) };
+        recipe(folder, repositories, *is_locked, root)
     }
 
     fn registries(&self, _: &[Toolchain]) -> Result<Registries, String> {
@@ -78,7 +64,7 @@ impl Packages for Cargo {
     }
 }
 
-fn recipe(folder: &str, repositories: &[String], root: &Project) -> Result<Recipe> {
+fn recipe(folder: &str, repositories: &[String], is_locked: bool, root: &Project) -> Result<Recipe> {
     let layer = EcosystemName::Cargo.folder();
     let mut recipe = Recipe::default();
     // A path dependency may lie anywhere in the repository. A manifest that is only a test's input may be broken.
@@ -92,7 +78,7 @@ fn recipe(folder: &str, repositories: &[String], root: &Project) -> Result<Recip
     let lock = joined(folder, "Cargo.lock");
     if let Some(text) = root.text(&lock)? {
         recipe.manifests.insert(format!("tree/{lock}"), text);
-        recipe.lockfile = Some(lock);
+        recipe.lockfile = is_locked.then_some(lock);
     }
     let locked = root.toml::<Lock>(&joined(folder, "Cargo.lock"))?.unwrap_or_default().package;
     let locked = locked.iter().filter_map(|locked| locked.source.as_ref()).filter(|source| source.starts_with("git+"));

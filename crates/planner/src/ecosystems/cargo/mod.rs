@@ -3,6 +3,7 @@
 mod features;
 pub mod inline_tests;
 mod layer;
+mod lock;
 mod registries;
 
 use countersign_format::error::Result;
@@ -108,7 +109,11 @@ pub fn declared(project: &Project, detected: &mut Detected) -> Result<Option<Nee
         return Ok(None);
     }
     detected.foreign("Cargo", &root.path_of("Cargo.toml"), &foreign);
-    Ok((published || !repositories.is_empty()).then(|| Need::Cargo { folder: root.path_of("."), repositories }))
+    if !published && repositories.is_empty() {
+        return Ok(None);
+    }
+    let is_locked = lock::holds(&root, &folders, detected);
+    Ok(Some(Need::Cargo { folder: root.path_of("."), repositories, is_locked }))
 }
 
 fn workspace_root(package: &Project) -> Result<Project> {

@@ -5,7 +5,12 @@ use countersign_format::{
     plan::{Gap, GapKind},
 };
 
-use crate::ecosystems::{Detected, Project, Proposal, make, shell, suites::REMEDY, test_jobs};
+use crate::ecosystems::{
+    Detected, Project, Proposal, make, shell,
+    suites::REMEDY,
+    test_jobs::{self, TestJob},
+    workflows,
+};
 
 /// Options of pytest that choose or set up tests, and are written as one word.
 const CHOOSING: [&str; 3] = ["--doctest-", "--ignore=", "--ds="];
@@ -15,8 +20,39 @@ const WITH_A_VALUE: [&str; 8] = ["--cov", "--cov-config", "--rootdir", "--ignore
 const ONLINE: [&str; 6] = ["network", "online", "internet", "remote", "live", "external"];
 const TEST_SETTINGS: [&str; 4] = ["settings/test.py", "settings/tests.py", "settings/testing.py", "settings_test.py"];
 
-fn pytest_calls(project: &Project) -> Vec<(String, Vec<String>)> {
-    calls(project, |words| Some(words.iter().position(|word| word == "pytest" || word == "py.test")? + 1))
+/// The words of a call of a runner, and the file that has it.
+type Call = (String, Vec<String>);
+
+#[derive(Default)]
+struct Calls {
+    everyday: Vec<Call>,
+    /// These need more than a check has, such as a server that their step starts.
+    special: Vec<Call>,
+}
+
+fn after_pytest(words: &[String]) -> Option<usize> {
+    Some(words.iter().position(|word| word == "pytest" || word == "py.test")? + 1)
+}
+
+/// Where CI's everyday call cannot be read, as with a matrix in a target's name, `make test` stands for it.
+fn pytest_calls(project: &Project) -> Vec<Call> {
+    let Calls { everyday, special } = calls(project, after_pytest);
+    let of_make = || {
+        let calls_make = |job: &TestJob| !job.is_special && job.commands().any(|it| it.starts_with("make test"));
+        let commands = test_jobs::of(project).iter().any(calls_make).then(|| with_its_recipes(project, "make test"));
+        let calls = commands.into_iter().flatten().filter_map(|command| words_from(&command, after_pytest));
+        Some(Vec::from_iter(calls.map(|words| (project.path_of("Makefile"), words)))).filter(|it| !it.is_empty())
+    };
+    if everyday.is_empty() { of_make().unwrap_or(special) } else { everyday }
+}
+
+/// Then nothing keeps the settings of tox, nox or Hatch working, and CI says how the project is tested.
+pub fn calls_pytest_and_no_tool(project: &Project) -> bool {
+    let Some(root) = project.and_above().last() else { return false };
+    let names_a_tool = |file: &String| {
+        root.glance(file).split(|c: char| !c.is_ascii_alphabetic()).any(|word| ["tox", "nox", "hatch"].contains(&word))
+    };
+    !workflows::workflow_files(&root).iter().any(names_a_tool) && !calls(project, after_pytest).everyday.is_empty()
 }
 
 /// They only add tests, so one call is enough. But it must be of the same paths, as not every module can be imported.
@@ -78,7 +114,8 @@ pub fn django_as_in_ci(project: &Project) -> Option<Proposal> {
     let is_django = |word: &str| ["manage.py", "django-admin", "django"].contains(&shell::file_name(word));
     let start =
         |words: &[String]| words.windows(2).position(|it| is_django(it[0].trim_matches('`')) && it[1] == "test");
-    let (file, call) = calls(project, start).into_iter().next()?;
+    let Calls { everyday, special } = calls(project, start);
+    let (file, call) = everyday.into_iter().chain(special).next()?;
     let words: Vec<&str> = call.iter().flat_map(|word| word.splitn(2, '=')).collect();
     let settings = words.windows(2).find(|pair| pair[0] == "--settings").map(|pair| format!("--settings={}", pair[1]));
     let mut check = match words.first() {
@@ -119,23 +156,26 @@ fn needs_collected_files(project: &Project) -> bool {
     sets("ManifestStaticFilesStorage") && sets("STATIC_ROOT") && test_jobs::of(project).is_empty()
 }
 
-/// Each call of a runner in the project's folder, from the word that `start` finds, with its workflow.
-/// Those that need more than a check has, such as a server that their step starts, count only if there are no others.
-fn calls(project: &Project, start: impl Fn(&[String]) -> Option<usize>) -> Vec<(String, Vec<String>)> {
-    let (mut everyday, mut special) = (Vec::new(), Vec::new());
-    let jobs = test_jobs::of(project);
+/// Each call of a runner in the project's folder, from the word that `start` finds.
+fn calls(project: &Project, start: impl Fn(&[String]) -> Option<usize>) -> Calls {
+    let (mut calls, jobs) = (Calls::default(), test_jobs::of(project));
     for (job, step) in jobs.iter().flat_map(|job| job.steps().iter().map(move |step| (job, step))) {
         let starts_a_server = test_jobs::script_of(step).lines().any(|line| line.trim_end().ends_with(" &"));
-        let found = if job.is_special || starts_a_server { &mut special } else { &mut everyday };
-        let with_its_recipes = |command: String| {
-            let recipes = shell::split(&command).map(|(_, argv)| make::recipes(project, &argv)).unwrap_or_default();
-            Vec::from_iter(recipes.lines().filter(|line| !line.contains('$')).map(str::to_owned).chain([command]))
-        };
+        let found = if job.is_special || starts_a_server { &mut calls.special } else { &mut calls.everyday };
         let commands = test_jobs::commands_of(step).filter(|it| test_jobs::is_a_test(it) && job.runs_in(step, project));
-        for command in commands.flat_map(with_its_recipes).filter(|command| test_jobs::is_a_test(command)) {
-            let words = shell::split(&command).map(|(_, words)| words).unwrap_or_default();
-            found.extend(start(&words).map(|at| (job.file.clone(), words[at..].to_vec())));
+        for command in commands.flat_map(|command| with_its_recipes(project, &command)) {
+            found.extend(words_from(&command, &start).map(|words| (job.file.clone(), words)));
         }
     }
-    if everyday.is_empty() { special } else { everyday }
+    calls
+}
+
+fn with_its_recipes(project: &Project, command: &str) -> Vec<String> {
+    let recipes = shell::split(command).map(|(_, argv)| make::recipes(project, &argv)).unwrap_or_default();
+    recipes.lines().filter(|line| !line.contains('$')).chain([command]).map(str::to_owned).collect()
+}
+
+fn words_from(command: &str, start: impl Fn(&[String]) -> Option<usize>) -> Option<Vec<String>> {
+    let (_, words) = shell::split(command).filter(|_| test_jobs::is_a_test(command))?;
+    Some(words[start(&words)?..].to_vec())
 }

@@ -222,6 +222,9 @@ fn runner_check(runner: &str, arguments: &[String], from: String) -> Proposal {
 
 fn note_dropped_steps(project: &Project, environment: &TestEnvironment, is_replaced: bool, detected: &mut Detected) {
     let path = project.path_of(environment.file);
+    if environment.is_passed_over {
+        detected.cannot("tox", format!("CI calls pytest by itself, so the test environment in {path} is not used"));
+    }
     for command in &environment.reporting {
         detected.cannot("tox", format!("`{command:.200}` in {path} only reports coverage, and is not run"));
     }

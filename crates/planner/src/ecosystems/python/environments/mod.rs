@@ -9,7 +9,7 @@ use countersign_format::{
 use toml::Value;
 
 use super::{
-    installers,
+    ci, installers,
     package::{Package, at, members, setuptools::literals, strings},
     requirements::Entry,
 };
@@ -34,6 +34,8 @@ pub struct TestEnvironment {
     /// It sets variables or a folder, or has commands that could not be read.
     pub is_shaped: bool,
     pub tool: Option<Tool>,
+    /// CI does not use it, so nor does the check.
+    pub is_passed_over: bool,
     /// The project's other environments that run tests.
     pub others: Vec<String>,
     /// Its commands that only upload or show coverage, and are not run.
@@ -54,6 +56,11 @@ impl TestEnvironment {
     pub fn read(project: &Project, package: &Package) -> Result<Self> {
         let mut environment = Self::as_written(project, package)?;
         environment.leave_installing_to_the_layer(project, package);
+        if !environment.commands.is_empty() && ci::calls_pytest_and_no_tool(project) {
+            let is_needed = installers::installed_in_ci(project, package).is_empty();
+            let entries = if is_needed { environment.entries } else { Vec::new() };
+            return Ok(Self { file: environment.file, entries, is_passed_over: true, ..Self::default() });
+        }
         Ok(environment)
     }
 

@@ -102,15 +102,20 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
 /// The base environment, or failing that the first of those which tox runs by default and which test.
 fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> TestEnvironment {
     let is_for_a_version = |name: &str| name.trim_start_matches(['p', 'y']).starts_with(|c: char| c.is_ascii_digit());
-    let tests = |name: &String| {
-        let is_a_test = |words: &Vec<String>| kinds::of_command(&words.join(" ")) == CheckKind::Test;
-        environment(name).commands.iter().any(is_a_test)
+    let testing = |environment: &TestEnvironment| -> Vec<String> {
+        let commands = environment.commands.iter().map(|words| words.join(" "));
+        commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains(" install ")).collect()
     };
+    let tests = |name: &String| !testing(&environment(name)).is_empty();
     let base = environment(BASE);
     let same_again =
         |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
     let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
     let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
+    // The same tests with other packages are one more cell of a matrix, as with another Python.
+    let has_the_same_tests =
+        |other: TestEnvironment| !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen);
+    others.retain(|name| !has_the_same_tests(environment(name)));
     TestEnvironment { others, ..chosen }
 }
 
