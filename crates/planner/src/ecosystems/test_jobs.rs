@@ -13,8 +13,19 @@ use super::{
 const MAX_JOBS: usize = 32;
 const MAX_LOCAL_ACTIONS: usize = 4;
 /// In the name of a job or a workflow that is not for the everyday tests.
-const SPECIAL: [&str; 9] =
-    ["e2e", "integration", "docker", "browser", "playwright", "nightly", "release", "publish", "deploy"];
+const SPECIAL: [&str; 11] = [
+    "e2e",
+    "integration",
+    "docker",
+    "browser",
+    "playwright",
+    "karma",
+    "selenium",
+    "nightly",
+    "release",
+    "publish",
+    "deploy",
+];
 const EVENTS_OF_CHANGES: [&str; 4] = ["\"push\"", "\"pull_request", "\"merge_group\"", "\"workflow_call\""];
 /// In a call of tox or nox that runs no tests.
 const OTHER_SESSIONS: [&str; 8] = ["lint", "doc", "mypy", "typ", "flake", "format", "style", "pre-commit"];
@@ -45,7 +56,7 @@ pub fn of(folder: &Project) -> Vec<TestJob> {
                 let shared = ["env", "variables", "default", "defaults", "services"];
                 let shared = shared.map(|key| (key.to_owned(), workflow[key].clone()));
                 let workflow = Value::Object(shared.into_iter().filter(|(_, value)| !value.is_null()).collect());
-                let is_special = SPECIAL.iter().any(|word| name.contains(word) || file.contains(word));
+                let is_special = is_special(name) || is_special(&file);
                 let rank = (is_special, !name.contains("test") && !file.contains("test"));
                 let job = with_local_actions(job, &root);
                 found.push((rank, TestJob { file: file.clone(), workflow, job, test_step: step.clone(), is_special }));
@@ -54,6 +65,11 @@ pub fn of(folder: &Project) -> Vec<TestJob> {
     }
     found.sort_by_key(|(rank, _)| *rank);
     found.into_iter().map(|(_, job)| job).collect()
+}
+
+/// Whether a name or a command says that it is not for the everyday tests.
+pub fn is_special(text: &str) -> bool {
+    SPECIAL.iter().any(|word| text.contains(word))
 }
 
 /// A job that is started by hand or by the clock may be there to rewrite what the tests expect.
@@ -162,7 +178,7 @@ impl TestJob {
     }
 }
 
-fn is_only_for_linux(condition: &Value) -> bool {
+pub fn is_only_for_linux(condition: &Value) -> bool {
     let condition = condition.as_str().unwrap_or_default().to_lowercase();
     ["ubuntu", "linux"].iter().any(|system| condition.contains(system)) && !condition.contains(['!', '&'])
 }

@@ -31,13 +31,18 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     let left_out = |options: &Vec<String>| gated_tests(project, &[argv, options].concat()).len();
     let mut choices = vec![Vec::new()];
     for job in if left_out(&Vec::new()) > 0 { test_jobs::of(project) } else { Vec::new() } {
-        // Such features may need another compiler, or a library of the system's.
-        let text = job.job.to_string();
-        if text.contains("nightly") && !text.contains("\"stable\"") || text.contains("apt-get") || text.contains("apt ")
+        // Such features may need a library of the system's.
+        let always = job.steps().iter().filter(|step| step.get("if").is_none_or(test_jobs::is_only_for_linux));
+        if always
+            .flat_map(test_jobs::commands_of)
+            .any(|command| command.contains("apt-get") || command.contains("apt "))
         {
             continue;
         }
-        let steps = job.steps().iter().filter(|step| step.get("if").is_none() && job.runs_in(step, project));
+        let text = job.job.to_string();
+        let is_nightly = text.contains("nightly") && !text.contains("\"stable\"");
+        let steps =
+            job.steps().iter().filter(|step| !is_nightly && step.get("if").is_none() && job.runs_in(step, project));
         for options in steps.flat_map(test_jobs::commands_of).filter_map(|command| feature_options(&command)) {
             choices.push(options);
         }
@@ -48,19 +53,33 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     if choices.len() == 1 { Vec::new() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }
 }
 
-/// Where a matrix or cargo-hack picks the features: those that tests need and that the job may turn on.
+/// Where a matrix, cargo-hack or `--all-features` picks them: those that tests need, that the job may turn on, and that
+/// a stable compiler takes.
 fn chosen_by_a_matrix(job: &TestJob, project: &Project, argv: &[String]) -> Option<Vec<String>> {
-    let hacks = job.commands().filter(|command| command.starts_with("cargo hack") && command.contains(" test"));
-    let text = format!("{} {}", job.job["strategy"]["matrix"], hacks.collect::<String>());
+    let picks = |command: &String| {
+        command.starts_with("cargo hack") || feature_options(command).is_some_and(|it| it == ["--all-features"])
+    };
+    let calls = job.commands().filter(|command| command.contains(" test") && picks(command));
+    let text = format!("{} {}", job.job["strategy"]["matrix"], calls.collect::<Vec<_>>().join(" "));
     let has_all =
         ["all-features", "all features", "each-feature", "feature-powerset"].iter().any(|it| text.contains(it));
     let words: BTreeSet<&str> = text.split(|c: char| !c.is_ascii_alphanumeric() && !"-_".contains(c)).collect();
-    let is_tested = |gated: &Gated| {
-        (has_all || words.contains(gated.feature.as_str())) && !FOR_NIGHTLY.iter().any(|it| gated.feature.contains(it))
-    };
+    let unstable = for_an_unstable_compiler(project);
+    let is_stable =
+        |feature: &String| !FOR_NIGHTLY.iter().any(|it| feature.contains(it)) && !unstable.contains(feature);
+    let is_tested = |gated: &Gated| (has_all || words.contains(gated.feature.as_str())) && is_stable(&gated.feature);
     let features: BTreeSet<String> =
         gated_tests(project, argv).into_iter().filter(is_tested).map(|it| it.option).collect();
     (!features.is_empty()).then(|| vec![format!("--features={}", Vec::from_iter(features).join(","))])
+}
+
+/// As in `#![cfg_attr(feature = "fast", feature(specialization))]`.
+fn for_an_unstable_compiler(project: &Project) -> BTreeSet<String> {
+    let roots = suites::own_files(project, |name| ["lib.rs", "main.rs"].contains(&name));
+    let code: String = roots.iter().map(|path| project.glance(path)).collect();
+    let attributes = code.split("#![cfg_attr(").skip(1).filter_map(|rest| rest.split(']').next());
+    let quoted = attributes.filter(|it| it.contains("feature(")).flat_map(|it| it.split('"').skip(1).step_by(2));
+    quoted.map(str::to_owned).collect()
 }
 
 fn feature_options(command: &str) -> Option<Vec<String>> {

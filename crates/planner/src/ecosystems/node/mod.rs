@@ -1,6 +1,7 @@
 //! Node packages and workspaces. A package's test script runs whole, under npm, pnpm, yarn or bun.
 
 mod addresses;
+mod ci;
 mod commands;
 mod imports;
 mod installing;
@@ -46,6 +47,11 @@ impl Ecosystem for Node {
             let check = propose(project, &workspace, &package, script, detected);
             has_tests = check.kind == CheckKind::Test;
             detected.proposals.push(check);
+            for further in ci::further_test_scripts(&package, script) {
+                let check = propose(project, &workspace, &package, &further, detected);
+                let name = detected.free_name(&format!("node-{further}"));
+                detected.proposals.push(Proposal { name, ..check });
+            }
         } else if members.is_empty() {
             bare_node_test(&workspace, &package, detected);
         }

@@ -25,7 +25,13 @@ use countersign_format::{
 };
 
 pub use self::suite::STANDARD_MODULES;
-use self::{environments::TestEnvironment, install::Install, package::Package, suite::Suite, survey::Survey};
+use self::{
+    environments::{TestEnvironment, Tool},
+    install::Install,
+    package::Package,
+    suite::Suite,
+    survey::Survey,
+};
 pub use self::{
     installers::without_manager,
     requirements::name as requirement_name,
@@ -62,13 +68,22 @@ impl Ecosystem for Python {
         if !is_tested(project, &suite, detected) {
             return Ok(());
         }
-        let survey = Survey::read(project, suite)?;
+        let mut survey = Survey::read(project, suite)?;
         if survey.leaves_tests_to_members() {
             return Ok(());
         }
+        let others = survey.environment.take_runnable_others();
         let Some((mut check, by_its_tool)) = test_check(project, &survey, detected)? else { return Ok(()) };
         add_packages(project, &survey, by_its_tool, &mut check, detected)?;
         detected.proposals.push(check);
+        for (name, other) in others {
+            survey.environment = TestEnvironment { file: survey.environment.file, ..other };
+            let Some(tool) = survey.environment.runnable() else { continue };
+            let mut check = tool_check(project, &survey.environment, tool);
+            check.name = detected.free_name(&format!("{}-{name}", check.name));
+            add_packages(project, &survey, true, &mut check, detected)?;
+            detected.proposals.push(check);
+        }
         Ok(())
     }
 
@@ -150,14 +165,9 @@ fn test_check(project: &Project, survey: &Survey, detected: &mut Detected) -> Re
         return Ok(Some((check, false)));
     }
 
-    let from_file = format!("the test environment in {}", project.path_of(environment.file));
+    let from_file = environment.origin(project);
     let mut check = match (tool, lone, for_pytest) {
-        (Some(tool), ..) => {
-            let name = ["unittest", "pytest", "django"].into_iter().find(|it| environment.names(it)).unwrap_or("test");
-            let (argv, env) = (tool.argv.clone(), tool.env.clone());
-            let scripts = vec![shell::script(from_file.clone(), &environment.text())];
-            Proposal { argv, env, scripts, ..Proposal::detected(name, &[], from_file) }
-        }
+        (Some(tool), ..) => tool_check(project, environment, tool),
         (_, Some(("pytest", arguments)), from) if from.is_some() || environment.names("--doctest") => {
             runner_check("pytest", arguments, from.unwrap_or(from_file))
         }
@@ -214,6 +224,13 @@ fn add_packages(
     Ok(())
 }
 
+fn tool_check(project: &Project, environment: &TestEnvironment, tool: &Tool) -> Proposal {
+    let name = ["unittest", "pytest", "django"].into_iter().find(|it| environment.names(it)).unwrap_or("test");
+    let (argv, env, from) = (tool.argv.clone(), tool.env.clone(), environment.origin(project));
+    let scripts = vec![shell::script(from.clone(), &environment.text())];
+    Proposal { argv, env, scripts, ..Proposal::detected(name, &[], from) }
+}
+
 fn runner_check(runner: &str, arguments: &[String], from: String) -> Proposal {
     let mut check = Proposal::detected(runner, &["python3", "-m", runner], from);
     check.argv.extend_from_slice(arguments);
@@ -230,9 +247,9 @@ fn note_dropped_steps(project: &Project, environment: &TestEnvironment, is_repla
     }
     let replaced =
         is_replaced.then(|| format!("the test environment in {path} cannot be run as it is with no network"));
-    let others = (!environment.others.is_empty()).then(|| {
-        format!("these environments in {path} run tests too, and are not run: {}", some_of(&environment.others))
-    });
+    let names: Vec<&String> = environment.others.iter().map(|(name, _)| name).collect();
+    let others = (!names.is_empty())
+        .then(|| format!("these environments in {path} run tests too, and are not run: {}", some_of(&names)));
     for what in replaced.into_iter().chain(others) {
         detected.gap(Gap::new(GapKind::DroppedStep, &path, &what, "Declare the commands in countersign.toml"));
         detected.cannot("tox", what);

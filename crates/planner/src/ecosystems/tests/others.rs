@@ -104,7 +104,11 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
     for (test, steps, options) in [
         (gated, "{run: cargo test}, {run: cargo test --all-features}", " --all-features"),
         (gated, "{run: cargo test -F c}, {run: cargo test --features b}", " --features=b"),
-        (gated, "{uses: rust-toolchain@stable, with: {toolchain: nightly}}, {run: cargo test --all-features}", ""),
+        (
+            gated,
+            "{uses: rust-toolchain@stable, with: {toolchain: nightly}}, {run: cargo test --all-features}",
+            " --features=b",
+        ),
         (gated, "{run: cargo test -p other --all-features}", ""),
         ("#[test]\nfn it() {}", "{run: cargo test --all-features}", ""),
     ] {

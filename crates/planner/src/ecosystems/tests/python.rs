@@ -206,7 +206,7 @@ fn a_runner_is_called_as_ci_calls_it() {
                 ("tox.ini", "[testenv]\ncommands = pytest tests"),
                 ("Makefile", "test:\n\tpytest --doctest-modules tests/"),
             ],
-            "{run: make test}",
+            "{run: make test}, {run: tox -e lint}",
             "-m pytest tests --doctest-modules",
         ),
         (&[PYTEST, ("more/a", "")], "{run: pytest tests}, {run: pytest more}", "-m pytest tests more"),

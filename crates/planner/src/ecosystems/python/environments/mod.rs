@@ -13,12 +13,13 @@ use super::{
     package::{Package, at, members, setuptools::literals, strings},
     requirements::Entry,
 };
-use crate::ecosystems::{Project, shell};
+use crate::ecosystems::{Project, shell, test_jobs};
 
 /// A command with one of these words would need a network.
 const INSTALLING: [&str; 3] = ["install", "sync", "download"];
 /// With one of these, `diff-cover` may fail a change.
 const THRESHOLDS: [&str; 3] = ["--fail", "-c", "--config"];
+const MAX_OTHERS: usize = 4;
 const SESSION_NAMES: [&str; 4] = ["tests", "test", "unit", "pytest"];
 
 #[derive(Default)]
@@ -36,8 +37,8 @@ pub struct TestEnvironment {
     pub tool: Option<Tool>,
     /// CI does not use it, so nor does the check.
     pub is_passed_over: bool,
-    /// The project's other environments that run tests.
-    pub others: Vec<String>,
+    /// The project's other environments that run tests, by name.
+    pub others: Vec<(String, Self)>,
     /// Its commands that only upload or show coverage, and are not run.
     pub reporting: Vec<String>,
 }
@@ -56,6 +57,7 @@ impl TestEnvironment {
     pub fn read(project: &Project, package: &Package) -> Result<Self> {
         let mut environment = Self::as_written(project, package)?;
         environment.leave_installing_to_the_layer(project, package);
+        environment.others.iter_mut().for_each(|(_, other)| other.leave_installing_to_the_layer(project, package));
         if !environment.commands.is_empty() && ci::calls_pytest_and_no_tool(project) {
             let is_needed = installers::installed_in_ci(project, package).is_empty();
             let entries = if is_needed { environment.entries } else { Vec::new() };
@@ -120,6 +122,18 @@ impl TestEnvironment {
         let manages =
             self.commands.iter().any(|it| it.first().is_some_and(|it| ["uv", "poetry", "pdm"].contains(&&**it)));
         self.tool.as_ref().filter(|_| !installs && !manages)
+    }
+
+    /// Takes out the other environments that can be checks of their own. The rest are a gap.
+    pub fn take_runnable_others(&mut self) -> Vec<(String, Self)> {
+        let can_run = |(name, other): &mut (String, Self)| {
+            other.runnable().is_some() && !test_jobs::is_special(&format!("{name} {}", other.text()))
+        };
+        self.others.extract_if(.., can_run).take(MAX_OTHERS).collect()
+    }
+
+    pub fn origin(&self, project: &Project) -> String {
+        format!("the test environment in {}", project.path_of(self.file))
     }
 
     /// What the human is shown of it.

@@ -116,7 +116,7 @@ fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> 
     let has_the_same_tests =
         |other: TestEnvironment| !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen);
     others.retain(|name| !has_the_same_tests(environment(name)));
-    TestEnvironment { others, ..chosen }
+    TestEnvironment { others: others.into_iter().map(|name| (name.clone(), environment(&name))).collect(), ..chosen }
 }
 
 fn entries(lines: impl Fn(&str) -> Vec<String>) -> Vec<Entry> {
