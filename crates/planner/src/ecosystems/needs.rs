@@ -174,6 +174,8 @@ pub struct NodeNeed {
     pub manager: NodeManager,
     /// From `packageManager` or the lockfile's format. It starts with a digit, so it is never a URL or a path.
     pub manager_version: Option<String>,
+    /// Those of npm's with which CI installs.
+    pub options: Vec<String>,
     /// It has a lockfile, which the manager is to follow exactly.
     pub is_locked: bool,
     pub other_indexes: Vec<OtherIndex>,

@@ -188,6 +188,10 @@ fn steps_of(job: &Value) -> &[Value] {
 }
 
 pub fn script_of(step: &Value) -> String {
+    if step["uses"].as_str().is_some_and(|action| action.starts_with("actions-rs/cargo")) {
+        let [command, arguments] = ["command", "args"].map(|key| step["with"][key].as_str().unwrap_or_default());
+        return format!("cargo {command} {arguments}");
+    }
     step.as_str().or(step["run"].as_str()).unwrap_or_default().replace("\\\n", " ")
 }
 

@@ -8,10 +8,11 @@ mod tally;
 mod tap;
 #[cfg(test)]
 mod tests;
+mod totals;
 
 use countersign_format::{output::Stream, test_results::TestUnit};
 
-use self::{ava::Ava, tally::Tally, tap::Tap};
+use self::{ava::Ava, tally::Tally, tap::Tap, totals::Uvu};
 use super::{
     Ledger,
     lines::{self, Splitter},
@@ -34,6 +35,8 @@ struct StreamReader {
     tap: (Tap, Tally),
     ava: (Ava, Tally),
     node_tap: Tally,
+    uvu: (Uvu, Tally),
+    jasmine: Tally,
 }
 
 impl Reader {
@@ -49,18 +52,25 @@ impl Reader {
         [&self.stdout, &self.stderr].iter().map(|stream| stream.tap.1.list_bytes() + stream.ava.1.list_bytes()).sum()
     }
 
-    /// TAP is known by its plan. The summaries of AVA and node-tap count only where that runner is known to have run.
+    /// TAP is known by its plan. Any other summary counts only where that runner is known to have run.
     pub fn finish(self, runner: Option<&str>) -> Ledger {
         let mut ledger = Ledger::default();
         for mut stream in [self.stdout, self.stderr] {
             stream.feed(b"\n");
-            let StreamReader { tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), node_tap, .. } = stream;
+            let StreamReader { tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), node_tap, uvu, jasmine, .. } =
+                stream;
             tap.finish(&mut of_tap);
             ava.finish(&mut of_ava);
             let summary = node_tap.into_ledger().filter(|_| runner == Some("tap"));
             let of_tap = node_tap::with_summary(of_tap.into_ledger(), summary);
-            let of_ava = of_ava.into_ledger().filter(|_| runner == Some("ava"));
-            [of_tap, of_ava].into_iter().flatten().for_each(|read| ledger.append(read));
+            let own = match runner {
+                Some("ava") => of_ava.into_ledger(),
+                // Where a reporter prints TAP as well, the totals would count each test twice.
+                Some("uvu") if of_tap.is_none() => uvu.1.into_ledger(),
+                Some("jasmine") if of_tap.is_none() => jasmine.into_ledger(),
+                _ => None,
+            };
+            [of_tap, own].into_iter().flatten().for_each(|read| ledger.append(read));
         }
         ledger
     }
@@ -68,7 +78,8 @@ impl Reader {
 
 impl StreamReader {
     fn feed(&mut self, bytes: &[u8]) {
-        let Self { splitter, scratch, tap: (tap, of_tap), ava: (ava, of_ava), node_tap } = self;
+        let Self { splitter, scratch, tap: (tap, of_tap), ava: (ava, of_ava), node_tap, uvu: (uvu, of_uvu), jasmine } =
+            self;
         splitter.feed(bytes, |raw| {
             // Most lines are turned away here, before they are cleaned or decoded.
             let start = raw.trim_ascii_start();
@@ -76,7 +87,10 @@ impl StreamReader {
             let is_hidden = start.iter().take(2).any(|&byte| lines::is_control(byte));
             let for_tap = is_hidden || tap.is_attentive() || is_cued(tap::CUES) || is_cued(&[node_tap::CUE]);
             let for_ava = is_hidden || ava.is_attentive() || is_cued(ava::CUES);
-            if !for_tap && !for_ava {
+            let is_counted =
+                start.first().is_some_and(u8::is_ascii_digit) && start.windows(5).take(16).any(|it| it == b" spec");
+            let for_totals = is_hidden || is_counted || is_cued(totals::UVU_CUES);
+            if !for_tap && !for_ava && !for_totals {
                 return;
             }
             let line = lines::plain(raw, scratch);
@@ -88,6 +102,10 @@ impl StreamReader {
             }
             if for_ava && !text.is_empty() {
                 ava.read(line, text, of_ava);
+            }
+            if for_totals {
+                uvu.summary(text).into_iter().for_each(|counts| of_uvu.add(counts, TestUnit::Tests));
+                totals::of_jasmine(text).into_iter().for_each(|counts| jasmine.add(counts, TestUnit::Tests));
             }
         });
     }

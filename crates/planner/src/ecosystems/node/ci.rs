@@ -1,11 +1,43 @@
-//! The scripts with which CI tests a package, beside its test script.
+//! How CI installs a package, and with which scripts it tests that, beside its test script.
 
 use countersign_format::plan::CheckKind;
 
 use super::{scripts, workspace::Package};
-use crate::ecosystems::{kinds, test_jobs};
+use crate::ecosystems::{
+    kinds,
+    test_jobs::{self, TestJob},
+};
 
 const MAX_FURTHER_SCRIPTS: usize = 4;
+/// They only change which versions npm accepts.
+const NPM_OPTIONS: [&str; 2] = ["--legacy-peer-deps", "--force"];
+
+/// By the calls of npm in the test jobs.
+#[derive(Default)]
+pub struct Installing {
+    /// They say `npm install`, and never `npm ci`.
+    pub mends_the_lockfile: bool,
+    pub options: Vec<String>,
+}
+
+impl Installing {
+    pub fn of(package: &Package) -> Self {
+        let commands: Vec<String> = test_jobs::of(&package.folder).iter().flat_map(TestJob::commands).collect();
+        let (mut is_loose, mut is_clean, mut given) = (false, false, Vec::new());
+        for command in &commands {
+            let (options, words): (Vec<&str>, Vec<&str>) =
+                command.split_whitespace().partition(|it| it.starts_with("--"));
+            match words[..] {
+                ["npm", "install" | "i"] => is_loose = true,
+                ["npm", "ci" | "clean-install" | "cit"] => is_clean = true,
+                _ => continue,
+            }
+            given.extend(options);
+        }
+        let options = NPM_OPTIONS.into_iter().filter(|option| given.contains(option)).map(str::to_owned).collect();
+        Self { mends_the_lockfile: is_loose && !is_clean, options }
+    }
+}
 
 /// Those that the job which calls `main` always calls too, and that start a test runner in some other way.
 pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
@@ -16,11 +48,11 @@ pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
     };
     for job in test_jobs::of(&package.folder).iter().filter(|job| !job.is_special) {
         let steps = job.steps().iter().filter(|step| step.get("if").is_none() && job.runs_in(step, &package.folder));
-        let commands = steps.flat_map(test_jobs::commands_of);
-        let mut called: Vec<String> = commands.filter_map(|command| script_called(package, &command)).collect();
-        if !called.iter().any(|name| name == main) {
+        let commands: Vec<String> = steps.flat_map(test_jobs::commands_of).collect();
+        if !commands.iter().flat_map(|command| scripts::called(package, command)).any(|name| name == main) {
             continue;
         }
+        let mut called: Vec<String> = commands.iter().flat_map(|command| called_plainly(package, command)).collect();
         let mut planned = runners(main);
         called.retain(|name| {
             let own = runners(name);
@@ -35,12 +67,12 @@ pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
     Vec::new()
 }
 
-/// Of a command that is nothing but the call of one script.
-fn script_called(package: &Package, command: &str) -> Option<String> {
-    match command.split_whitespace().collect::<Vec<_>>()[..] {
-        ["npm" | "pnpm" | "yarn", name] | ["npm" | "pnpm" | "yarn" | "bun", "run", name] => {
-            package.script(name).map(|_| name.to_owned())
-        }
-        _ => None,
-    }
+/// With no argument or variable, which the check would lack.
+fn called_plainly(package: &Package, command: &str) -> Vec<String> {
+    let words = shlex::split(command).unwrap_or_default();
+    let names: Vec<&str> = match words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["npm" | "pnpm" | "yarn", name] | ["npm" | "pnpm" | "yarn" | "bun", "run", name] => vec![name],
+        _ => words.iter().filter_map(|word| scripts::in_shorthand(word)).collect(),
+    };
+    names.into_iter().filter(|name| package.script(name).is_some()).map(str::to_owned).collect()
 }

@@ -3,7 +3,7 @@
 use countersign_format::plan::CheckKind;
 
 use super::workspace::Package;
-use crate::ecosystems::{kinds, shell};
+use crate::ecosystems::{NodeManager, kinds, shell};
 
 const MAX_SCRIPTS: usize = 64;
 /// These run the scripts that their further words name.
@@ -97,12 +97,18 @@ fn program(command: &str) -> &str {
     shell::file_name(word.split('@').next().unwrap_or(word)).trim_end_matches(".js")
 }
 
-fn called(package: &Package, command: &str) -> Vec<String> {
+/// Of `npm:test`, as concurrently takes it, `test`.
+pub fn in_shorthand(word: &str) -> Option<&str> {
+    word.split_once(':').filter(|(manager, _)| NodeManager::named(manager).is_some()).map(|(_, name)| name)
+}
+
+pub fn called(package: &Package, command: &str) -> Vec<String> {
     let words = command.split_whitespace().map(|word| word.trim_matches(['"', '\'']));
+    let shorthands = words.clone().filter_map(in_shorthand);
     let arguments = words.skip_while(|word| !CALLERS.contains(word)).skip(1).take_while(|word| *word != "--");
     let matching = |word: &str| {
         let pattern = glob::Pattern::new(if word == "t" { "test" } else { word }).ok();
         package.script_names().filter(move |name| pattern.as_ref().is_some_and(|it| it.matches(name))).cloned()
     };
-    arguments.take(MAX_SCRIPTS).flat_map(matching).take(MAX_SCRIPTS).collect()
+    arguments.chain(shorthands).take(MAX_SCRIPTS).flat_map(matching).take(MAX_SCRIPTS).collect()
 }

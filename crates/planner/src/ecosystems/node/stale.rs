@@ -3,16 +3,13 @@
 use serde_json::Value;
 
 use super::workspace::{Package, Workspace};
-use crate::ecosystems::{Detected, NodeManager, test_jobs};
+use crate::ecosystems::Detected;
 
 const LISTS: [&str; 4] = ["dependencies", "devDependencies", "optionalDependencies", "peerDependencies"];
 
 /// If so it pins nothing, and the plan says that.
-pub fn is_mended_in_ci(workspace: &Workspace, file: &str, detected: &mut Detected) -> bool {
+pub fn is_stale(workspace: &Workspace, file: &str, detected: &mut Detected) -> bool {
     let root = &workspace.root.folder;
-    if workspace.manager != NodeManager::Npm || !only_installs_loosely(workspace) {
-        return false;
-    }
     let lock: Option<Value> = root.json(file).ok().flatten();
     let has_its_lists = |lock: &Value, package: &Package| {
         let folder = root.way_to(&package.folder);
@@ -27,16 +24,4 @@ pub fn is_mended_in_ci(workspace: &Workspace, file: &str, detected: &mut Detecte
         detected.cannot("node", format!("{path} does not fit package.json, so `npm install` mends it, as in CI"));
     }
     is_stale
-}
-
-fn only_installs_loosely(workspace: &Workspace) -> bool {
-    let jobs = test_jobs::of(&workspace.root.folder);
-    let commands: Vec<String> = jobs.iter().flat_map(test_jobs::TestJob::commands).collect();
-    let calls = |subcommands: &[&str]| {
-        commands.iter().any(|command| {
-            let words: Vec<&str> = command.split_whitespace().filter(|word| !word.starts_with("--")).collect();
-            matches!(words[..], ["npm", subcommand] if subcommands.contains(&subcommand))
-        })
-    };
-    calls(&["install", "i"]) && !calls(&["ci", "clean-install", "cit"])
 }

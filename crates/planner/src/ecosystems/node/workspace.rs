@@ -11,8 +11,8 @@ use serde_json::Value;
 
 use super::{
     addresses::{self, Address, Place},
-    manager,
-    stale::is_mended_in_ci,
+    ci, manager,
+    stale::is_stale,
 };
 use crate::ecosystems::{Detected, Need, NodeManager, NodeNeed, OtherIndex, Project, yaml};
 
@@ -105,7 +105,9 @@ impl Workspace {
     pub fn need(&self, detected: &mut Detected) -> Option<Need> {
         let listed = || self.packages().flat_map(|package| package.dependencies().map(move |listed| (package, listed)));
         let lockfile = manager::lockfile(&self.root.folder, self.manager);
-        let lockfile = lockfile.filter(|file| !is_mended_in_ci(self, file, detected));
+        let in_ci =
+            if self.manager == NodeManager::Npm { ci::Installing::of(&self.root) } else { ci::Installing::default() };
+        let lockfile = lockfile.filter(|file| !(in_ci.mends_the_lockfile && is_stale(self, file, detected)));
         detected.foreign("Node", &self.root.folder.path_of("package.json"), &self.unpinned(lockfile));
         note_patches(self, detected);
         (listed().next().is_some() || !self.members.is_empty() || self.manager != NodeManager::Npm).then(|| {
@@ -114,6 +116,7 @@ impl Workspace {
                 members: self.members.iter().map(|member| member.folder.path_of(".")).collect(),
                 manager: self.manager,
                 manager_version: self.manager_version.clone(),
+                options: in_ci.options,
                 is_locked: lockfile.is_some(),
                 other_indexes: other_registries(self, lockfile),
             })

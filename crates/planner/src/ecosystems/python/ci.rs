@@ -12,6 +12,7 @@ use crate::ecosystems::{
     workflows,
 };
 
+const MAX_CHECKS: usize = 4;
 /// Options of pytest that choose or set up tests, and are written as one word.
 const CHOOSING: [&str; 3] = ["--doctest-", "--ignore=", "--ds="];
 /// Options whose value may look like a path of tests.
@@ -69,27 +70,42 @@ pub fn add_doctest_options(project: &Project, check: &mut Proposal) {
     }
 }
 
-/// Those that choose the tests, if every call in CI agrees on its options. Calls that name paths add up.
-pub fn pytest_arguments(project: &Project, detected: &mut Detected) -> Vec<String> {
-    let calls = pytest_calls(project);
-    let mut chosen = calls.iter().map(|(file, arguments)| (file, choosing(arguments, project)));
-    let Some((file, mut first)) = chosen.next() else { return Vec::new() };
+/// Those that choose the tests, for each check. Calls with the same options add their paths up, and calls with other
+/// options are a check each. If that would run a test twice, there is one check with no arguments.
+pub fn pytest_arguments(project: &Project, detected: &mut Detected) -> Vec<Vec<String>> {
     let split = |words: &[String]| -> (Vec<String>, Vec<String>) {
         words.iter().cloned().partition(|word| !word.starts_with('-') && project.has(word))
     };
-    for (_, other) in chosen {
-        let ((paths, options), (other_paths, other_options)) = (split(&first), split(&other));
-        if options != other_options || paths.is_empty() != other_paths.is_empty() {
+    let is_among =
+        |path: &String, known: &[String]| known.iter().any(|it| paths::is_under(path, it.trim_end_matches('/')));
+    let mut checks: Vec<Call> = Vec::new();
+    for (file, call) in pytest_calls(project) {
+        let call = choosing(&call, project);
+        let (new_paths, new_options) = split(&call);
+        let overlaps = |(_, known): &Call| {
+            let (paths, options) = split(known);
+            let is_shared =
+                new_paths.iter().any(|it| is_among(it, &paths)) || paths.iter().any(|it| is_among(it, &new_paths));
+            paths.is_empty() != new_paths.is_empty() || options != new_options && (paths.is_empty() || is_shared)
+        };
+        if checks.iter().any(overlaps) || checks.len() > MAX_CHECKS {
             return Vec::new();
         }
-        let is_new = |path: &String| !paths.iter().any(|it| paths::is_under(path, it.trim_end_matches('/')));
-        first.extend(other_paths.into_iter().filter(is_new));
+        match checks.iter_mut().find(|(_, known)| split(known).1 == new_options) {
+            Some((_, known)) => {
+                let (paths, _) = split(known);
+                known.extend(new_paths.into_iter().filter(|path| !is_among(path, &paths)));
+            }
+            None => checks.push((file, call)),
+        }
     }
-    if let Some(pair) = first.windows(2).find(|pair| pair[0] == "-m") {
-        let what = format!("as in {file}, pytest runs only the tests that are `{:.100}`", pair[1]);
-        detected.gap(Gap::new(GapKind::DroppedStep, file, &what, REMEDY));
+    for (file, words) in &checks {
+        if let Some(pair) = words.windows(2).find(|pair| pair[0] == "-m") {
+            let what = format!("as in {file}, pytest runs only the tests that are `{:.100}`", pair[1]);
+            detected.gap(Gap::new(GapKind::DroppedStep, file, &what, REMEDY));
+        }
     }
-    first
+    checks.into_iter().map(|(_, words)| words).collect()
 }
 
 fn choosing(arguments: &[String], project: &Project) -> Vec<String> {

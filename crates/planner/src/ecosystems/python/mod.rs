@@ -73,9 +73,11 @@ impl Ecosystem for Python {
             return Ok(());
         }
         let others = survey.environment.take_runnable_others();
-        let Some((mut check, by_its_tool)) = test_check(project, &survey, detected)? else { return Ok(()) };
-        add_packages(project, &survey, by_its_tool, &mut check, detected)?;
-        detected.proposals.push(check);
+        let (checks, by_its_tool) = test_checks(project, &survey, detected)?;
+        for mut check in checks {
+            add_packages(project, &survey, by_its_tool, &mut check, detected)?;
+            detected.proposals.push(Proposal { name: detected.free_name(&check.name), ..check });
+        }
         for (name, other) in others {
             survey.environment = TestEnvironment { file: survey.environment.file, ..other };
             let Some(tool) = survey.environment.runnable() else { continue };
@@ -147,8 +149,8 @@ fn is_tested(project: &Project, suite: &Suite, detected: &mut Detected) -> bool 
     !tests.is_empty() || names_pytest || project.mentions("tox.ini", "[testenv")
 }
 
-/// The check, and whether tox, nox or Hatch runs it.
-fn test_check(project: &Project, survey: &Survey, detected: &mut Detected) -> Result<Option<(Proposal, bool)>> {
+/// The checks, and whether tox, nox or Hatch runs them.
+fn test_checks(project: &Project, survey: &Survey, detected: &mut Detected) -> Result<(Vec<Proposal>, bool)> {
     let environment = &survey.environment;
     let has_pytest_anyway = survey.resolve(&[], Install::IfRequired)?.is_some_and(|resolved| resolved.has("pytest"));
     let for_pytest = why_pytest(project, survey, has_pytest_anyway && !environment.names("unittest"));
@@ -162,16 +164,22 @@ fn test_check(project: &Project, survey: &Survey, detected: &mut Detected) -> Re
 
     let django_in_ci = if is_defined || survey.pytest_settings.is_some() { None } else { ci::django_as_in_ci(project) };
     if let Some(check) = django_in_ci.filter(|_| !has_pytest_anyway || survey.suite.for_pytest.is_empty()) {
-        return Ok(Some((check, false)));
+        return Ok((vec![check], false));
     }
 
     let from_file = environment.origin(project);
+    let mut further = Vec::new();
     let mut check = match (tool, lone, for_pytest) {
         (Some(tool), ..) => tool_check(project, environment, tool),
         (_, Some(("pytest", arguments)), from) if from.is_some() || environment.names("--doctest") => {
             runner_check("pytest", arguments, from.unwrap_or(from_file))
         }
-        (_, _, Some(from)) if !is_defined => runner_check("pytest", &ci::pytest_arguments(project, detected), from),
+        (_, _, Some(from)) if !is_defined => {
+            let mut calls = ci::pytest_arguments(project, detected).into_iter();
+            let first = calls.next().unwrap_or_default();
+            further.extend(calls.map(|arguments| runner_check("pytest", &arguments, from.clone())));
+            runner_check("pytest", &first, from)
+        }
         (_, _, Some(from)) => runner_check("pytest", &[], from),
         (_, Some(("unittest", arguments)), None) if !arguments.iter().any(|word| word.contains('{')) => {
             runner_check("unittest", arguments, from_file)
@@ -179,14 +187,14 @@ fn test_check(project: &Project, survey: &Survey, detected: &mut Detected) -> Re
         _ if project.mentions("manage.py", "django") => ci::django(project),
         _ => match unittest(project, &survey.suite.for_unittest) {
             Some(check) => check,
-            None => return Ok(None),
+            None => return Ok((Vec::new(), false)),
         },
     };
     if check.name == "pytest" && tool.is_none() {
         ci::add_doctest_options(project, &mut check);
     }
     note_dropped_steps(project, environment, is_defined && tool.is_none() && lone.is_none(), detected);
-    Ok(Some((check, tool.is_some())))
+    Ok(([vec![check], further].concat(), tool.is_some()))
 }
 
 fn add_packages(

@@ -61,6 +61,8 @@ impl Entry {
         let head = text.split(';').next()?.trim();
         if editable.is_some() || head.starts_with('.') || head.contains(['/', '@']) {
             let path = head.rsplit('@').next()?.trim().trim_start_matches("file:");
+            // As Hatch names the project's folder.
+            let path = path.strip_prefix("{root:uri}/").unwrap_or(path);
             return Some(Self::Folder(path.split(['[', '#']).next()?.to_owned(), extras(head)));
         }
         let rest = head.trim_start_matches(is_in_name).trim_start();

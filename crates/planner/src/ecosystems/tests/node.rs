@@ -90,6 +90,7 @@ fn a_member_is_tested_after_its_siblings_are_built() {
         members: shell::words(&["p/app", "p/base", "p/lib"]),
         manager: NodeManager::Pnpm,
         is_locked: false,
+        options: Vec::new(),
         other_indexes: Vec::new(),
         manager_version: Some("9.1.0".to_owned()),
     });

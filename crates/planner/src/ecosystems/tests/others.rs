@@ -109,6 +109,7 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
             "{uses: rust-toolchain@stable, with: {toolchain: nightly}}, {run: cargo test --all-features}",
             " --features=b",
         ),
+        (gated, "{uses: actions-rs/cargo@v1, with: {command: test, args: --all-features}}", " --all-features"),
         (gated, "{run: cargo test -p other --all-features}", ""),
         ("#[test]\nfn it() {}", "{run: cargo test --all-features}", ""),
     ] {

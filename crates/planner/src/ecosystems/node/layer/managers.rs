@@ -45,7 +45,7 @@ pub fn add_download(need: &NodeNeed, tools: &str, recipe: &mut Recipe) {
     let either = |frozen, loose| if recipe.lockfile.is_some() { frozen } else { loose };
     let is_berry = version.is_some_and(|version| !version.starts_with(['0', '1']));
     let mut commands = match need.manager {
-        NodeManager::Npm => vec![words(&["npm", either("ci", "install")])],
+        NodeManager::Npm => vec![[words(&["npm", either("ci", "install")]), need.options.clone()].concat()],
         NodeManager::Pnpm => {
             let (lock, registry) =
                 (either("--frozen-lockfile", "--no-frozen-lockfile"), format!("--registry={registry}"));

@@ -23,6 +23,13 @@ use crate::ecosystems::{
     unknown_packages,
 };
 
+/// By their settings files. They must replay no cached result, and hand on the variables of the test adapters.
+const TASK_RUNNERS: [(&str, [(&str, &str); 2]); 3] = [
+    ("turbo.json", [("TURBO_FORCE", "true"), ("TURBO_ENV_MODE", "loose")]),
+    ("turbo.jsonc", [("TURBO_FORCE", "true"), ("TURBO_ENV_MODE", "loose")]),
+    ("nx.json", [("NX_SKIP_NX_CACHE", "true"), ("NX_DAEMON", "false")]),
+];
+
 impl Packages for Node {
     fn name(&self) -> EcosystemName {
         EcosystemName::Node
@@ -76,6 +83,9 @@ fn recipe(need: &NodeNeed, root: &Project) -> Result<Recipe> {
             ("npm_config_verify_deps_before_run", "false"),
             ("pnpm_config_verify_deps_before_run", "false"),
         ]));
+    }
+    for (_, settings) in TASK_RUNNERS.iter().filter(|(file, _)| root.has(&joined(&need.folder, file))) {
+        recipe.environment.extend(variables(*settings));
     }
     managers::add_download(need, &tools, &mut recipe);
     let rebuild = match need.manager {

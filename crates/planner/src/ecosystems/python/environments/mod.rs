@@ -4,7 +4,7 @@ mod tox;
 
 use countersign_format::{
     error::Result,
-    plan::{Environment, dependencies::EcosystemName},
+    plan::{CheckKind, Environment, dependencies::EcosystemName},
 };
 use toml::Value;
 
@@ -71,7 +71,7 @@ impl TestEnvironment {
         if !tox.commands.is_empty() {
             return Ok(tox);
         }
-        let mut other = nox(project, package).or_else(|| hatch(package)).unwrap_or_default();
+        let mut other = nox(project, package).or_else(|| hatch(project, package)).unwrap_or_default();
         if other.commands.is_empty() && !other.is_shaped {
             return Ok(tox);
         }
@@ -235,7 +235,7 @@ fn calls<'a>(code: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
 }
 
 /// Hatch cannot run a script without first installing. Its settings are plain data, and it gives each line to a shell.
-fn hatch(package: &Package) -> Option<TestEnvironment> {
+fn hatch(project: &Project, package: &Package) -> Option<TestEnvironment> {
     let environments = at(&package.pyproject, "tool.hatch.envs")?;
     let choices = [("hatch-test", "run"), ("test", "test"), ("test", "run"), ("tests", "test"), ("default", "test")];
     let inherited = |name: &str| {
@@ -243,7 +243,9 @@ fn hatch(package: &Package) -> Option<TestEnvironment> {
         let template = own.get("template").and_then(Value::as_str).unwrap_or("default");
         Some([environments.get(template).filter(|_| name != "hatch-test"), Some(own)])
     };
-    let (name, layers, script) = choices.into_iter().find_map(|(name, script)| {
+    let in_ci = hatch_calls(project);
+    let in_ci = in_ci.iter().map(|call| call.split_once(':').unwrap_or(("default", call)));
+    let (name, layers, script) = in_ci.chain(choices).find_map(|(name, script)| {
         let layers = inherited(name)?;
         let has_it = layers.iter().flatten().any(|it| it.get("scripts").is_some_and(|it| it.get(script).is_some()));
         (has_it || name == "hatch-test").then_some((name, layers, script))
@@ -282,6 +284,16 @@ fn hatch(package: &Package) -> Option<TestEnvironment> {
         tool: is_known.then_some(Tool { argv, env, entries: Vec::new(), installs_the_project: false }),
         ..TestEnvironment::default()
     })
+}
+
+/// Each `ENVIRONMENT:SCRIPT` with which an everyday job of CI's tests.
+fn hatch_calls(project: &Project) -> Vec<String> {
+    let jobs = test_jobs::of(project);
+    let commands = jobs.iter().filter(|job| !job.is_special).flat_map(test_jobs::TestJob::commands);
+    let calls = commands
+        .filter_map(|it| Some(it.strip_prefix("hatch run ")?.split(' ').find(|it| !it.starts_with('+'))?.to_owned()));
+    let tests = |call: &String| CheckKind::of_name(call.rsplit(':').next().unwrap_or(call)) == CheckKind::Test;
+    calls.filter(|call| tests(call) && !test_jobs::is_special(call)).collect()
 }
 
 fn fill(text: &str, arguments: &str) -> String {
