@@ -189,8 +189,10 @@ fn a_hand_written_plan_that_goes_beyond_the_operators_limits_is_refused_before_a
         let said = Terminal::start(&world, &["run", "--json", "--plan", &forged]).finish().refused(3, "plan_changed");
         assert!(said.contains(why), "{pointer}: {said}");
     }
-    let forged = forge(&world, text(&plan["digest"]), |plan| plan["from_the_future"] = true.into());
-    Terminal::start(&world, &["run", "--json", "--plan", &forged]).finish().refused(3, "plan_changed");
+    for (field, value) in [("from_the_future", json!(true)), ("folder_name", json!("../usr"))] {
+        let forged = forge(&world, text(&plan["digest"]), |plan| plan[field] = value);
+        Terminal::start(&world, &["run", "--json", "--plan", &forged]).finish().refused(3, "plan_changed");
+    }
     assert_eq!((canary.starts(), world.json(&["runs"])), (0, json!([])));
 }
 

@@ -155,3 +155,13 @@ fn a_terminal_is_offered_the_plan_under_the_profile_that_fits_and_must_approve_i
         terminal.finish().expect(if approves { 0 } else { 1 });
     }
 }
+
+#[test]
+fn an_operators_own_profile_named_huge_goes_before_the_built_in_one() {
+    let world = World::new();
+    world.repository(&[("a", "")]);
+    let tasks = || world.json(&["plan", "repo", "--profile", "huge", "--check", "it=true"])["limits"]["tasks"].clone();
+    assert_eq!(tasks(), 4096);
+    world.profile("huge", &[("tasks", 7)]);
+    assert_eq!(tasks(), 7);
+}
