@@ -125,6 +125,16 @@ impl TestJob {
         before.chain(steps_of(&self.job)).flat_map(commands_of)
     }
 
+    /// Without the steps that a condition keeps to some value of the matrix.
+    pub fn commands_of_every_cell(&self) -> impl Iterator<Item = String> {
+        let is_for_one = |condition: &Value| {
+            condition.as_str().is_some_and(|it| it.contains("matrix.") && it.contains("=="))
+                && !is_only_for_linux(condition)
+        };
+        let before = self.job["before_script"].as_array().into_iter().flatten();
+        before.chain(self.steps()).filter(move |step| !is_for_one(&step["if"])).flat_map(commands_of)
+    }
+
     /// The script of each step that runs in that folder on Linux, up to the one that holds the tests.
     pub fn up_to_the_tests(&self, folder: &Project) -> Vec<String> {
         let mut found = Vec::new();

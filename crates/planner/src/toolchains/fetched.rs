@@ -14,6 +14,10 @@ struct Channel {
     series: &'static [&'static str],
 }
 
+/// The first minor version with modules by default.
+const OLDEST_GO: u64 = 16;
+const KEPT_UP_GOS: u64 = 2;
+
 const CHANNELS: [Channel; 5] = [
     Channel { family: "python", package: "python", series: &["3.12", "3.13", "3.11", "3.10", "3.14", "3.9", "3.8"] },
     Channel { family: "node", package: "nodejs", series: &["22", "24", "20", "26", "18", "16"] },
@@ -43,14 +47,21 @@ pub fn package(family: &Family, project: &Project) -> Result<Option<String>> {
 /// For a project that names no version: of those that its CI tests with, the nearest to the host's, unless that is one.
 /// Where the host has none that will do, the usual series stands for it.
 pub fn as_in_ci(family: &Family, project: &Project, of_the_host: Option<&str>) -> Result<Option<String>> {
-    let Some(channel) = CHANNELS.iter().find(|it| it.family == family.name && !it.series.is_empty()) else {
+    let Some(channel) = CHANNELS.iter().find(|it| it.family == family.name) else { return Ok(None) };
+    if channel.series.is_empty() && family.name != "go" {
         return Ok(None);
-    };
+    }
     // Of any action that sets a tool up, as uv's does a Python.
     let (action, setting) = ("setup-", format!("{}-version", family.name));
-    let jobs = if wishes::of(family, project)?.is_none() { test_jobs::of(project) } else { Vec::new() };
+    let mut jobs = if wishes::of(family, project)?.is_none() { test_jobs::of(project) } else { Vec::new() };
+    if jobs.iter().any(|job| !job.is_special) {
+        jobs.retain(|job| !job.is_special);
+    }
     let named = jobs.iter().flat_map(|job| job.actions(action).flat_map(|settings| job.values_of(&settings[&setting])));
     let named: Vec<&str> = named.map(|version| channel.nearest_series(version.trim_end_matches(".x"))).collect();
+    if family.name == "go" {
+        return Ok(of_the_host.and_then(|hosts| outgrown_go(&named, hosts)));
+    }
     let is_tested = |series: &str| named.iter().any(|version| satisfies(version, series));
     let range = wishes::range_of(family, project).map_or("*".to_owned(), |range| range.version);
     let is_allowed = |series: &&&str| ranges::allows(&range, &format!("{series}.999")) != Some(false);
@@ -62,6 +73,14 @@ pub fn as_in_ci(family: &Family, project: &Project, of_the_host: Option<&str>) -
     let choices = channel.series.iter().filter(|series| is_tested(series)).filter(is_allowed);
     let nearest = choices.min_by_key(|series| last_number(series).abs_diff(last_number(&hosts)));
     Ok(nearest.filter(|_| !is_open && !is_tested(&hosts)).map(|series| format!("{}={series}", channel.package)))
+}
+
+/// The newest Go that CI names, if it is far behind the host's. `go test` vets a package first, and newer ones refuse more.
+fn outgrown_go(named: &[&str], hosts: &str) -> Option<String> {
+    let minor = |version: &str| ranges::numbers(version).get(1).copied().filter(|_| is_a_version(version));
+    let newest = named.iter().map(|version| minor(version)).collect::<Option<Vec<_>>>()?.into_iter().max()?;
+    let is_outgrown = newest >= OLDEST_GO && newest.saturating_add(KEPT_UP_GOS) < minor(hosts)?;
+    is_outgrown.then(|| conda::or_else(&format!("go-nocgo=1.{newest}"), "go-nocgo"))
 }
 
 /// Where the version that one file names is outside the range that the manifest gives.
@@ -135,6 +154,13 @@ mod tests {
             ["24", "24", "22.3", "26", "lts/*"]
         );
         assert_eq!(python.nearest_series("3.9"), "3.9");
+    }
+
+    #[test]
+    fn only_a_go_that_is_far_behind_the_hosts_is_fetched() {
+        let for_ci = |named: &[&str]| super::outgrown_go(named, "1.26.3");
+        assert_eq!(for_ci(&["1.17", "1.18.5"]).unwrap(), "go-nocgo=1.18 or else go-nocgo");
+        assert_eq!([&["1.18", "stable"][..], &["1.24"], &["1.12"], &[]].map(for_ci), [const { None }; 4]);
     }
 
     #[test]

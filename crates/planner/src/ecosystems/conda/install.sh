@@ -29,7 +29,8 @@ if [ "$stage" = download ]; then
   find "$MAMBA_ROOT_PREFIX/pkgs" -type d -exec test -f {}/info/index.json \; -prune -exec rm -rf {} +
 else
   create --offline --file "$layer/chosen.txt"
-  rm -rf "$MAMBA_ROOT_PREFIX"
+  # Rust's manual alone has more files than all else in a layer.
+  rm -rf "$MAMBA_ROOT_PREFIX" "$layer/env/share/doc"
   # Python would have extensions linked by conda's own linker, which cannot link the host's libraries.
   rm -f "$layer/env/compiler_compat/ld" "$layer/env/share/python_compiler_compat/ld"
   # This folder is what checks get on PATH.

@@ -1,16 +1,22 @@
 //! Toolchains, servers and other programs from conda-forge, installed by micromamba at the path where checks see them.
 
+use std::{
+    fs::File,
+    io::{BufReader, Read},
+};
+
 use countersign_fetch::{
     gateway::{Index, registry_url},
     registries::{Registries, Registry},
 };
 use countersign_format::{
-    error::Result,
+    error::{AtPath, Result},
     outcome::Package,
     plan::{
         Toolchain,
         dependencies::{Dependencies, EcosystemName, Stage},
     },
+    units::MIB,
 };
 use countersign_host::programs::settings_text;
 use countersign_reports::adapters::ADAPTERS;
@@ -30,6 +36,7 @@ pub const HOW_TO_INSTALL: &str = "Install micromamba, which is one file (mamba.r
      A protected runner takes it from /usr/local/bin.";
 /// `install.sh` splits a package at this.
 const OR_ELSE: &str = " or else ";
+const MAX_RECORD_BYTES: u64 = 256 * MIB;
 const DEFAULT_CHANNELS: &str = "https://conda.anaconda.org";
 /// Where compilers and the loader look.
 const SEARCH_PATHS: [(&str, &str); 5] = [
@@ -105,7 +112,11 @@ impl Packages for Conda {
         let Some(records) = layer.enter("env/conda-meta") else { return Ok(Vec::new()) };
         let mut packages = Vec::new();
         for file in records.files(|name| name.ends_with(".json")) {
-            let Some(Record { name, version, sha256 }) = records.json(&file)? else { continue };
+            let Some(path) = records.real_path(&file).filter(|path| path.is_file()) else { continue };
+            // A record lists every file of its package, so it is read as a stream.
+            let record = BufReader::new(File::open(&path).at(&path)?.take(MAX_RECORD_BYTES));
+            let Record { name, version, sha256 } =
+                serde_json::from_reader(record).map_err(|cause| records.broken(&file, &cause.to_string()))?;
             packages.push(Package { sha256: Some(format!("{sha256:.64}")), ..package(&name, &version) });
         }
         Ok(packages)

@@ -91,7 +91,7 @@ fn recipe(folder: &str, root: &Project) -> Result<Recipe> {
         .is_some_and(|text| text.lines().any(|line| line.trim_start().starts_with("require")));
     recipe.manifests.insert("warm/go.mod".to_owned(), "module warm\n".to_owned());
     recipe.manifests.insert("warm/warm_test.go".to_owned(), WARM_UP.to_owned());
-    recipe.build = vec![words(&["go", "build", "std"]), words(&["go", "-C", "../warm", "test", "."])];
+    recipe.build = vec![words(&["go", "build", "std"]), words(&["env", "-C", "../warm", "go", "test", "."])];
     if requires && !root.has(&joined(folder, "vendor/modules.txt")) {
         // A `replace` may name any other module of the repository.
         for path in root.files(|name| ["go.mod", "go.sum"].contains(&name)).into_iter().take(MAX_MODULES) {
@@ -101,7 +101,7 @@ fn recipe(folder: &str, root: &Project) -> Result<Recipe> {
         // go.sum vouches for each module; the checksum database is another host.
         let env = variables([("GOPROXY", &registry_url(0)), ("GOSUMDB", "off")]);
         let folder = format!("./{folder}");
-        recipe.download = Some(Stage { commands: vec![words(&["go", "-C", &folder, "mod", "download"])], env });
+        recipe.download = Some(Stage { commands: vec![words(&["env", "-C", &folder, "go", "mod", "download"])], env });
         let direct = "'{{if not (or .Main .Indirect)}}{{.Path}}/...{{end}}'";
         let compile = format!(
             r#"cd "$0"; for each in $(go list -e -m -f {direct} all); do go build "$each" 2>/dev/null || true; done"#

@@ -178,9 +178,19 @@ fn calls(project: &Project, start: impl Fn(&[String]) -> Option<usize>) -> Calls
     for (job, step) in jobs.iter().flat_map(|job| job.steps().iter().map(move |step| (job, step))) {
         let starts_a_server = test_jobs::script_of(step).lines().any(|line| line.trim_end().ends_with(" &"));
         let found = if job.is_special || starts_a_server { &mut calls.special } else { &mut calls.everyday };
-        let commands = test_jobs::commands_of(step).filter(|it| test_jobs::is_a_test(it) && job.runs_in(step, project));
-        for command in commands.flat_map(|command| with_its_recipes(project, &command)) {
-            found.extend(words_from(&command, &start).map(|words| (job.file.clone(), words)));
+        // After `cd tests`, a call that names no path is a call for that folder.
+        let mut entered = None;
+        for command in test_jobs::commands_of(step).filter(|_| job.runs_in(step, project)) {
+            if let Some(folder) = command.strip_prefix("cd ") {
+                entered = project.enter(folder).map(|_| folder.to_owned());
+            }
+            let lines = if test_jobs::is_a_test(&command) { with_its_recipes(project, &command) } else { Vec::new() };
+            for mut words in lines.iter().filter_map(|line| words_from(line, &start)) {
+                let names_a_path = |folder: &String| words.iter().any(|word| project.has(&format!("{folder}/{word}")));
+                let folder = entered.clone().filter(|folder| !names_a_path(folder));
+                words.extend(folder);
+                found.push((job.file.clone(), words));
+            }
         }
     }
     calls

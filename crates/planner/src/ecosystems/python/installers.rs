@@ -30,13 +30,18 @@ pub fn installed_in_ci(project: &Project, package: &Package) -> Vec<Entry> {
         let package = entry.named().map(name).unwrap_or_default();
         OF_CI_ITSELF.split_whitespace().any(|tool| package == tool || package.starts_with(&format!("{tool}-")))
     };
-    let of_a_job = |job: test_jobs::TestJob| -> Vec<Entry> {
-        let commands = job.commands().filter_map(|it| shell::split(&without_varying_versions(&it)));
+    let of_commands = |job: &test_jobs::TestJob, commands: Vec<String>| -> Vec<Entry> {
+        let commands = commands.iter().filter_map(|it| shell::split(&without_varying_versions(it)));
         let calls = commands.filter_map(|(_, words)| read(&words, project, package));
         // Anyone may hold a private package's name in the public index.
         let has_an_index = job.names_an_index();
         let may_be_private = |entry: &Entry| has_an_index && entry.named().is_some();
         calls.flat_map(|call| call.entries).filter(|entry| !is_of_ci_itself(entry) && !may_be_private(entry)).collect()
+    };
+    // What only one cell of a matrix installs may need more of that cell, such as a package of the system's.
+    let of_a_job = |job: test_jobs::TestJob| {
+        let always = of_commands(&job, job.commands_of_every_cell().collect());
+        if always.is_empty() { of_commands(&job, job.commands().collect()) } else { always }
     };
     test_jobs::of(project).into_iter().map(of_a_job).find(|entries| !entries.is_empty()).unwrap_or_default()
 }

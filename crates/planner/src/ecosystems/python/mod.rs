@@ -190,6 +190,10 @@ fn test_checks(project: &Project, survey: &Survey, detected: &mut Detected) -> R
             None => return Ok((Vec::new(), false)),
         },
     };
+    // As tox does. Without one seed, pytest's workers may each collect the tests in another order.
+    if tool.is_none() && lone.is_some_and(|(_, arguments)| arguments.iter().any(|it| it.starts_with("-n"))) {
+        check.env.insert("PYTHONHASHSEED".to_owned(), "1".to_owned());
+    }
     if check.name == "pytest" && tool.is_none() {
         ci::add_doctest_options(project, &mut check);
     }

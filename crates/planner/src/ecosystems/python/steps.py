@@ -163,10 +163,11 @@ def tox(environment: str, project: str = "") -> None:
             commands[:] = [command for command in commands if command.args]
         packages = next(VENV.glob("lib/python*/site-packages"))
         (tox_env.env_site_package_dir() / "layer.pth").write_text(f"import site; site.addsitedir({str(packages)!r})\n")
-        # Runners word their output differently with this one, which tox keeps from them unless it is told otherwise.
+        # Runners and tests behave differently with these, which tox keeps from them unless it is told otherwise.
         passed = re.findall(r"[\w*]+", written(tox_env, "pass_env", "passenv"))
-        if not any(fnmatch.fnmatch("ci", pattern) for pattern in passed) and "CI" not in tox_env.conf["set_env"]:
-            tox_env.environment_variables.pop("CI", None)
+        for name in ("CI", "USER", "SHELL"):
+            if not any(fnmatch.fnmatch(name.lower(), pattern) for pattern in passed) and name not in tox_env.conf["set_env"]:
+                tox_env.environment_variables.pop(name, None)
         if project:
             copy_into = [str(tox_env.env_dir)] if wants_a_copy(tox_env) else []
             if subprocess.run([sys.executable, __file__, "install", project, *copy_into], check=False).returncode:

@@ -1,4 +1,5 @@
 // Runs as every Node process of a check starts, and attaches to the test runner if the process turns out to be one.
+// Node 14 must be able to read it.
 'use strict';
 
 // Most processes are no runner, so this loads only what Node has loaded already. Each of `module`, `stream` and
@@ -60,7 +61,10 @@ function watchForNodeTest(isStartedByHand) {
   if (mayBeMade) return adapter.adaptAtTheFirstEvent();
   const { init } = EventEmitter;
   EventEmitter.init = function initAndWatch() {
-    if (this.constructor?.name === 'TestsStream') (adapter ??= requireLate('./node-test.cjs')).adapt(this);
+    if (this.constructor?.name === 'TestsStream') {
+      adapter = adapter ?? requireLate('./node-test.cjs');
+      adapter.adapt(this);
+    }
     return init.apply(this, arguments);
   };
 }

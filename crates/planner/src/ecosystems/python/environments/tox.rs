@@ -21,6 +21,7 @@ const OLDEST_MINOR: u8 = 10;
 /// The name under which tox runs its base settings with the Python at hand.
 const BASE: &str = "py";
 const COMMANDS: [&str; 3] = ["commands_pre", "commands", "commands_post"];
+const PYTHONS: [&str; 2] = ["base_python", "basepython"];
 const SHAPING: [&str; 4] = ["set_env", "setenv", "change_dir", "changedir"];
 
 pub fn read(project: &Project, pyproject: &Table) -> Result<TestEnvironment> {
@@ -55,7 +56,8 @@ fn from_toml(settings: &Value) -> TestEnvironment {
             is_shaped: SHAPING.iter().any(|key| setting(key).is_some())
                 || !commands.iter().all(|command| command.as_array().is_some_and(|words| words.iter().all(is_plain))),
             commands: commands.iter().map(words).collect(),
-            tool: Some(tox_call(name, Entry::all(strings(settings.get("requires"))))),
+            tool: (!PYTHONS.iter().flat_map(|key| strings(own.and_then(|own| own.get(key)))).any(is_one_python))
+                .then(|| tox_call(name, Entry::all(strings(settings.get("requires"))))),
             ..TestEnvironment::default()
         }
     };
@@ -89,7 +91,11 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty())
                 || COMMANDS.into_iter().flat_map(written).any(|line| after_python_versions(line).is_some()),
             commands: commands.lines().filter_map(command).collect(),
-            tool: Some(tox_call(name, Entry::all(core("requires")))),
+            tool: (!PYTHONS
+                .iter()
+                .flat_map(|key| ini.lines(&format!("testenv:{name}"), key))
+                .any(|it| is_one_python(it)))
+            .then(|| tox_call(name, Entry::all(core("requires")))),
             ..TestEnvironment::default()
         }
     };
@@ -109,7 +115,7 @@ fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> 
     let tests = |name: &String| !testing(&environment(name)).is_empty();
     let base = environment(BASE);
     let same_again =
-        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
+        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min", "bench"].iter().any(|it| name.contains(it));
     let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
     let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
     // The same tests with other packages are one more cell of a matrix, as with another Python.
@@ -117,6 +123,11 @@ fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> 
         |other: TestEnvironment| !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen);
     others.retain(|name| !has_the_same_tests(environment(name)));
     TestEnvironment { others: others.into_iter().map(|name| (name.clone(), environment(&name))).collect(), ..chosen }
+}
+
+/// Such as `python3.13`, which the check may not have.
+fn is_one_python(name: &str) -> bool {
+    !["python", "python3", "py", "py3"].contains(&name)
 }
 
 fn entries(lines: impl Fn(&str) -> Vec<String>) -> Vec<Entry> {
