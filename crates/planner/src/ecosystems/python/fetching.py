@@ -8,6 +8,7 @@ Where neither the host nor the index has uv, pip installs.
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import html
 import importlib
@@ -22,7 +23,9 @@ import urllib.parse
 import urllib.request
 import venv
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from platform import python_version
 from typing import Any
 
 sys.path.append(os.path.dirname(__file__))
@@ -212,9 +215,40 @@ def install_with_uv(uv: str) -> None:
         without_wheels += lacking
         venv.create(VENV, symlinks=True, clear=True)
     shutil.rmtree(cache, ignore_errors=True)
-    if not without_wheels:
+    if without_wheels:
+        return
+    later = later_sources() if done else []
+    if not later:
         print(said, end="", flush=True)
         sys.exit(0 if done else 1)
+    for text in later:
+        download_source(text)
+    venv.create(VENV, symlinks=True, clear=True)
+
+
+def later_sources() -> list[str]:
+    """Told not to build, uv goes back to the last release with a wheel. These are the ones that it would else have taken."""
+    version_of = vendored("packaging.version").Version
+    texts = [*REQUEST["requirements"], *REQUEST["constraints"], *REQUEST["overrides"]]
+    for file in VENV.glob("lib/python*/site-packages/*.dist-info/METADATA"):
+        texts += re.findall(r"^Requires-Dist: (.+)", file.read_text("utf-8", "replace"), re.MULTILINE)
+    bounds: dict[str, list[Any]] = {}
+    for text in texts:
+        with contextlib.suppress(ValueError):
+            requirement = parse(text)
+            bounds.setdefault(canonical(requirement.name), []).extend(requirement.specifier)
+    direct = {canonical(parse(text).name) for text in direct_requirements()}
+
+    def later(name: str, version: str) -> str | None:
+        if name in built_names() or name in direct or any(bound.operator == "==" for bound in bounds.get(name, [])):
+            return None
+        releases = releases_of(name, after=version_of(version))
+        allowed = [one for one in releases if not one.is_prerelease and all(one in bound for bound in bounds.get(name, []))]
+        has_a_wheel = not allowed or any(file.endswith(".whl") for file in releases[max(allowed)])
+        return None if has_a_wheel else f"{name}=={max(allowed)}"
+
+    with ThreadPoolExecutor(8) as pool:
+        return [text for text in pool.map(lambda package: later(*package), installed().items()) if text]
 
 
 # pip, which also builds source packages
@@ -285,23 +319,35 @@ def download_direct(number: int, package: dict[str, Any]) -> None:
         download_tools_for(file)
 
 
-def download_source(text: str) -> None:
-    requirement, versions = parse(text), vendored("packaging.version")
-    name = canonical(requirement.name)
-    for pin in map(parse, [*REQUEST["constraints"], *REQUEST["requirements"]]):
-        if canonical(pin.name) == name and (not pin.marker or pin.marker.evaluate()):
-            requirement.specifier &= pin.specifier
-    found: dict[Any, tuple[str, str]] = {}
+def releases_of(name: str, after: Any = None) -> dict[Any, dict[str, str]]:
+    """Each version's files, with their addresses. With `after`, only later ones that are fit for this Python."""
+    version_of, range_of = vendored("packaging.version").Version, vendored("packaging.specifiers").SpecifierSet
+    releases: dict[Any, dict[str, str]] = {}
     for index in indexes():
         try:
             page = urllib.request.urlopen(f"{index}{name}/").read().decode()
         except OSError:
             continue
-        for link, file, version in re.findall(r'href="([^"#]*/([^"#/]*?-(\d[^"#/-]*)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)))', page):
-            try:
-                found[versions.Version(version)] = (html.unescape(link), file)
-            except ValueError:
-                continue
+        for anchor in re.findall(r'<a (?:[^>"]|"[^"]*")*>', page):
+            link = html.unescape("".join(re.findall(r'href="([^"#]*)', anchor)[:1]))
+            file = link.rpartition("/")[2]
+            named = re.fullmatch(r"[^-]+-([^-]+)-.+\.whl|.+?-(\d[^-]*)\.(?:tar\.(?:gz|bz2|xz)|tgz|zip)", file)
+            with contextlib.suppress(ValueError):
+                version = version_of(named[1] or named[2] if named else "")
+                pythons = html.unescape("".join(re.findall(r'data-requires-python="([^"]*)', anchor)))
+                if after is None or version > after and "data-yanked" not in anchor and python_version() in range_of(pythons):
+                    releases.setdefault(version, {})[file] = link
+    return releases
+
+
+def download_source(text: str) -> None:
+    requirement = parse(text)
+    name = canonical(requirement.name)
+    for pin in map(parse, [*REQUEST["constraints"], *REQUEST["requirements"]]):
+        if canonical(pin.name) == name and (not pin.marker or pin.marker.evaluate()):
+            requirement.specifier &= pin.specifier
+    files = [(version, file, link) for version, some in releases_of(name).items() for file, link in some.items()]
+    found = {version: (link, file) for version, file, link in files if not file.endswith(".whl")}
     newest = max(requirement.specifier.filter(found), default=None)
     if newest is None or (SOURCES / found[newest][1]).exists() or name in built_names():
         sys.exit(f"error: no registry has a wheel or a usable source package for {text}")
