@@ -27,12 +27,17 @@ function tryTheCanary(Mocha, root, ours) {
   });
 }
 
+/** Mocha has `titlePath` only from version 4. */
+function titles(runnable) {
+  return runnable.titlePath?.() ?? (runnable.parent ? [...titles(runnable.parent), runnable.title] : []);
+}
+
 function listen(Mocha, runner) {
   const ours = session;
   const fileOf = (runnable) => runnable.file ?? runnable.parent?.file;
   const report = (outcome) => (test, error) => {
     const details = { milliseconds: test.duration, error, flaky: test.currentRetry?.() > 0 };
-    ours.result(fileOf(test), test.titlePath(), outcome, details);
+    ours.result(fileOf(test), titles(test), outcome, details);
   };
   // Mocha forgets the tests that `.only` leaves out.
   const findOnly = (suite) => {
@@ -40,7 +45,7 @@ function listen(Mocha, runner) {
     suite.suites.forEach(findOnly);
   };
   if (runner.suite?._onlyTests) findOnly(runner.suite);
-  runner.on('test', (test) => ours.start(fileOf(test), test.titlePath()));
+  runner.on('test', (test) => ours.start(fileOf(test), titles(test)));
   runner.on('pass', report('passed'));
   runner.on('fail', report('failed'));
   runner.on('pending', report('skipped'));

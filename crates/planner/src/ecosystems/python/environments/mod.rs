@@ -11,7 +11,7 @@ use toml::Value;
 use super::{
     ci, installers,
     package::{Package, at, members, setuptools::literals, strings},
-    requirements::Entry,
+    requirements::{self, Entry},
 };
 use crate::ecosystems::{Project, shell, test_jobs};
 
@@ -19,6 +19,21 @@ use crate::ecosystems::{Project, shell, test_jobs};
 const INSTALLING: [&str; 3] = ["install", "sync", "download"];
 /// With one of these, `diff-cover` may fail a change.
 const THRESHOLDS: [&str; 3] = ["--fail", "-c", "--config"];
+/// Options of pip's. Taken for a package, such a value would fetch whatever a stranger has published under that name.
+const WITH_A_VALUE: [&str; 12] = [
+    "-r",
+    "-c",
+    "-e",
+    "--requirement",
+    "--constraint",
+    "--editable",
+    "--group",
+    "--only-binary",
+    "--no-binary",
+    "--upgrade-strategy",
+    "--resolution",
+    "--python",
+];
 const MAX_OTHERS: usize = 4;
 const SESSION_NAMES: [&str; 4] = ["tests", "test", "unit", "pytest"];
 
@@ -190,12 +205,14 @@ fn nox(project: &Project, package: &Package) -> Option<TestEnvironment> {
         TestEnvironment { file: "noxfile.py", code: Some(body.to_owned()), ..TestEnvironment::default() };
     for call in calls(body, ".install(") {
         let words: Vec<&str> = literals(call).into_iter().map(|(text, _)| text).collect();
-        let takes_a_value = |at: usize| words.get(at).is_some_and(|word| ["-r", "-c", "-e"].contains(word));
-        let lines = (0..words.len()).filter(|&at| !takes_a_value(at));
-        let lines = lines.map(|at| {
-            if at > 0 && takes_a_value(at - 1) { words[at - 1..=at].join(" ") } else { words[at].to_owned() }
-        });
-        environment.entries.extend(Entry::all(lines));
+        let mut unread = words.into_iter();
+        while let Some(word) = unread.next() {
+            let value = if WITH_A_VALUE.contains(&word) { unread.next().unwrap_or_default() } else { "" };
+            environment.entries.extend(match word {
+                "--group" => Some(Entry::Group(requirements::name(value))),
+                _ => Entry::parse(&format!("{word} {value}"), ""),
+            });
+        }
     }
     // nox itself passes over these when installing is off.
     for call in calls(body, ".run_install(").chain(calls(body, ".run_always(")) {

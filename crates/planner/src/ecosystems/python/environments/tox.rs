@@ -89,6 +89,7 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
         TestEnvironment {
             entries: entries(lines),
             is_shaped: SHAPING.iter().any(|key| !lines(key).is_empty())
+                || commands.lines().any(|line| command(line).is_none())
                 || COMMANDS.into_iter().flat_map(written).any(|line| after_python_versions(line).is_some()),
             commands: commands.lines().filter_map(command).collect(),
             tool: (!PYTHONS
@@ -147,7 +148,9 @@ fn referred<'a>(ini: &'a Ini, line: &'a String) -> &'a [String] {
 /// A line such as `py38: mock` holds only in other environments; `!pypy: lxml` holds in the default one.
 fn unconditional(line: &str) -> Option<&str> {
     let is_factor = |c: char| c.is_ascii_alphanumeric() || "!-_.,{}".contains(c);
-    match line.split_once(": ").filter(|(factors, _)| factors.chars().all(is_factor)) {
+    // The colon of `{posargs: tests}` is inside a substitution.
+    let is_closed = |factors: &str| factors.matches('{').count() == factors.matches('}').count();
+    match line.split_once(": ").filter(|(factors, _)| factors.chars().all(is_factor) && is_closed(factors)) {
         Some((factors, rest)) => factors.split('-').all(|factor| factor.starts_with('!')).then(|| rest.trim()),
         None => Some(line),
     }
