@@ -72,7 +72,8 @@ pub fn declared(project: &Project, detected: &mut Detected) -> Result<Option<Nee
     let root = workspace_root(&package)?;
     let (mut folders, mut foreign, mut published) = (vec![root.clone()], Vec::new(), false);
     let (mut repositories, lock) = (Vec::new(), root.glance("Cargo.lock"));
-    let mut next = 0;
+    // Only the lockfile pins a branch, so it must not be mended.
+    let (mut next, mut needs_the_lock) = (0, false);
     while let Some(folder) = folders.get(next).cloned() {
         next += 1;
         let manifest = folder.toml::<Table>("Cargo.toml")?.unwrap_or_default();
@@ -85,6 +86,7 @@ pub fn declared(project: &Project, detected: &mut Detected) -> Result<Option<Nee
                 text("rev").is_some_and(remotes::is_a_commit) || lock.contains(address.trim_end_matches('/'))
             };
             if let Some(remote) = text("git").filter(is_pinned).and_then(remotes::git) {
+                needs_the_lock |= !text("rev").is_some_and(remotes::is_a_commit);
                 repositories.push(remote.url);
                 continue;
             }
@@ -112,7 +114,7 @@ pub fn declared(project: &Project, detected: &mut Detected) -> Result<Option<Nee
     if !published && repositories.is_empty() {
         return Ok(None);
     }
-    let is_locked = lock::holds(&root, &folders, detected);
+    let is_locked = needs_the_lock || lock::holds(&root, &folders, detected);
     Ok(Some(Need::Cargo { folder: root.path_of("."), repositories, is_locked }))
 }
 

@@ -16,6 +16,8 @@ use super::{
 };
 use crate::ecosystems::{Detected, Need, NodeManager, NodeNeed, OtherIndex, Project, yaml};
 
+const PUBLIC_REGISTRIES: [&str; 2] = ["https://registry.npmjs.org/", "https://registry.yarnpkg.com/"];
+
 #[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Manifest {
@@ -234,7 +236,11 @@ fn other_registries(workspace: &Workspace, lockfile: Option<&str>) -> Vec<OtherI
     let mut indexes: Vec<OtherIndex> = named.into_iter().map(index).collect();
     let file = manager::lockfile(root, workspace.manager).unwrap_or_default();
     for Address { written, place } in addresses::in_lockfile(file, &root.glance(file), &[]) {
-        if let Place::Registry { path, has_a_hash: false } = place {
+        // Mending a lockfile, npm asks for packages by name, and no hash holds.
+        let is_public = PUBLIC_REGISTRIES.iter().any(|address| written.starts_with(address));
+        if let Place::Registry { path, has_a_hash } = place
+            && (!has_a_hash || lockfile.is_none() && !is_public)
+        {
             let scope = path.split('/').next().filter(|first| first.starts_with('@')).map(str::to_owned);
             indexes.push(OtherIndex { scope, ..OtherIndex::only(written.trim_end_matches(&path), root.path_of(file)) });
         }

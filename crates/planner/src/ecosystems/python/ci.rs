@@ -50,10 +50,16 @@ fn pytest_calls(project: &Project) -> Vec<Call> {
 /// Then nothing keeps the settings of tox, nox or Hatch working, and CI says how the project is tested.
 pub fn calls_pytest_and_no_tool(project: &Project) -> bool {
     let Some(root) = project.and_above().last() else { return false };
-    let names_a_tool = |file: &String| {
-        root.glance(file).split(|c: char| !c.is_ascii_alphabetic()).any(|word| ["tox", "nox", "hatch"].contains(&word))
+    let names_a_tool =
+        |text: &str| text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| ["tox", "nox", "hatch"].contains(&word));
+    let leads_to_one = |command: String| {
+        let argv = shell::split(&command).map(|(_, argv)| argv).unwrap_or_default();
+        let script = shell::script_file(project, &argv).and_then(|script| script.text).unwrap_or_default();
+        names_a_tool(&script) || names_a_tool(&make::recipes(project, &argv))
     };
-    !workflows::workflow_files(&root).iter().any(names_a_tool) && !calls(project, after_pytest).everyday.is_empty()
+    !workflows::workflow_files(&root).iter().any(|file| names_a_tool(&root.glance(file)))
+        && !test_jobs::of(project).iter().flat_map(TestJob::commands).any(leads_to_one)
+        && !calls(project, after_pytest).everyday.is_empty()
 }
 
 /// They only add tests, so one call is enough. But it must be of the same paths, as not every module can be imported.

@@ -111,3 +111,16 @@ fn the_lockfile_names_the_manager() {
         assert_eq!((need.manager, need.manager_version.as_deref()), (manager, version));
     }
 }
+
+#[test]
+fn a_lockfile_that_npm_mends_vouches_for_no_package_of_a_private_registry() {
+    let locked = json!({"resolved": "https://npm.corp.example/a/-/a-1.0.0.tgz", "integrity": "sha512-AA=="});
+    let lock = json!({"packages": {"": {"dependencies": {"a": "1"}}, "node_modules/a": locked}}).to_string();
+    let ci = (".github/workflows/ci.yml", "jobs:\n  a:\n    steps: [{run: npm install}, {run: npm test}]");
+    let indexes = |version: &str| {
+        let package = json!({"scripts": {"test": "ava"}, "dependencies": {"a": version}}).to_string();
+        let detected = found(&[("package.json", &package), ("package-lock.json", &lock), ci]);
+        detected.proposals[0].needs[0].other_indexes().len()
+    };
+    assert_eq!(["1", "2"].map(indexes), [0, 1]);
+}

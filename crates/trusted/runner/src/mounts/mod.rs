@@ -11,7 +11,7 @@ use std::{
 
 use countersign_format::{
     error::Result,
-    plan::{FILESYSTEM_RULES, HOME_FOLDER, Mounts, Toolchain, WORK_FOLDER, dependencies::LAYERS_FOLDER},
+    plan::{FILESYSTEM_RULES, HOME_FOLDER, Mounts, NAMED_CLONES, Toolchain, WORK_FOLDER, dependencies::LAYERS_FOLDER},
 };
 use countersign_host::{files::utf8, home::Home};
 use countersign_store::config::{self, Config};
@@ -83,7 +83,7 @@ fn extra(path: &Path, home: &Home) -> Result<PathBuf, String> {
     let real = path.canonicalize().map_err(|cause| format!("which cannot be read: {cause}"))?;
     let user_home = std::env::home_dir().and_then(|folder| folder.canonicalize().ok());
     let is_ours = |folder: &&Path| folder.canonicalize().is_ok_and(|folder| real.starts_with(folder));
-    let made_inside = [WORK_FOLDER, HOME_FOLDER, LAYERS_FOLDER, "/dev", "/proc", "/sys"];
+    let made_inside = [WORK_FOLDER, NAMED_CLONES, HOME_FOLDER, LAYERS_FOLDER, "/dev", "/proc", "/sys"];
     if real.parent().is_none() || user_home.is_some_and(|folder| folder.starts_with(&real)) {
         Err("which holds your home folder and the credentials in it; name only what checks need".to_owned())
     } else if home.folders().iter().any(is_ours) {

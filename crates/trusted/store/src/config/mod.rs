@@ -77,7 +77,7 @@ pub struct Config {
     /// The cap on kept output. The oldest run's goes, with a warning, and its receipt still verifies.
     pub max_logs_mib: u64,
     /// Host files and folders that every check may read, at their real paths. One is refused if it is missing, holds
-    /// your home folder, lies in countersign's own folders, or is at `/work`, `/deps` or `/proc`.
+    /// your home folder, lies in countersign's own folders, or is at `/work`, `/checkout`, `/deps` or `/proc`.
     pub extra_mounts: Vec<PathBuf>,
     /// Defaults for a repository, by its absolute path or https URL.
     pub repositories: BTreeMap<String, RepositoryDefaults>,

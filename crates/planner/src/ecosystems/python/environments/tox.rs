@@ -111,17 +111,23 @@ fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> 
     let is_for_a_version = |name: &str| name.trim_start_matches(['p', 'y']).starts_with(|c: char| c.is_ascii_digit());
     let testing = |environment: &TestEnvironment| -> Vec<String> {
         let commands = environment.commands.iter().map(|words| words.join(" "));
-        commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains(" install ")).collect()
+        commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains("pip install ")).collect()
     };
     let tests = |name: &String| !testing(&environment(name)).is_empty();
     let base = environment(BASE);
-    let same_again =
-        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min", "bench"].iter().any(|it| name.contains(it));
+    let same_again = |name: &String| {
+        is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it)) || name.starts_with("bench")
+    };
     let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
     let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
-    // The same tests with other packages are one more cell of a matrix, as with another Python.
-    let has_the_same_tests =
-        |other: TestEnvironment| !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen);
+    // The same tests with other packages are one more cell of a matrix, as with another Python. An extra or a group of
+    // the project's own may switch tests on.
+    let lists = |environment: &TestEnvironment| -> Vec<Entry> {
+        environment.entries.iter().filter(|it| matches!(it, Entry::Folder(..) | Entry::Group(_))).cloned().collect()
+    };
+    let has_the_same_tests = |other: TestEnvironment| {
+        !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen) && lists(&other) == lists(&chosen)
+    };
     others.retain(|name| !has_the_same_tests(environment(name)));
     TestEnvironment { others: others.into_iter().map(|name| (name.clone(), environment(&name))).collect(), ..chosen }
 }
