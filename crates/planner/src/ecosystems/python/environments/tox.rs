@@ -115,9 +115,8 @@ fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> 
     };
     let tests = |name: &String| !testing(&environment(name)).is_empty();
     let base = environment(BASE);
-    let same_again = |name: &String| {
-        is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it)) || name.starts_with("bench")
-    };
+    let same_again =
+        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
     let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
     let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
     // The same tests with other packages are one more cell of a matrix, as with another Python. An extra or a group of
