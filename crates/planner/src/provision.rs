@@ -1,4 +1,4 @@
-//! What a check gets from conda-forge: toolchains that the host lacks, servers, and the packages that a project names.
+//! What a check gets from conda-forge: toolchains that the host lacks, servers, and the programs that a project or its CI names.
 
 use countersign_format::{
     error::{Code, Error, Result},
@@ -81,14 +81,28 @@ impl Provision<'_> {
             }
             need.add(package.clone(), [name].iter().chain(Family::layout_of(name).map_or(&[][..], |it| it.members)));
         }
+        let mut lacking = Vec::new();
+        for known in check.system_packages.programs() {
+            let is_named = need.packages.iter().any(|package| conda::name_of(package) == known.in_conda);
+            if !is_named && self.finder.named(known.program)?.is_none() {
+                need.add(known.in_conda.to_owned(), &[known.program]);
+                lacking.push(known.program);
+            }
+        }
         let Some(obstacle) = self.give(need, is_vital, check)? else {
             servers.iter().for_each(|server| server.join(check));
             return Ok(());
         };
+        let remedy = obstacle.fix.trim_end_matches('.');
+        if !lacking.is_empty() {
+            let (file, programs) = (&check.system_packages.file, lacking.join(", "));
+            let what = format!("tests were skipped; {file} installs {programs}, and the checks do not get that");
+            check.gap_if_skipping.get_or_insert(Gap::new(GapKind::Dependency, file, &what, remedy));
+        }
         // Tests may skip themselves without it.
         for server in servers.iter().filter(|server| server.is_for_tests) {
             let what = format!("{} starts {} for the tests, and the checks do not get it", server.from, server.name);
-            self.detected.gap(Gap::new(GapKind::Dependency, &server.from, &what, obstacle.fix.trim_end_matches('.')));
+            self.detected.gap(Gap::new(GapKind::Dependency, &server.from, &what, remedy));
         }
         Ok(())
     }

@@ -24,7 +24,8 @@ pub fn of_command(command: &str) -> CheckKind {
         words.iter().map(|word| shell::file_name(word)).filter(|word| !word.starts_with('-') && !word.contains('='));
     let program = plain.find(|word| !is_in(WRAPPERS, word) && word.parse::<u32>().is_err()).unwrap_or_default();
     let names = |list| is_in(list, program) || words.iter().any(|word| word.starts_with("--") && is_in(list, word));
-    let subcommand = plain.next().filter(|_| {
+    // As in `cargo +stable hack test`.
+    let subcommand = plain.find(|word| !word.starts_with('+') && *word != "hack").filter(|_| {
         ["cargo", "go", "make", "mvn", "manage.py", "vite", "playwright", "deno", "bun"].contains(&program)
             || runs_tasks(program)
     });

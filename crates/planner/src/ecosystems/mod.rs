@@ -29,6 +29,7 @@ pub mod services;
 pub mod shell;
 mod skips;
 mod suites;
+mod system_programs;
 pub mod test_jobs;
 #[cfg(test)]
 mod tests;

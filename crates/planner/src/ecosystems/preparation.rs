@@ -6,6 +6,7 @@ use countersign_format::plan::{CheckKind, Environment, Script};
 
 use super::{
     Detected, Need, NodeManager, Project, Proposal, kinds, make, node, python, services, shell, skips,
+    system_programs::SystemPackages,
     test_jobs::{self, TestJob},
     workflows::{in_bash, kind_of},
 };
@@ -20,7 +21,8 @@ const FILE_PROGRAMS: [&str; 3] = ["cp", "mkdir", "touch"];
 const IDLE_PROGRAMS: [&str; 6] = ["cd", "ls", "echo", "set", "mkdir", "chmod"];
 const COMPILERS: [&str; 6] = ["cc", "gcc", "g++", "clang", "msgfmt", "protoc"];
 const MAKES_FILES: [&str; 4] = ["generate", "codegen", "compile", "fixture"];
-const MAKES_NOTHING: [&str; 7] = ["install", "wait", "version", "check", "compileall", "activate", "pip"];
+const MAKES_NOTHING: [&str; 9] =
+    ["install", "sdist", "bdist", "wait", "version", "check", "compileall", "activate", "pip"];
 const DATABASE_PROGRAMS: [&str; 3] = ["psql", "createdb", "createuser"];
 /// These are slow, often download something, and make nothing that a unit test starts.
 const SITE_BUILDERS: [&str; 7] = ["next", "nuxt", "astro", "gatsby", "ng", "react-scripts", "prisma"];
@@ -63,6 +65,7 @@ pub fn follow_ci(folder: &Project, check: &mut Proposal, detected: &mut Detected
     for (name, value) in variables.into_iter().filter(|(name, value)| is_the_projects(name, value)) {
         check.env.entry(name).or_insert(value);
     }
+    check.system_packages = SystemPackages::of(job);
     let scripts = job.up_to_the_tests(folder);
     let steps: Vec<Vec<String>> =
         scripts.iter().flat_map(|script| steps(script, folder, check)).take(MAX_STEPS).collect();

@@ -4,7 +4,7 @@ use countersign_format::plan::{CheckKind, CheckOrigin, Environment, Gap, Report,
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Need, NodeManager, kinds, services::Server, shell};
+use super::{Need, NodeManager, kinds, services::Server, shell, system_programs::SystemPackages};
 
 /// A check that someone or something suggests. It has no say in limits, mounts or toolchains.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -23,6 +23,7 @@ pub struct Proposal {
     pub services: Vec<ProposedSidecar>,
     /// Databases and the like. Each becomes one of `services` if it can be fetched.
     pub servers: Vec<Server>,
+    pub system_packages: SystemPackages,
     pub reports: Vec<Report>,
     /// Glob patterns, relative to `cwd`.
     pub artifacts: Vec<String>,
@@ -66,6 +67,7 @@ impl Proposal {
             setup: Vec::new(),
             services: Vec::new(),
             servers: Vec::new(),
+            system_packages: SystemPackages::default(),
             reports: Vec::new(),
             artifacts: Vec::new(),
             needs: Vec::new(),

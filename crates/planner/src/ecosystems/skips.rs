@@ -2,7 +2,7 @@
 
 use countersign_format::plan::{Gap, GapKind, Language};
 
-use super::{Detected, Project, Proposal, shell, suites, test_jobs::TestJob};
+use super::{Detected, Project, Proposal, suites, system_programs, test_jobs::TestJob};
 
 /// How many lines may lie between a skip and the word that says what it is for.
 const NEAR: usize = 3;
@@ -35,7 +35,7 @@ pub fn note_step(step: &str, remedy: &str, job: &TestJob, check: &mut Proposal, 
 pub fn note_wants(jobs: &[(&TestJob, Vec<String>)], folder: &Project, check: &mut Proposal, detected: &mut Detected) {
     let mut wants = Vec::new();
     for (job, variables) in jobs {
-        wants.extend(job.commands().flat_map(|command| of_the_system(&command, job, check)));
+        wants.extend(of_the_system(job, check));
         wants.extend(variables.iter().filter_map(|name| of_a_variable(name, job, check)));
     }
     wants.truncate(MAX_WANTS);
@@ -45,23 +45,22 @@ pub fn note_wants(jobs: &[(&TestJob, Vec<String>)], folder: &Project, check: &mu
     }
 }
 
-fn of_the_system<'a>(command: &str, job: &'a TestJob, check: &Proposal) -> Vec<Want<'a>> {
-    let words = shell::split(command).map(|(_, words)| words).unwrap_or_default();
-    let has = |wanted: &str| words.iter().any(|word| word == wanted);
-    if has("locale-gen") || words.iter().any(|word| word.starts_with("language-pack-")) {
+fn of_the_system<'a>(job: &'a TestJob, check: &Proposal) -> Vec<Want<'a>> {
+    let makes_locales = job.commands().any(|it| it.contains("locale-gen") || it.contains(" language-pack-"));
+    let locales = makes_locales.then(|| {
         let (word, step) = ("locale".to_owned(), "makes locales".to_owned());
-        return vec![Want { job, word, step, remedy: "Make them with `localedef` in the check's `setup`" }];
-    }
-    let packages = words.iter().skip_while(|word| *word != "install").skip(1).filter(|_| has("apt-get") || has("apt"));
+        Want { job, word, step, remedy: "Make them with `localedef` in the check's `setup`" }
+    });
     let want = |package: &String| {
         let name = package.trim_start_matches("python3-").trim_start_matches("lib");
         let word = name.split(|c: char| !c.is_ascii_lowercase()).next()?.to_owned();
         let is_given = USUAL_PACKAGES.contains(&word.as_str())
+            || check.system_packages.programs().any(|known| known.in_debian == package)
             || check.servers.iter().any(|server| server.packages().iter().any(|it| it.starts_with(&word)));
         let remedy = "Name its conda-forge package under `packages` in countersign.toml, with the check";
         (word.len() >= 3 && !is_given).then(|| Want { job, word, step: format!("installs {package:.100}"), remedy })
     };
-    packages.filter_map(want).collect()
+    locales.into_iter().chain(system_programs::installed_by(job).iter().filter_map(want)).collect()
 }
 
 fn of_a_variable<'a>(name: &str, job: &'a TestJob, check: &Proposal) -> Option<Want<'a>> {

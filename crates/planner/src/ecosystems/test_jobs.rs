@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::{
     Project, python,
-    workflows::{jobs, kind_of, workflow_files},
+    workflows::{jobs, kind_of, text_of, workflow_files},
     yaml,
 };
 
@@ -121,8 +121,12 @@ fn with_local_actions(job: &Value, root: &Project) -> Value {
 
 impl TestJob {
     pub fn commands(&self) -> impl Iterator<Item = String> {
-        let before = self.job["before_script"].as_array().into_iter().flatten();
-        before.chain(steps_of(&self.job)).flat_map(commands_of)
+        self.every_step().flat_map(commands_of)
+    }
+
+    /// With those that GitLab and Travis keep apart.
+    fn every_step(&self) -> impl Iterator<Item = &Value> {
+        ["install", "before_script"].into_iter().flat_map(|key| listed(&self.job[key])).chain(self.steps())
     }
 
     /// Without the steps that a condition keeps to some value of the matrix.
@@ -131,14 +135,13 @@ impl TestJob {
             condition.as_str().is_some_and(|it| it.contains("matrix.") && it.contains("=="))
                 && !is_only_for_linux(condition)
         };
-        let before = self.job["before_script"].as_array().into_iter().flatten();
-        before.chain(self.steps()).filter(move |step| !is_for_one(&step["if"])).flat_map(commands_of)
+        self.every_step().filter(move |step| !is_for_one(&step["if"])).flat_map(commands_of)
     }
 
     /// The script of each step that runs in that folder on Linux, up to the one that holds the tests.
     pub fn up_to_the_tests(&self, folder: &Project) -> Vec<String> {
         let mut found = Vec::new();
-        for step in self.job["before_script"].as_array().into_iter().flatten().chain(self.steps()) {
+        for step in self.every_step() {
             let runs = step.get("if").is_none_or(is_only_for_linux) && self.runs_in(step, folder);
             found.extend(runs.then(|| script_of(step)));
             if *step == self.test_step {
@@ -194,7 +197,16 @@ pub fn is_only_for_linux(condition: &Value) -> bool {
 }
 
 fn steps_of(job: &Value) -> &[Value] {
-    job.get("steps").unwrap_or(&job["script"]).as_array().map_or(&[], Vec::as_slice)
+    listed(job.get("steps").unwrap_or(&job["script"]))
+}
+
+/// One command may stand for a list of one.
+fn listed(steps: &Value) -> &[Value] {
+    match steps {
+        Value::Array(steps) => steps,
+        Value::String(_) => std::slice::from_ref(steps),
+        _ => &[],
+    }
 }
 
 pub fn script_of(step: &Value) -> String {
@@ -202,7 +214,7 @@ pub fn script_of(step: &Value) -> String {
         let [command, arguments] = ["command", "args"].map(|key| step["with"][key].as_str().unwrap_or_default());
         return format!("cargo {command} {arguments}");
     }
-    step.as_str().or(step["run"].as_str()).unwrap_or_default().replace("\\\n", " ")
+    text_of(step).unwrap_or_default().replace("\\\n", " ")
 }
 
 pub fn commands_of(step: &Value) -> impl Iterator<Item = String> + use<> {

@@ -79,12 +79,12 @@ pub fn workflow_files(project: &Project) -> Vec<String> {
         .enter(".github/workflows")
         .map(|folder| folder.files(|name| name.ends_with(".yml") || name.ends_with(".yaml")));
     let files = names.into_iter().flatten().take(MAX_WORKFLOWS).map(|name| format!(".github/workflows/{name}"));
-    files.chain([".gitlab-ci.yml", ".travis.yml"].map(str::to_owned)).collect()
+    files.chain([".gitlab-ci.yml", ".circleci/config.yml", ".travis.yml"].map(str::to_owned)).collect()
 }
 
-/// Those that run on Linux, by name. GitHub keeps its jobs under a key, GitLab at the top, and Travis has only one.
+/// Those that run on Linux, by name. GitHub and CircleCI keep their jobs under a key, GitLab at the top, and Travis has only one.
 pub fn jobs<'a>(file: &str, workflow: &'a Value) -> impl Iterator<Item = (&'a str, &'a Value)> + use<'a> {
-    let jobs = workflow.get("jobs").filter(|_| file.starts_with(".github")).unwrap_or(workflow);
+    let jobs = workflow.get("jobs").filter(|_| file.contains('/')).unwrap_or(workflow);
     let named = jobs.as_object().into_iter().flatten().map(|(name, job)| (name.as_str(), job));
     named.chain([("", workflow)]).filter(|(_, job)| {
         let host = job["runs-on"].as_str().unwrap_or_default();
@@ -92,12 +92,17 @@ pub fn jobs<'a>(file: &str, workflow: &'a Value) -> impl Iterator<Item = (&'a st
     })
 }
 
+/// The shell text of a step, however its forge writes that.
+pub fn text_of(step: &Value) -> Option<&str> {
+    [step, &step["run"], &step["run"]["command"]].into_iter().find_map(Value::as_str)
+}
+
 fn read(file: &str, workflow: &Value, found: &mut Vec<Found>) {
     for (_, job) in jobs(file, workflow) {
         let steps = job.get("steps").unwrap_or(&job["script"]);
         let mut builds: Vec<(String, String)> = Vec::new();
         for step in steps.as_array().map_or(std::slice::from_ref(steps), Vec::as_slice) {
-            let Some(script) = step.as_str().or(step["run"].as_str()) else { continue };
+            let Some(script) = text_of(step) else { continue };
             let folders = [step, &job["defaults"]["run"], &workflow["defaults"]["run"]];
             let cwd = folders.iter().find_map(|place| place["working-directory"].as_str()).unwrap_or(".");
             let script = script.replace("\\\n", " ");
@@ -158,11 +163,21 @@ pub fn kind_of(command: &str) -> CheckKind {
             CheckKind::of_name(name)
         }
         (CheckKind::Other, ["python" | "python3", "-m", module, ..]) => CheckKind::of_name(module),
-        (CheckKind::Other, ["sh" | "bash" | "python" | "python3" | "node" | "perl", script, ..]) => {
-            CheckKind::of_name(script)
+        (CheckKind::Other, ["sh" | "bash" | "python" | "python3" | "node" | "perl" | "coverage", rest @ ..]) => {
+            kind_of_script(rest.iter().copied().skip_while(|word| word.starts_with('-') || *word == "run"))
         }
-        (CheckKind::Other, [script, ..]) if script.contains('/') && !script.contains('=') => CheckKind::of_name(script),
+        (CheckKind::Other, [script, ..]) if script.contains('/') && !script.contains('=') => {
+            kind_of_script(words.iter().copied())
+        }
         (kind, _) => kind,
+    }
+}
+
+/// By its name, as of `runtests.py`, or else by its first argument, as of `./run.sh test`.
+fn kind_of_script<'a>(mut words: impl Iterator<Item = &'a str>) -> CheckKind {
+    match CheckKind::of_name(&words.next().unwrap_or_default().replace("runtest", "run test")) {
+        CheckKind::Other if words.next() == Some("test") => CheckKind::Test,
+        kind => kind,
     }
 }
 

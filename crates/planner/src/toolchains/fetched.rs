@@ -18,6 +18,9 @@ struct Channel {
 const OLDEST_GO: u64 = 16;
 const KEPT_UP_GOS: u64 = 2;
 
+/// What `lts/*` has meant of late.
+const LONG_TERM_NODES: [&str; 3] = ["22", "24", "26"];
+
 const CHANNELS: [Channel; 5] = [
     Channel { family: "python", package: "python", series: &["3.12", "3.13", "3.11", "3.10", "3.14", "3.9", "3.8"] },
     Channel { family: "node", package: "nodejs", series: &["22", "24", "20", "26", "18", "16"] },
@@ -58,6 +61,7 @@ pub fn as_in_ci(family: &Family, project: &Project, of_the_host: Option<&str>) -
         jobs.retain(|job| !job.is_special);
     }
     let named = jobs.iter().flat_map(|job| job.actions(action).flat_map(|settings| job.values_of(&settings[&setting])));
+    let named = named.flat_map(|version| if version == "lts/*" { LONG_TERM_NODES.to_vec() } else { vec![version] });
     let named: Vec<&str> = named.map(|version| channel.nearest_series(version.trim_end_matches(".x"))).collect();
     if family.name == "go" {
         return Ok(of_the_host.and_then(|hosts| outgrown_go(&named, hosts)));
@@ -68,7 +72,7 @@ pub fn as_in_ci(family: &Family, project: &Project, of_the_host: Option<&str>) -
     let last_number = |series: &str| ranges::numbers(series).last().copied().unwrap_or(0);
     let length = channel.series.first().map_or(0, |usual| usual.split('.').count());
     let hosts = of_the_host.unwrap_or(channel.series[0]).split('.').take(length).collect::<Vec<_>>().join(".");
-    // Such as `3.x` or `lts/*`, which the host's may well be.
+    // Such as `3.x`, which the host's may well be.
     let is_open = named.iter().any(|version| !is_a_version(version) || version.split('.').count() < length);
     let choices = channel.series.iter().filter(|series| is_tested(series)).filter(is_allowed);
     let nearest = choices.min_by_key(|series| last_number(series).abs_diff(last_number(&hosts)));

@@ -41,8 +41,10 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
         }
         let text = job.job.to_string();
         let is_nightly = text.contains("nightly") && !text.contains("\"stable\"");
-        let steps =
-            job.steps().iter().filter(|step| !is_nightly && step.get("if").is_none() && job.runs_in(step, project));
+        let steps = job
+            .steps()
+            .iter()
+            .filter(|step| !is_nightly && step.get("if").is_none_or(holds_on_stable) && job.runs_in(step, project));
         for options in steps.flat_map(test_jobs::commands_of).filter_map(|command| feature_options(&command)) {
             choices.push(options);
         }
@@ -51,6 +53,15 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     choices.dedup();
     choices.truncate(MAX_CHOICES);
     if choices.len() == 1 { Vec::new() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }
+}
+
+/// As `matrix.rust != 'nightly'` and `matrix.rust == 'stable'` do.
+fn holds_on_stable(condition: &serde_json::Value) -> bool {
+    let holds = |part: &str| {
+        let names_ours = ["stable", "ubuntu", "linux"].iter().any(|word| part.to_lowercase().contains(word));
+        if names_ours { part.contains("==") } else { part.contains("!=") && part.contains("matrix.") }
+    };
+    condition.as_str().is_some_and(|text| text.split("||").any(|choice| choice.split("&&").all(holds)))
 }
 
 /// Where a matrix, cargo-hack or `--all-features` picks them: those that tests need, that the job may turn on, and that
@@ -84,7 +95,7 @@ fn for_an_unstable_compiler(project: &Project) -> BTreeSet<String> {
 
 fn feature_options(command: &str) -> Option<Vec<String>> {
     let (_, words) = shell::split(command).filter(|_| !command.contains('$'))?;
-    let words: Vec<&str> = words.iter().flat_map(|word| word.splitn(2, '=')).collect();
+    let words: Vec<&str> = words.iter().filter(|it| *it != "+stable").flat_map(|word| word.splitn(2, '=')).collect();
     let tests = matches!(words[..], ["cargo", "test", ..] | ["cargo", "nextest", "run", ..]);
     if !tests || words.iter().any(|word| NARROWING.contains(word)) {
         return None;

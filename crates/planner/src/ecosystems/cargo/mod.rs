@@ -6,11 +6,11 @@ mod layer;
 mod lock;
 mod registries;
 
-use countersign_format::error::Result;
+use countersign_format::{error::Result, paths};
 use toml::{Table, Value};
 
 use self::features::note_gated_tests;
-use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes};
+use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes, suites};
 
 const DEPENDENCY_TABLES: [&str; 5] =
     ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
@@ -36,6 +36,7 @@ impl Ecosystem for Cargo {
         if let Some(workspace) = manifest.get("workspace") {
             match workspace.get("default-members") {
                 Some(_) => detected.cannot("cargo", "only the workspace's default-members are tested"),
+                None if manifest.contains_key("package") && !has_a_tested_member(project, &manifest) => {}
                 None => check.argv.push("--workspace".to_owned()),
             }
         }
@@ -64,6 +65,17 @@ impl Ecosystem for Cargo {
     fn packages(&self) -> Option<&dyn Packages> {
         Some(self)
     }
+}
+
+/// Members such as fuzzers and build tools hold no test, and may turn on features that only a nightly compiler takes.
+fn has_a_tested_member(root: &Project, manifest: &Table) -> bool {
+    let own = suites::own_files(root, |name| name.ends_with(".rs"));
+    let may_test = |path: &&String| ["test", "```", "include_str!"].iter().any(|sign| root.mentions(path, sign));
+    let is_of_a_member = |path: &&String| {
+        let home = root.enter(paths::folder(path)).and_then(|folder| folder.nearest(&["Cargo.toml"]));
+        home.is_some_and(|home| home != *root && !excludes(root, manifest, &home))
+    };
+    own.iter().filter(is_of_a_member).any(|path| may_test(&path))
 }
 
 /// None when every crate is in the repository: Cargo finds those by itself.

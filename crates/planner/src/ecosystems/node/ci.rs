@@ -39,6 +39,25 @@ impl Installing {
     }
 }
 
+/// Where CI never calls `main`, but does call the part of it that tests. The rest only lints, and CI may do that with
+/// another Node, or not at all.
+pub fn testing_part(package: &Package, main: &str) -> Option<String> {
+    let jobs = test_jobs::of(&package.folder);
+    let commands: Vec<String> = jobs.iter().flat_map(TestJob::commands).collect();
+    if commands.iter().any(|command| scripts::reached(package, command).iter().any(|name| name == main)) {
+        return None;
+    }
+    let reached = |name: &str| scripts::reached(package, &format!("npm run {name}"));
+    let whole = reached(main);
+    let leaves_only_linters = |part: &String| {
+        let own = scripts::commands(package, &reached(part));
+        let mut others = scripts::commands(package, &whole).into_iter().filter(|command| !own.contains(command));
+        own.iter().any(|command| kinds::of_command(command) == CheckKind::Test)
+            && others.all(|command| matches!(kinds::of_command(command), CheckKind::Lint | CheckKind::Types))
+    };
+    commands.iter().flat_map(|command| called_plainly(package, command)).find(leaves_only_linters)
+}
+
 /// Those that the job which calls `main` always calls too, and that start a test runner in some other way.
 pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
     let runners = |name: &str| -> Vec<&str> {

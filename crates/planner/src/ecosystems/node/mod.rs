@@ -44,6 +44,8 @@ impl Ecosystem for Node {
         let members = if workspace.root.folder == *project { &workspace.members[..] } else { &[] };
         let mut has_tests = false;
         if let Some(script) = test_script(&package) {
+            let part = ci::testing_part(&package, script);
+            let script = part.as_deref().unwrap_or(script);
             let check = propose(project, &workspace, &package, script, detected);
             has_tests = check.kind == CheckKind::Test;
             detected.proposals.push(check);

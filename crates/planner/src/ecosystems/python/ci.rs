@@ -1,4 +1,4 @@
-//! How CI calls pytest or Django's runner, for a project that has no tox, nox or Hatch environment to say so.
+//! How CI calls pytest, Django's runner or a script of the project's, for a project that has no tox, nox or Hatch environment to say so.
 
 use countersign_format::{
     paths,
@@ -48,7 +48,7 @@ fn pytest_calls(project: &Project) -> Vec<Call> {
 }
 
 /// Then nothing keeps the settings of tox, nox or Hatch working, and CI says how the project is tested.
-pub fn calls_pytest_and_no_tool(project: &Project) -> bool {
+pub fn calls_a_runner_and_no_tool(project: &Project) -> bool {
     let Some(root) = project.and_above().last() else { return false };
     let names_a_tool =
         |text: &str| text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| ["tox", "nox", "hatch"].contains(&word));
@@ -59,7 +59,38 @@ pub fn calls_pytest_and_no_tool(project: &Project) -> bool {
     };
     !workflows::workflow_files(&root).iter().any(|file| names_a_tool(&root.glance(file)))
         && !test_jobs::of(project).iter().flat_map(TestJob::commands).any(leads_to_one)
-        && !calls(project, after_pytest).everyday.is_empty()
+        && (!calls(project, after_pytest).everyday.is_empty() || own_script(project).is_some())
+}
+
+/// The project's own script that starts unittest's or Django's runner, if CI tests with nothing else. Such a script
+/// sets up what the tests need, and the plain runner would lack that.
+pub fn own_script(project: &Project) -> Option<Proposal> {
+    let script_at = |words: &[String]| {
+        let is_a_script = |word: &String| [".py", ".sh"].iter().any(|it| word.ends_with(it)) && project.has(word);
+        words.iter().position(is_a_script).filter(|at| !words[*at].ends_with("manage.py") && words[*at] != "setup.py")
+    };
+    let (file, mut argv) = match &calls(project, |words| script_at(words).map(|_| 0)).everyday[..] {
+        [first, others @ ..] if others.iter().all(|other| other.1 == first.1) => first.clone(),
+        _ => return None,
+    };
+    let at = script_at(&argv)?;
+    let text = project.glance(&argv[at]);
+    let is_a_runner = ["unittest", "django"].iter().any(|runner| text.contains(runner));
+    let is_an_argument = argv[..at].iter().any(|word| ["unittest", "nose2", "nosetests"].contains(&word.as_str()));
+    let does_more = ["pytest", "pip install", "docker", "tox"].iter().any(|word| text.contains(word));
+    let has_others = !pytest_calls(project).is_empty() || django_as_in_ci(project).is_some();
+    if !is_a_runner
+        || is_an_argument
+        || does_more
+        || has_others
+        || argv.iter().any(|word| word.contains(['$', '|', '>']))
+    {
+        return None;
+    }
+    let interpreter = if argv[at].ends_with(".py") { "python3" } else { "bash" };
+    argv.splice(..at, [interpreter.to_owned()]);
+    let name = if text.contains("django") { "django" } else { "unittest" };
+    Some(Proposal { argv, ..Proposal::detected(name, &[], file) })
 }
 
 /// They only add tests, so one call is enough. But it must be of the same paths, as not every module can be imported.

@@ -167,6 +167,11 @@ fn test_checks(project: &Project, survey: &Survey, detected: &mut Detected) -> R
         return Ok((vec![check], false));
     }
 
+    if let Some(check) = ci::own_script(project).filter(|_| !is_defined && survey.suite.for_pytest.is_empty()) {
+        note_dropped_steps(project, environment, false, detected);
+        return Ok((vec![check], false));
+    }
+
     let from_file = environment.origin(project);
     let mut further = Vec::new();
     let mut check = match (tool, lone, for_pytest) {
@@ -218,7 +223,11 @@ fn add_packages(
     tools.extend(tool_entries.iter().take(1).filter_map(|entry| entry.named()).map(requirements::name));
     // Those tools test the package as it is installed, from any folder.
     let is_wanted_elsewhere = !tools.is_empty() && is_installable(project) && install::starts_python(project);
-    let mut resolved = survey.resolve(&tools, Install::always_if(!tool_entries.is_empty() || is_wanted_elsewhere))?;
+    // Python looks for modules beside a script, and not in the folder where it starts.
+    let starts_elsewhere =
+        check.argv.get(1).is_some_and(|script| project.has(script) && script.trim_start_matches("./").contains('/'));
+    let install = !tool_entries.is_empty() || is_wanted_elsewhere || starts_elsewhere && is_installable(project);
+    let mut resolved = survey.resolve(&tools, Install::always_if(install))?;
     resolved.iter_mut().try_for_each(|resolved| survey.add(resolved, tool_entries.clone()))?;
     let own = resolved.as_mut().and_then(|resolved| resolved.need.own.first_mut());
     let own = own.filter(|own| own.install && own.folder == project.path_of("."));
@@ -252,7 +261,10 @@ fn runner_check(runner: &str, arguments: &[String], from: String) -> Proposal {
 fn note_dropped_steps(project: &Project, environment: &TestEnvironment, is_replaced: bool, detected: &mut Detected) {
     let path = project.path_of(environment.file);
     if environment.is_passed_over {
-        detected.cannot("tox", format!("CI calls pytest by itself, so the test environment in {path} is not used"));
+        detected.cannot(
+            "tox",
+            format!("CI calls the test runner by itself, so the test environment in {path} is not used"),
+        );
     }
     for command in &environment.reporting {
         detected.cannot("tox", format!("`{command:.200}` in {path} only reports coverage, and is not run"));

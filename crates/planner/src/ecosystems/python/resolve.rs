@@ -26,12 +26,12 @@ type Custody = Rc<(Project, Package)>;
 
 impl Resolved {
     /// `wanted` judges only the requirements that are asked for by name.
-    pub fn add(&mut self, custody: &Custody, entries: Vec<Entry>, wanted: fn(&str) -> bool) -> Result<()> {
+    pub fn add(&mut self, custody: &Custody, entries: Vec<Entry>, wanted: impl Fn(&str) -> bool) -> Result<()> {
         let mut unread: Vec<(Custody, Entry)> =
             entries.into_iter().rev().map(|entry| (custody.clone(), entry)).collect();
         for _ in 0..MAX_ENTRIES {
             let Some((custody, entry)) = unread.pop() else { return Ok(()) };
-            let (custody, more) = self.follow(custody, entry, wanted)?;
+            let (custody, more) = self.follow(custody, entry, &wanted)?;
             if self.need.constraints.len() > MAX_ENTRIES {
                 break;
             }
@@ -48,7 +48,12 @@ impl Resolved {
         self.need.requirements.iter().any(|requirement| name(requirement) == package)
     }
 
-    fn follow(&mut self, custody: Custody, entry: Entry, wanted: fn(&str) -> bool) -> Result<(Custody, Vec<Entry>)> {
+    fn follow(
+        &mut self,
+        custody: Custody,
+        entry: Entry,
+        wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<(Custody, Vec<Entry>)> {
         let (project, package) = &*custody;
         let mut more = Vec::new();
         match entry {

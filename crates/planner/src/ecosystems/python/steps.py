@@ -51,7 +51,6 @@ def parse_toml(text: str) -> dict[str, Any]:
 def install(folder: str, copy_into: str = "") -> None:
     """In place, as in PEP 660, or as a copy in another virtualenv. Without pip, whose start takes longer than many suites."""
     import contextlib
-    import io
     import shutil
     import tempfile
     import zipfile
@@ -63,8 +62,8 @@ def install(folder: str, copy_into: str = "") -> None:
     system = parse_toml(manifest.read_text("utf-8-sig")).get("build-system", {}) if manifest.exists() else {}
     sys.path[:1] = [os.path.abspath(path) for path in system.get("backend-path", [])]
     module, _, attribute = system.get("build-backend", "setuptools.build_meta:__legacy__").partition(":")
-    said = io.StringIO()
-    with tempfile.TemporaryDirectory() as output:
+    # A real file, as a backend may reconfigure its streams or hand them to a compiler.
+    with tempfile.TemporaryDirectory() as output, tempfile.TemporaryFile("w+") as said:
         try:
             with contextlib.redirect_stdout(said), contextlib.redirect_stderr(said):
                 backend = importlib.import_module(module)
@@ -72,7 +71,8 @@ def install(folder: str, copy_into: str = "") -> None:
                 in_place = None if copy_into else getattr(backend, "build_editable", None)
                 name = (in_place or backend.build_wheel)(output)
         except BaseException:
-            print(said.getvalue(), file=sys.stderr)
+            said.seek(0)
+            print(said.read(), file=sys.stderr)
             raise
         with zipfile.ZipFile(os.path.join(output, name)) as wheel:
             for member in wheel.infolist():
@@ -138,7 +138,7 @@ def tox(environment: str, project: str = "") -> None:
     import types
 
     # Settings may hold only for some versions, which tox tells by the environment's name.
-    environment += f"{sys.version_info.major}{sys.version_info.minor}" if environment == "py" else ""
+    environment = re.sub(r"^py(?=-|$)", f"py{sys.version_info.major}{sys.version_info.minor}", environment)
     nothing = importlib.import_module("tox.config.types").Command(["python", "-S", "-c", "pass"])
     loader = importlib.import_module("tox.config.loader.memory").MemoryLoader(
         skip_install=True,

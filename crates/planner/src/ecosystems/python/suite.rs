@@ -80,12 +80,22 @@ impl Suite {
         }
     }
 
-    /// Whether a test has a string that starts with this word, as a command line would.
+    /// Whether a test that starts programs has a command line of this one.
     pub fn starts(&self, program: &str) -> bool {
-        let forms = [format!("\"{program}\""), format!("'{program}'"), format!("\"{program} "), format!("'{program} ")];
         let mut starters = self.texts.iter().filter(|text| text.contains("subprocess") || text.contains("os.system"));
-        starters.any(|text| forms.iter().any(|form| text.contains(form)))
+        starters.any(|text| has_a_command_line(text, program))
     }
+
+    /// Whether a test imports that tool, or may have the code under test start it.
+    pub fn uses(&self, tool: &str) -> bool {
+        self.imports.contains(tool) || self.texts.iter().any(|text| has_a_command_line(text, tool))
+    }
+}
+
+fn has_a_command_line(code: &str, program: &str) -> bool {
+    let is_at_its_start = |at: usize| code[..at].ends_with(['"', '\'']);
+    code.match_indices(program)
+        .any(|(at, _)| is_at_its_start(at) && code[at + program.len()..].starts_with(['"', '\'', ' ']))
 }
 
 /// The file that configures pytest, and its settings as `key=value` lines.
@@ -159,12 +169,13 @@ fn is_a_case(class: &Class, classes: &[Class], depth: u8) -> bool {
 }
 
 fn imports(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().filter_map(|line| {
-        let mut words = line.split_whitespace();
-        let module = match (words.next()?, words.next()?, words.next()) {
-            ("import", module, None | Some("as" | "#")) | ("from", module, Some("import")) => module,
-            _ => return None,
-        };
-        module.split(['.', ',', ';']).next().filter(|module| !module.is_empty() && !module.starts_with('_'))
-    })
+    let lines = text.lines().map(|line| line.split(['#', ';']).next().unwrap_or(line).trim());
+    let named = lines.flat_map(|line| match (line.strip_prefix("import "), line.strip_prefix("from ")) {
+        (Some(list), _) => list.split(',').map(|module| module.split(" as ").next().unwrap_or(module)).collect(),
+        (_, Some(rest)) => Vec::from_iter(rest.split_once(" import").map(|(module, _)| module)),
+        _ => Vec::new(),
+    });
+    // Prose in a docstring has more words.
+    let modules = named.map(str::trim).filter(|module| !module.contains(' ')).filter_map(|it| it.split('.').next());
+    modules.filter(|module| !module.is_empty() && !module.starts_with('_'))
 }

@@ -32,7 +32,7 @@ const FILE_NAMES: [&str; 7] = [
     "*_requirements.txt",
     "*/requirements.txt",
 ];
-/// Left out of a list that mixes them with what tests need. Each covers the names that continue it after a dash.
+/// Left out of a list that mixes them with what tests need, unless a test names one. Each covers the names that continue it after a dash.
 const NOT_FOR_TESTS: &str = "autopep8 bandit black build bump2version bumpversion check-manifest codecov codespell \
     coveralls flake8 furo hatch ipdb ipython isort jupyter mkdocs mkdocstrings mypy myst nox pdoc pre-commit pycodestyle \
     pydocstyle pyflakes pylint pyright ruff sphinx sphinxcontrib towncrier tox twine ty types yapf";
@@ -107,6 +107,12 @@ impl Survey {
     /// Adds what the project's own lists and its CI give the tests. False if those need no package.
     fn choose(&self, resolved: &mut Resolved, needs_some: bool) -> Result<bool> {
         let (project, package) = &*self.custody;
+        let unused: Vec<&str> = NOT_FOR_TESTS.split_whitespace().filter(|tool| !self.suite.uses(tool)).collect();
+        let is_for_tests = |package: &str| {
+            let is_like =
+                |tool| package.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
+            !unused.iter().any(is_like)
+        };
         let listed = project.has("requirements.txt").then(|| vec![Entry::File("requirements.txt".to_owned())]);
         match package.dependencies.clone() {
             Some(dependencies) => resolved.add(&self.custody, dependencies, |_| true)?,
@@ -256,9 +262,4 @@ fn pin_the_only_index(need: &mut PythonNeed) {
         need.other_indexes = hashed.into_iter().map(serving).collect();
         need.is_complete = true;
     }
-}
-
-fn is_for_tests(package: &str) -> bool {
-    let is_like = |tool| package.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));
-    !NOT_FOR_TESTS.split_whitespace().any(is_like)
 }

@@ -124,3 +124,33 @@ fn a_lockfile_that_npm_mends_vouches_for_no_package_of_a_private_registry() {
     };
     assert_eq!(["1", "2"].map(indexes), [0, 1]);
 }
+
+#[test]
+fn a_lockfile_is_stale_if_a_package_in_it_lacks_a_dependency() {
+    let package = json!({"scripts": {"test": "ava"}, "dependencies": {"a": "1"}}).to_string();
+    let ci = (".github/workflows/ci.yml", "jobs:\n  a:\n    steps: [{run: npm install}, {run: npm test}]");
+    let is_locked = |place: &str| {
+        let (root, a) = (json!({"dependencies": {"a": "1"}}), json!({"optionalDependencies": {"b": "1"}}));
+        let lock = json!({"packages": {"": root, "node_modules/a": a, place: {}}}).to_string();
+        let detected = found(&[("package.json", &package), ("package-lock.json", &lock), ci]);
+        matches!(&detected.proposals[0].needs[0], Need::Node(need) if need.is_locked)
+    };
+    assert_eq!(
+        ["node_modules/b", "node_modules/a/node_modules/b", "node_modules/c"].map(is_locked),
+        [true, true, false]
+    );
+}
+
+#[test]
+fn the_part_of_a_script_that_ci_calls_stands_for_it_if_the_rest_only_lints() {
+    for (rest, steps, expected) in [
+        ("eslint .", "{run: npm run unit}", "npm run unit"),
+        ("eslint .", "{run: npm run unit}, {run: npm test}", "npm test"),
+        ("node more.js", "{run: npm run unit}", "npm test"),
+    ] {
+        let package = package(json!({"test": format!("npm run unit && {rest}"), "unit": "vitest run"}));
+        let ci = format!("jobs:\n  a:\n    steps: [{steps}]");
+        let files = [("package.json", package.as_str()), (".github/workflows/ci.yml", &ci)];
+        assert_eq!(checks(&files), [format!("node-test: {expected} +node")], "{rest} {steps}");
+    }
+}

@@ -111,6 +111,10 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
         ),
         (gated, "{uses: actions-rs/cargo@v1, with: {command: test, args: --all-features}}", " --all-features"),
         (gated, "{run: cargo test -p other --all-features}", ""),
+        (gated, "{run: cargo +stable test -F b}", " --features=b"),
+        (gated, "{run: cargo hack test --feature-powerset}", " --features=b"),
+        (gated, "{run: cargo test -F b, if: matrix.rust != '1.55' && matrix.rust != 'beta'}", " --features=b"),
+        (gated, "{run: cargo test -F b, if: matrix.rust == 'nightly'}", ""),
         ("#[test]\nfn it() {}", "{run: cargo test --all-features}", ""),
     ] {
         let ci = format!("jobs:\n  a:\n    steps: [{steps}]");
@@ -135,5 +139,37 @@ fn a_target_that_adds_only_test_scripts_to_the_checks_is_one_too() {
         let detected = found(&files);
         let has_it = detected.proposals.iter().any(|check| check.name == "make-test");
         assert_eq!((has_it, detected.gaps.len()), (is_planned, gaps), "{recipe} {settings}");
+    }
+}
+
+#[test]
+fn a_package_is_tested_with_its_members_only_if_one_may_hold_a_test() {
+    for (member, code, options) in [("fuzz", "#[test]", ""), ("xtask", "", ""), ("core", "#[test]", " --workspace")] {
+        let root = format!("[package]\nname = 'a'\n[workspace]\nmembers = ['{member}']");
+        let (manifest, source) = (format!("{member}/Cargo.toml"), format!("{member}/src/lib.rs"));
+        let files = [("Cargo.toml", root.as_str()), (&manifest, "[package]\nname = 'b'"), (&source, code)];
+        assert_eq!(checks(&files), [format!("cargo-test: cargo test --offline{options}")], "{member}");
+    }
+}
+
+#[test]
+fn a_check_asks_for_the_known_programs_that_its_job_installs() {
+    let steps = "[{run: sudo apt-get install -y graphviz libfoo-dev}, {uses: a/setup-ffmpeg@v3}, {run: cargo test}]";
+    let files = [("Cargo.toml", ""), (WORKFLOW, &format!("jobs:\n  a:\n    steps: {steps}"))];
+    let mut detected = found(&files);
+    within(&files, |project| complete(project, &mut detected));
+    let programs: Vec<&str> = detected.proposals[0].system_packages.programs().map(|it| it.program).collect();
+    assert_eq!(programs, ["dot", "ffmpeg"]);
+}
+
+#[test]
+fn circleci_and_travis_say_what_to_install_as_others_do() {
+    for (file, text) in [
+        (".circleci/config.yml", "jobs:\n  a:\n    steps: [checkout, {run: {command: pip install a}}, {run: pytest}]"),
+        (".travis.yml", "install: pip install a\nscript: pytest"),
+    ] {
+        let detected = found(&[("tests/test_a.py", "def test_a(): pass"), (file, text)]);
+        let [Need::Python(need)] = &detected.proposals[0].needs[..] else { panic!("{detected:?}") };
+        assert_eq!(need.requirements, ["a", "pytest"], "{file}");
     }
 }

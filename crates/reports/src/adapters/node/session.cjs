@@ -19,7 +19,10 @@ const ROOTS = [`${WORK}/`, `${realpathSync(WORK)}/`];
 const IS_A_TRIAL = Boolean(process.env.TEST_RESULTS_TRIAL);
 const PRELOAD = `--require=${join(__dirname, 'preload.cjs')}`;
 
-/** False if the line was lost. */
+// While a test has replaced the file system below `fs`, lines wait here. They keep their order, so no run can be seen
+// to end with a result missing.
+const unsent = [];
+
 function say(fields) {
   let line;
   for (let room = MAX_TEXT; !line || line.length >= MAX_LINE; room >>= 1) {
@@ -27,13 +30,13 @@ function say(fields) {
     const cut = (_, value) => (typeof value === 'string' ? Buffer.from(value.slice(0, room)).toString() : value);
     line = Buffer.from(`${stringify(fields, cut)}\n`);
   }
+  unsent.push(line);
   try {
     const pipe = openSync(PIPE, constants.O_WRONLY);
-    writeSync(pipe, line);
+    for (; unsent.length > 0; unsent.shift()) writeSync(pipe, unsent[0]);
     closeSync(pipe);
-    return true;
   } catch {
-    return false;
+    // The next line tries again.
   }
 }
 
@@ -79,7 +82,6 @@ class Session {
   constructor(runner, { claims = true } = {}) {
     this.run = `${process.pid}-${process.hrtime.bigint()}`;
     this.release = claims ? claim() : () => {};
-    this.isWhole = true;
     this.say('begin', { runner });
   }
 
@@ -88,7 +90,7 @@ class Session {
   }
 
   say(event, fields) {
-    this.isWhole = say({ event, run: this.run, ...fields }) && this.isWhole;
+    say({ event, run: this.run, ...fields });
   }
 
   /** `titles` are those of the suites around a test, and then its own. */
@@ -129,7 +131,7 @@ class Session {
   }
 
   end(ok, { idle = false } = {}) {
-    if (this.isWhole) this.say('end', { ok, idle });
+    this.say('end', { ok, idle });
   }
 }
 

@@ -442,7 +442,7 @@ class Observer:
             self.session.say("result", seconds=perf_counter() - self.began, **self.record)
         self.test = None
 
-    def hear(self, outcome: str, test: Any, cause: Any = None) -> None:
+    def hear(self, outcome: str, test: Any, cause: Any = None, *_more: Any) -> None:
         is_a_subtest = getattr(test, "test_case", None) is self.test is not None
         is_running = test is self.test or is_a_subtest
         # What goes wrong in setUpClass or setUpModule belongs to no test.
@@ -465,6 +465,9 @@ class Observer:
     def failure(self, cause: Any) -> dict[str, Any]:
         if cause is None:
             return {"message": "it was expected to fail, and passed"}
+        if not isinstance(cause, tuple):
+            # Twisted's runner has objects of its own for these.
+            return {"message": str(cause)}
         import traceback
 
         kind, error, trace = cause

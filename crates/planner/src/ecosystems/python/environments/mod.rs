@@ -1,5 +1,6 @@
 //! The test environment that a project defines for tox, nox or Hatch, and how it can be run with no network.
 
+mod factors;
 mod tox;
 
 use countersign_format::{
@@ -74,7 +75,7 @@ impl TestEnvironment {
         environment.leave_installing_to_the_layer(project, package);
         environment.others.iter_mut().for_each(|(_, other)| other.leave_installing_to_the_layer(project, package));
         let may_test_more = !environment.others.is_empty() || environment.names("--doctest");
-        if !environment.commands.is_empty() && !may_test_more && ci::calls_pytest_and_no_tool(project) {
+        if !environment.commands.is_empty() && !may_test_more && ci::calls_a_runner_and_no_tool(project) {
             let is_needed = installers::installed_in_ci(project, package).is_empty();
             let entries = if is_needed { environment.entries } else { Vec::new() };
             return Ok(Self { file: environment.file, entries, is_passed_over: true, ..Self::default() });

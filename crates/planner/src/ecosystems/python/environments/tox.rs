@@ -5,7 +5,11 @@ use std::collections::BTreeSet;
 use countersign_format::{error::Result, plan::CheckKind};
 use toml::{Table, Value};
 
-use super::{TestEnvironment, tox_call};
+use super::{
+    TestEnvironment,
+    factors::{self, after_python_versions, for_some_pythons},
+    tox_call,
+};
 use crate::ecosystems::{
     Project, kinds,
     python::{
@@ -14,9 +18,6 @@ use crate::ecosystems::{
         requirements::{Entry, name},
     },
 };
-
-/// Backports for older versions must not make a project that needs no layer ask for one.
-const OLDEST_MINOR: u8 = 10;
 
 /// The name under which tox runs its base settings with the Python at hand.
 const BASE: &str = "py";
@@ -63,12 +64,14 @@ fn from_toml(settings: &Value) -> TestEnvironment {
     };
     let listed = |name: &&String| strings(settings.get("env_list")).any(|listed| listed == *name);
     let with_commands = members(settings.get("env")).filter(|(_, own)| own.get("commands").is_some());
-    choose(with_commands.map(|(name, _)| name).filter(listed).cloned().collect(), environment)
+    choose(BASE, with_commands.map(|(name, _)| name).filter(listed).cloned().collect(), environment)
 }
 
 fn from_ini(ini: &Ini) -> TestEnvironment {
     let core = |key| [ini.lines("tox", key), ini.lines("tox:tox", key)].concat();
+    let listed = [core("envlist"), core("env_list")].concat().join(",");
     let environment = |name: &str| {
+        let factors: Vec<String> = name.split('-').map(str::to_owned).collect();
         let written = |key: &str| match ini.lines(&format!("testenv:{name}"), key) {
             [] => ini.lines("testenv", key),
             own => own,
@@ -77,7 +80,7 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             // Each reference is followed once, so that they cannot multiply a list.
             let mut seen = BTreeSet::new();
             let own = written(key).iter().filter(|line| !line.starts_with("{[") || seen.insert(*line));
-            let held = |line: &String| match unconditional(line) {
+            let held = |line: &String| match factors::held(line, &factors) {
                 Some(line) => Some(line.to_owned()),
                 None if key == "deps" => for_some_pythons(line),
                 None => after_python_versions(line).filter(|_| COMMANDS.contains(&key)).map(str::to_owned),
@@ -100,21 +103,21 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             ..TestEnvironment::default()
         }
     };
-    let listed = [core("envlist"), core("env_list")].concat().join(",");
     let has_commands = |name: &&str| !ini.lines(&format!("testenv:{name}"), "commands").is_empty();
     let names: BTreeSet<&str> = listed.split(',').map(str::trim).filter(has_commands).collect();
-    choose(names.into_iter().map(str::to_owned).collect(), environment)
+    let base = [vec![BASE.to_owned()], factors::chosen(&listed)].concat().join("-");
+    choose(&base, names.into_iter().map(str::to_owned).collect(), environment)
 }
 
 /// The base environment, or failing that the first of those which tox runs by default and which test.
-fn choose(named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> TestEnvironment {
+fn choose(base: &str, named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> TestEnvironment {
     let is_for_a_version = |name: &str| name.trim_start_matches(['p', 'y']).starts_with(|c: char| c.is_ascii_digit());
     let testing = |environment: &TestEnvironment| -> Vec<String> {
         let commands = environment.commands.iter().map(|words| words.join(" "));
         commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains("pip install ")).collect()
     };
     let tests = |name: &String| !testing(&environment(name)).is_empty();
-    let base = environment(BASE);
+    let base = environment(base);
     let same_again =
         |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
     let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
@@ -150,41 +153,6 @@ fn referred<'a>(ini: &'a Ini, line: &'a String) -> &'a [String] {
     reference.map_or(std::slice::from_ref(line), |(section, key)| ini.lines(section, key))
 }
 
-/// A line such as `py38: mock` holds only in other environments; `!pypy: lxml` holds in the default one.
-fn unconditional(line: &str) -> Option<&str> {
-    let is_factor = |c: char| c.is_ascii_alphanumeric() || "!-_.,{}".contains(c);
-    // The colon of `{posargs: tests}` is inside a substitution.
-    let is_closed = |factors: &str| factors.matches('{').count() == factors.matches('}').count();
-    match line.split_once(": ").filter(|(factors, _)| factors.chars().all(is_factor) && is_closed(factors)) {
-        Some((factors, rest)) => factors.split('-').all(|factor| factor.starts_with('!')).then(|| rest.trim()),
-        None => Some(line),
-    }
-}
-
-/// What a line such as `py{310,311}: pytest` says. Only tox can tell whether it holds.
-fn after_python_versions(line: &str) -> Option<&str> {
-    let (factors, rest) = line.split_once(": ")?;
-    let are_versions = factors.starts_with("py") && factors.chars().all(|c| c.is_ascii_digit() || "py{},".contains(c));
-    are_versions.then(|| rest.trim()).filter(|_| !factors.starts_with("pypy"))
-}
-
-/// `py{310,311}: ipython` as a requirement with a marker, since which Python will run is not known here.
-fn for_some_pythons(line: &str) -> Option<String> {
-    let (factors, requirement) = line.split_once(": ")?;
-    let requirement = requirement.trim();
-    if factors.contains(['-', '!']) || requirement.starts_with('-') || requirement.contains([';', '#', '/']) {
-        return None;
-    }
-    let minors = factors.split([',', '{', '}']).filter_map(|factor| {
-        let version = factor.trim();
-        version.strip_prefix("py").unwrap_or(version).strip_prefix('3')?.trim_start_matches('.').parse::<u8>().ok()
-    });
-    let markers: Vec<String> =
-        minors.filter(|minor| *minor >= OLDEST_MINOR).map(|minor| format!("python_version == '3.{minor}'")).collect();
-    let is_cpython = factors.starts_with("py") && !factors.starts_with("pypy");
-    (is_cpython && !markers.is_empty()).then(|| format!("{requirement}; {}", markers.join(" or ")))
-}
-
 /// A check gets none of the host's variables, so `{env:NAME:default}` is its default.
 pub fn default_variables(line: &str) -> String {
     let mut parts = line.split("{env:");
@@ -212,7 +180,9 @@ fn command(line: &str) -> Option<Vec<String>> {
 }
 
 fn default_arguments(command: &str) -> String {
-    let command = command.strip_suffix(" []").unwrap_or(command);
+    // An older way to write it.
+    let command = format!("{command} ").replace(" [] ", " ");
+    let command = command.trim_end();
     let Some((before, (default, after))) =
         command.split_once("{posargs").and_then(|(before, rest)| Some((before, rest.split_once('}')?)))
     else {

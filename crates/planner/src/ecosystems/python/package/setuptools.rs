@@ -26,12 +26,14 @@ pub fn read(project: &Project, pyproject: &Table, package: &mut Package) -> Resu
     if let lines @ [_, ..] = cfg.lines("options", "install_requires") {
         dependencies = Some(cfg_entries(lines));
     }
-    for (extra, lines) in cfg.section("options.extras_require").into_iter().flatten() {
+    // pbr has shorter names for these sections.
+    let sections = |names: [&str; 2]| names.map(|name| cfg.section(name)).into_iter().flatten().flatten();
+    for (extra, lines) in sections(["options.extras_require", "extras"]) {
         add(&mut package.extras, extra, cfg_entries(lines));
     }
     add(&mut package.groups, "test", cfg_entries(cfg.lines("options", "tests_require")));
     package.build_requirements.extend(cfg_entries(cfg.lines("options", "setup_requires")));
-    for (group, lines) in cfg.section("options.entry_points").into_iter().flatten() {
+    for (group, lines) in sections(["options.entry_points", "entry_points"]) {
         package.must_be_built |= !group.ends_with("_scripts");
         package.scripts.extend(lines.iter().filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())));
     }
