@@ -24,7 +24,7 @@ const fn known(program: &'static str, in_debian: &'static str, in_conda: &'stati
 }
 
 /// No library is among them: a package that links one would find the host's, or none.
-static KNOWN: [SystemProgram; 20] = [
+static KNOWN: [SystemProgram; 21] = [
     known("7z", "p7zip-full", "p7zip"),
     known("convert", "imagemagick", "imagemagick"),
     known("dot", "graphviz", "graphviz"),
@@ -43,6 +43,7 @@ static KNOWN: [SystemProgram; 20] = [
     known("shellcheck", "shellcheck", "shellcheck"),
     known("sqlite3", "sqlite3", "sqlite"),
     known("svn", "subversion", "subversion"),
+    known("tesseract", "tesseract-ocr", "tesseract"),
     known("tmux", "tmux", "tmux"),
     known("zsh", "zsh", "zsh"),
 ];

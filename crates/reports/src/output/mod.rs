@@ -37,6 +37,8 @@ struct StreamReader {
     node_tap: Tally,
     uvu: (Uvu, Tally),
     jasmine: Tally,
+    lab: Tally,
+    old_tap: Tally,
 }
 
 impl Reader {
@@ -57,8 +59,16 @@ impl Reader {
         let mut ledger = Ledger::default();
         for mut stream in [self.stdout, self.stderr] {
             stream.feed(b"\n");
-            let StreamReader { tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), node_tap, uvu, jasmine, .. } =
-                stream;
+            let StreamReader {
+                tap: (mut tap, mut of_tap),
+                ava: (mut ava, mut of_ava),
+                node_tap,
+                uvu,
+                jasmine,
+                lab,
+                old_tap,
+                ..
+            } = stream;
             tap.finish(&mut of_tap);
             ava.finish(&mut of_ava);
             let summary = node_tap.into_ledger().filter(|_| runner == Some("tap"));
@@ -68,6 +78,8 @@ impl Reader {
                 // Where a reporter prints TAP as well, the totals would count each test twice.
                 Some("uvu") if of_tap.is_none() => uvu.1.into_ledger(),
                 Some("jasmine") if of_tap.is_none() => jasmine.into_ledger(),
+                Some("lab") if of_tap.is_none() => lab.into_ledger(),
+                Some("tap") if of_tap.is_none() => old_tap.into_ledger(),
                 _ => None,
             };
             [of_tap, own].into_iter().flatten().for_each(|read| ledger.append(read));
@@ -78,8 +90,17 @@ impl Reader {
 
 impl StreamReader {
     fn feed(&mut self, bytes: &[u8]) {
-        let Self { splitter, scratch, tap: (tap, of_tap), ava: (ava, of_ava), node_tap, uvu: (uvu, of_uvu), jasmine } =
-            self;
+        let Self {
+            splitter,
+            scratch,
+            tap: (tap, of_tap),
+            ava: (ava, of_ava),
+            node_tap,
+            uvu: (uvu, of_uvu),
+            jasmine,
+            lab,
+            old_tap,
+        } = self;
         splitter.feed(bytes, |raw| {
             // Most lines are turned away here, before they are cleaned or decoded.
             let start = raw.trim_ascii_start();
@@ -87,8 +108,8 @@ impl StreamReader {
             let is_hidden = start.iter().take(2).any(|&byte| lines::is_control(byte));
             let for_tap = is_hidden || tap.is_attentive() || is_cued(tap::CUES) || is_cued(&[node_tap::CUE]);
             let for_ava = is_hidden || ava.is_attentive() || is_cued(ava::CUES);
-            let is_counted =
-                start.first().is_some_and(u8::is_ascii_digit) && start.windows(5).take(16).any(|it| it == b" spec");
+            let is_counted = start.first().is_some_and(u8::is_ascii_digit)
+                && start.windows(4).take(16).any(|it| totals::AFTER_A_COUNT.contains(&it));
             let for_totals = is_hidden || is_counted || is_cued(totals::UVU_CUES);
             if !for_tap && !for_ava && !for_totals {
                 return;
@@ -106,6 +127,8 @@ impl StreamReader {
             if for_totals {
                 uvu.summary(text).into_iter().for_each(|counts| of_uvu.add(counts, TestUnit::Tests));
                 totals::of_jasmine(text).into_iter().for_each(|counts| jasmine.add(counts, TestUnit::Tests));
+                totals::of_lab(text).into_iter().for_each(|counts| lab.add(counts, TestUnit::Tests));
+                totals::of_old_tap(text).into_iter().for_each(|counts| old_tap.add(counts, TestUnit::Assertions));
             }
         });
     }

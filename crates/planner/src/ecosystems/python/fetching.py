@@ -320,8 +320,8 @@ def download_direct(number: int, package: dict[str, Any]) -> None:
 
 
 def releases_of(name: str, after: Any = None) -> dict[Any, dict[str, str]]:
-    """Each version's files, with their addresses. With `after`, only later ones that are fit for this Python."""
-    version_of, range_of = vendored("packaging.version").Version, vendored("packaging.specifiers").SpecifierSet
+    """Each version's files, with their addresses, as far as they are fit for this Python. With `after`, only later ones."""
+    version_of = vendored("packaging.version").Version
     releases: dict[Any, dict[str, str]] = {}
     for index in indexes():
         try:
@@ -335,9 +335,17 @@ def releases_of(name: str, after: Any = None) -> dict[Any, dict[str, str]]:
             with contextlib.suppress(ValueError):
                 version = version_of(named[1] or named[2] if named else "")
                 pythons = html.unescape("".join(re.findall(r'data-requires-python="([^"]*)', anchor)))
-                if after is None or version > after and "data-yanked" not in anchor and python_version() in range_of(pythons):
+                if is_fit(pythons) and (after is None or version > after and "data-yanked" not in anchor):
                     releases.setdefault(version, {})[file] = link
     return releases
+
+
+def is_fit(pythons: str) -> bool:
+    """As for pip, a range that cannot be read rules nothing out."""
+    try:
+        return python_version() in vendored("packaging.specifiers").SpecifierSet(pythons)
+    except ValueError:
+        return True
 
 
 def download_source(text: str) -> None:

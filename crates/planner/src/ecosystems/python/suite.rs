@@ -24,6 +24,8 @@ pub struct Suite {
     pub for_pytest: Vec<String>,
     /// Modules that tests import, and that neither Python nor the project has.
     pub imports: BTreeSet<String>,
+    /// Those of them that stand in no `try` or function.
+    pub plain_imports: BTreeSet<String>,
     texts: Vec<String>,
 }
 
@@ -49,7 +51,12 @@ impl Suite {
             }
             let text = project.glance(path);
             tests.extend(is_test.then_some((path, name, suite.texts.len())));
-            suite.imports.extend(imports(&text).filter(|module| !known.contains(module)).map(str::to_owned));
+            for line in text.lines() {
+                for module in imports(line).filter(|module| !known.contains(module)) {
+                    suite.imports.insert(module.to_owned());
+                    suite.plain_imports.extend((!line.starts_with([' ', '\t'])).then(|| module.to_owned()));
+                }
+            }
             suite.texts.push(text);
         }
         let classes: Vec<Class> = suite.texts.iter().flat_map(|text| classes_in(text)).take(MAX_CLASSES).collect();
@@ -168,14 +175,12 @@ fn is_a_case(class: &Class, classes: &[Class], depth: u8) -> bool {
     })
 }
 
-fn imports(text: &str) -> impl Iterator<Item = &str> {
-    let lines = text.lines().map(|line| line.split(['#', ';']).next().unwrap_or(line).trim());
-    let named = lines.flat_map(|line| match (line.strip_prefix("import "), line.strip_prefix("from ")) {
-        (Some(list), _) => list.split(',').map(|module| module.split(" as ").next().unwrap_or(module)).collect(),
-        (_, Some(rest)) => Vec::from_iter(rest.split_once(" import").map(|(module, _)| module)),
-        _ => Vec::new(),
-    });
+fn imports(line: &str) -> impl Iterator<Item = &str> {
+    let code = line.split(['#', ';']).next().unwrap_or(line).trim();
+    let from = code.strip_prefix("from ").and_then(|rest| rest.split_once(" import")).map(|(module, _)| module);
+    let named = from.or(code.strip_prefix("import ")).into_iter().flat_map(|list| list.split(','));
+    let modules = named.map(|module| module.split(" as ").next().unwrap_or(module).trim());
     // Prose in a docstring has more words.
-    let modules = named.map(str::trim).filter(|module| !module.contains(' ')).filter_map(|it| it.split('.').next());
-    modules.filter(|module| !module.is_empty() && !module.starts_with('_'))
+    let packages = modules.filter(|module| !module.contains(' ')).filter_map(|module| module.split('.').next());
+    packages.filter(|package| !package.is_empty() && !package.starts_with('_'))
 }

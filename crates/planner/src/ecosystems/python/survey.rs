@@ -1,6 +1,6 @@
 //! Chooses, among all that a project declares, what its tests need.
 
-use std::rc::Rc;
+use std::{collections::BTreeSet, rc::Rc};
 
 use countersign_format::{
     error::Result,
@@ -19,7 +19,7 @@ use super::{
     resolve::Resolved,
     suite::{Suite, pytest_settings},
 };
-use crate::ecosystems::{Detected, Need, OtherIndex, OwnPackage, Project, PythonNeed, declared};
+use crate::ecosystems::{Detected, Need, OtherIndex, OwnPackage, Project, PythonNeed, declared, suites};
 
 const TEST_LISTS: [&str; 4] = ["test", "tests", "testing", "unit-tests"];
 const DEVELOPMENT_LISTS: [&str; 4] = ["dev", "develop", "development", "ci"];
@@ -36,6 +36,7 @@ const FILE_NAMES: [&str; 7] = [
 const NOT_FOR_TESTS: &str = "autopep8 bandit black build bump2version bumpversion check-manifest codecov codespell \
     coveralls flake8 furo hatch ipdb ipython isort jupyter mkdocs mkdocstrings mypy myst nox pdoc pre-commit pycodestyle \
     pydocstyle pyflakes pylint pyright ruff sphinx sphinxcontrib towncrier tox twine ty types yapf";
+const LAST_WITH_PKG_RESOURCES: &str = "setuptools<81";
 /// A setting or option of pytest's, and the plug-in without which pytest refuses it.
 const PLUGINS: [(&str, &str); 7] = [
     ("--cov", "pytest-cov"),
@@ -139,14 +140,22 @@ impl Survey {
             let entries = if entries.is_empty() { listed.unwrap_or_default() } else { entries };
             resolved.add(&self.custody, entries, is_for_tests)?;
         }
-        let (named, lists): (Vec<Entry>, Vec<Entry>) =
+        let (named, mut lists): (Vec<Entry>, Vec<Entry>) =
             installers::installed_in_ci(project, package).into_iter().partition(|entry| entry.named().is_some());
+        // What uv installs in order to start tox is not in tox's environment.
+        let is_isolated = !self.environment.entries.is_empty() && !self.environment.is_passed_over;
+        lists.retain(|entry| !is_isolated || *entry != Entry::Group("dev".to_owned()));
         resolved.add(&self.custody, lists, is_for_tests)?;
         // The project's own word on a version goes before CI's, which may be for one job of many.
         let is_new = |entry: &Entry| entry.named().is_some_and(|text| !resolved.has(&name(text)));
         let named = named.into_iter().filter(is_new).collect();
         resolved.add(&self.custody, named, is_for_tests)?;
-        resolved.add(&self.custody, self.imported_from_other_lists(resolved), |_| true)?;
+        // Tests may be skipped if an optional package is there, as well as if it is not. tox's list settles that.
+        let imports = if is_isolated { &self.suite.plain_imports } else { &self.suite.imports };
+        resolved.add(&self.custody, self.declared_for(imports, resolved), |_| true)?;
+        if is_needed(resolved) {
+            resolved.add(&self.custody, self.taken_for_granted(resolved), |_| true)?;
+        }
         Ok(is_needed(resolved))
     }
 
@@ -209,9 +218,22 @@ impl Survey {
     }
 
     /// Tests of optional features import what only an extra or another group lists.
-    fn imported_from_other_lists(&self, resolved: &Resolved) -> Vec<Entry> {
-        let missing = self.suite.imports.iter().map(|module| name(module)).filter(|module| !resolved.has(module));
+    fn declared_for(&self, imports: &BTreeSet<String>, resolved: &Resolved) -> Vec<Entry> {
+        let missing = imports.iter().map(|module| name(module)).filter(|module| !resolved.has(module));
         missing.filter_map(|module| self.declared(&module)).collect()
+    }
+
+    /// Projects use these without naming them, as a new virtualenv has them. Ours has neither.
+    fn taken_for_granted(&self, resolved: &Resolved) -> Vec<Entry> {
+        let project = &self.custody.0;
+        let calls_pip =
+            self.environment.commands.iter().flatten().any(|word| word == "pip") || self.suite.starts("pip");
+        let mut code = suites::own_files(project, |name| name.ends_with(".py") && name != "setup.py").into_iter();
+        let imports_pkg_resources = code.any(|path| {
+            project.mentions(&path, "\nimport pkg_resources") || project.mentions(&path, "\nfrom pkg_resources")
+        });
+        let wanted = [(calls_pip, "pip"), (imports_pkg_resources, LAST_WITH_PKG_RESOURCES)];
+        Entry::all(wanted.into_iter().filter(|(is_used, text)| *is_used && !resolved.has(&name(text))).map(|it| it.1))
     }
 
     /// The groups, extras and requirements files that go by one of these names.

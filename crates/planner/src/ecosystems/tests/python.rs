@@ -65,8 +65,23 @@ fn requirements_come_from_wherever_the_project_keeps_them() {
     let by_factors =
         "[tox]\nenvlist = py{310,311}-a{3,4},py312-amain\n[testenv]\ndeps =\n  a3: a<4\n  a4: a<5\n  amain: no";
     let starts_a_linter = ("tests/test_style.py", "def test_it():\n    assert check('flake8 --version')");
-    let cases: [(Files<'_>, &str); 13] = [
+    let cases: [(Files<'_>, &str); 17] = [
         (&[], "pytest"),
+        (
+            &[("setup.py", "A = 'a>=1'\nsetup(install_requires=['b', A], extras_require={'test': [A, 'c']})")],
+            "b a>=1 c pytest",
+        ),
+        (&[("tox.ini", "[testenv]\ncommands =\n  pip list\n  pytest")], "pip pytest tox tox>=4"),
+        (&[("own.py", "import os\nimport pkg_resources")], "setuptools<81 pytest"),
+        (
+            &[
+                ("tox.ini", "[testenv]\ndeps = pytest\ncommands = pytest"),
+                ("pyproject.toml", "[dependency-groups]\ndev = ['a', 'b', 'no']"),
+                ("tests/test_b.py", "import a, b as c\ntry:\n    import no"),
+                (".github/workflows/ci.yml", "jobs:\n  a:\n    steps: [{run: uv run tox}]"),
+            ],
+            "pytest a b",
+        ),
         (&[("tox.ini", by_factors)], "a<5 pytest"),
         (&[("setup.cfg", "[extras]\ntest = a")], "a pytest"),
         (&[("requirements-dev.txt", "flake8-bugbear\nSphinx"), starts_a_linter], "flake8-bugbear pytest"),

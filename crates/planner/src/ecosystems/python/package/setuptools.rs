@@ -1,5 +1,7 @@
 //! `setup.cfg`, setuptools' dynamic fields, and as much of `setup.py` as is plain literals.
 
+use std::collections::BTreeMap;
+
 use countersign_format::error::Result;
 use toml::Table;
 
@@ -14,6 +16,8 @@ use crate::ecosystems::{
 
 const BUILT_BY_SETUP: [&str; 6] =
     ["ext_modules", "cffi_modules", "rust_extensions", "pytest11", "write_to", "version_file"];
+const MAX_CONSTANT_BYTES: usize = 200;
+const MAX_CONSTANTS: usize = 1000;
 
 pub fn read(project: &Project, pyproject: &Table, package: &mut Package) -> Result<()> {
     let files = |table: &toml::Value| strings(table.get("file")).map(|path| Entry::File(path.to_owned())).collect();
@@ -38,7 +42,7 @@ pub fn read(project: &Project, pyproject: &Table, package: &mut Package) -> Resu
         package.scripts.extend(lines.iter().filter_map(|line| Some(line.split_once('=')?.0.trim().to_owned())));
     }
 
-    let code = project.text("setup.py")?.unwrap_or_default();
+    let code = with_constants(&project.text("setup.py")?.unwrap_or_default());
     let listed = |keyword| {
         argument(&code, keyword).map(|value| Entry::all(literals(value).iter().flat_map(|(text, _)| text.lines())))
     };
@@ -76,6 +80,28 @@ fn cfg_entries(lines: &[String]) -> Vec<Entry> {
         Some(paths) => paths.split(',').map(|path| Entry::File(path.trim().to_owned())).collect(),
         None => Entry::all(lines),
     }
+}
+
+/// After `SIX = "six"`, `[SIX]` becomes `["six"]`.
+fn with_constants(code: &str) -> String {
+    let constant = |line| {
+        let (name, value) = str::split_once(line, '=')?;
+        let is_a_string = value.len() <= MAX_CONSTANT_BYTES && string(value.trim()).is_some_and(|it| it.1.is_empty());
+        is_a_string.then(|| (name.trim_end(), value.trim()))
+    };
+    let constants: BTreeMap<&str, &str> = code.lines().filter_map(constant).collect();
+    let (mut text, mut replaced) = (String::new(), 0);
+    for piece in code.split_inclusive(['[', ',', ']']) {
+        let (item, end) = piece.split_at(piece.trim_end_matches([',', ']']).len());
+        match constants.get(item.trim()).filter(|_| !end.is_empty() && replaced < MAX_CONSTANTS) {
+            Some(value) => {
+                replaced += 1;
+                text.extend([value, end]);
+            }
+            None => text += piece,
+        }
+    }
+    text
 }
 
 /// The literal that a keyword is given, directly or through one variable.
