@@ -214,7 +214,14 @@ pub fn script_of(step: &Value) -> String {
         let [command, arguments] = ["command", "args"].map(|key| step["with"][key].as_str().unwrap_or_default());
         return format!("cargo {command} {arguments}");
     }
-    text_of(step).unwrap_or_default().replace("\\\n", " ")
+    without_cargos_toolchain(&text_of(step).unwrap_or_default().replace("\\\n", " "))
+}
+
+/// `cargo +${{ matrix.rust }} test` is `cargo test` with whichever toolchain the check has.
+fn without_cargos_toolchain(script: &str) -> String {
+    let mut parts = script.split("cargo +${{");
+    let first = parts.next().unwrap_or_default().to_owned();
+    parts.fold(first, |done, part| done + "cargo" + part.split_once("}}").map_or(part, |(_, rest)| rest))
 }
 
 pub fn commands_of(step: &Value) -> impl Iterator<Item = String> + use<> {

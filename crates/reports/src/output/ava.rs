@@ -1,4 +1,4 @@
-//! AVA: a `─` rule, then lines such as `3 tests passed` and `1 test skipped`.
+//! AVA: a `─` rule (from version 3.9), then lines such as `3 tests passed` and `1 test skipped`.
 //!
 //! Failed hooks, uncaught exceptions, unhandled rejections and tests left pending are failures;
 //! todo tests are skips; known failures are in no count. When a test fails AVA prints no number
@@ -19,6 +19,9 @@ pub const CUES: &[&str] = &["✔", "✘", "─", "- [", "Uncaught exception", "U
 pub struct Ava {
     ticks: u64,
     after_rule: bool,
+    /// Its summaries so far, while there have been ticks and no rule.
+    unruled: Option<Counts>,
+    has_rules: bool,
     /// Failing tests were listed, and their details come between two rules.
     awaits_details: bool,
     in_details: bool,
@@ -31,13 +34,15 @@ impl Ava {
         let after_rule = std::mem::take(&mut self.after_rule);
         let item = line.strip_prefix("  ").unwrap_or_default();
         if item == "─" {
-            self.after_rule = true;
+            (self.after_rule, self.has_rules, self.unruled) = (true, true, None);
             self.in_details = std::mem::take(&mut self.awaits_details);
             self.drafts.close();
         } else if after_rule && let Some(counts) = self.summary(item) {
             tally.add(counts, TestUnit::Tests);
             self.finish(tally);
-            *self = Self { after_rule: true, ..Self::default() };
+            *self = Self { after_rule: true, has_rules: true, ..Self::default() };
+        } else if let Some(counts) = self.summary(item).filter(|_| !self.has_rules && self.ticks > 0) {
+            self.unruled = Some(self.unruled.take().unwrap_or(Counts::ZERO).plus(counts));
         } else if item.starts_with("`--fail-fast` is on") {
             self.after_rule = after_rule;
         } else if let Some(title) = item.strip_prefix("✔ ") {
@@ -65,6 +70,7 @@ impl Ava {
     }
 
     pub fn finish(&mut self, tally: &mut Tally) {
+        self.unruled.take().into_iter().for_each(|counts| tally.add(counts, TestUnit::Tests));
         tally.record(&mut self.drafts);
     }
 

@@ -107,9 +107,9 @@ impl StreamReader {
             let is_cued = |cues: &[&str]| cues.iter().any(|cue| start.starts_with(cue.as_bytes()));
             let is_hidden = start.iter().take(2).any(|&byte| lines::is_control(byte));
             let for_tap = is_hidden || tap.is_attentive() || is_cued(tap::CUES) || is_cued(&[node_tap::CUE]);
-            let for_ava = is_hidden || ava.is_attentive() || is_cued(ava::CUES);
             let is_counted = start.first().is_some_and(u8::is_ascii_digit)
                 && start.windows(4).take(16).any(|it| totals::AFTER_A_COUNT.contains(&it));
+            let for_ava = is_hidden || is_counted || ava.is_attentive() || is_cued(ava::CUES);
             let for_totals = is_hidden || is_counted || is_cued(totals::UVU_CUES);
             if !for_tap && !for_ava && !for_totals {
                 return;

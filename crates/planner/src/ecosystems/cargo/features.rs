@@ -26,11 +26,12 @@ struct Gated {
     option: String,
 }
 
-/// Of the sets of features that CI tests with, the one that leaves fewest tests out, if `argv` leaves more out.
+/// Of the sets of features that CI tests with, the one that leaves fewest tests out. If CI always turns some on, the tests
+/// may not compile without.
 pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     let left_out = |options: &Vec<String>| gated_tests(project, &[argv, options].concat()).len();
-    let mut choices = vec![Vec::new()];
-    for job in if left_out(&Vec::new()) > 0 { test_jobs::of(project) } else { Vec::new() } {
+    let (mut named, mut chosen, mut tests_plainly) = (Vec::new(), Vec::new(), false);
+    for job in test_jobs::of(project) {
         // Such features may need a library of the system's.
         let always = job.steps().iter().filter(|step| step.get("if").is_none_or(test_jobs::is_only_for_linux));
         if always
@@ -46,13 +47,16 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
             .iter()
             .filter(|step| !is_nightly && step.get("if").is_none_or(holds_on_stable) && job.runs_in(step, project));
         for options in steps.flat_map(test_jobs::commands_of).filter_map(|command| feature_options(&command)) {
-            choices.push(options);
+            tests_plainly |= options.is_empty();
+            named.extend((!options.is_empty()).then_some(options));
         }
-        choices.extend(chosen_by_a_matrix(&job, project, argv));
+        chosen.extend(chosen_by_a_matrix(&job, project, argv));
     }
+    let plain = Vec::from_iter((tests_plainly || named.is_empty()).then(Vec::new));
+    let mut choices = [plain, named, chosen].concat();
     choices.dedup();
     choices.truncate(MAX_CHOICES);
-    if choices.len() == 1 { Vec::new() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }
+    if choices.len() == 1 { choices.concat() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }
 }
 
 /// As `matrix.rust != 'nightly'` and `matrix.rust == 'stable'` do.
@@ -93,6 +97,7 @@ fn for_an_unstable_compiler(project: &Project) -> BTreeSet<String> {
     quoted.map(str::to_owned).collect()
 }
 
+/// None unless it tests the whole project, in words that can be read.
 fn feature_options(command: &str) -> Option<Vec<String>> {
     let (_, words) = shell::split(command).filter(|_| !command.contains('$'))?;
     let words: Vec<&str> = words.iter().filter(|it| *it != "+stable").flat_map(|word| word.splitn(2, '=')).collect();
@@ -105,7 +110,7 @@ fn feature_options(command: &str) -> Option<Vec<String>> {
     }
     let lists: Vec<&str> =
         words.windows(2).filter(|it| ["--features", "-F"].contains(&it[0])).map(|it| it[1]).collect();
-    (!lists.is_empty()).then(|| vec![format!("--features={}", lists.join(","))])
+    Some(Vec::from_iter((!lists.is_empty()).then(|| format!("--features={}", lists.join(",")))))
 }
 
 /// `argv` is a call of Cargo that runs tests in `project`.

@@ -108,7 +108,10 @@ impl Survey {
     /// Adds what the project's own lists and its CI give the tests. False if those need no package.
     fn choose(&self, resolved: &mut Resolved, needs_some: bool) -> Result<bool> {
         let (project, package) = &*self.custody;
-        let unused: Vec<&str> = NOT_FOR_TESTS.split_whitespace().filter(|tool| !self.suite.uses(tool)).collect();
+        // Tests may come to rely on what a linter brings with it. With a lockfile, the whole list is sure to install.
+        let is_locked = locks::is_there(project) && package.dependencies.is_some();
+        let unused: Vec<&str> =
+            NOT_FOR_TESTS.split_whitespace().filter(|tool| !is_locked && !self.suite.uses(tool)).collect();
         let is_for_tests = |package: &str| {
             let is_like =
                 |tool| package.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));

@@ -115,7 +115,8 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
         (gated, "{run: cargo hack test --feature-powerset}", " --features=b"),
         (gated, "{run: cargo test -F b, if: matrix.rust != '1.55' && matrix.rust != 'beta'}", " --features=b"),
         (gated, "{run: cargo test -F b, if: matrix.rust == 'nightly'}", ""),
-        ("#[test]\nfn it() {}", "{run: cargo test --all-features}", ""),
+        ("#[test]\nfn it() {}", "{run: cargo test --all-features}, {run: cargo test}", ""),
+        ("#[test]\nfn it() {}", "{run: 'cargo +${{ matrix.rust }} test --all-features'}", " --all-features"),
     ] {
         let ci = format!("jobs:\n  a:\n    steps: [{steps}]");
         let files = [manifest, ("tests/a.rs", test), (WORKFLOW, &ci)];
