@@ -15,7 +15,8 @@ const RUNS_NO_TEST: &str = "--version --help -h --no-run -c -N --show-only --lis
 /// These run the task that their next word names.
 const TASK_RUNNERS: &str = "inv invoke just poe task";
 /// These take the real command as a later word.
-const WRAPPERS: &str = "c8 coverage cross-env env exec node npx nyc pnpm poetry python python3 run uv xvfb-run yarn";
+const WRAPPERS: &str =
+    "c8 coverage cross-env env exec node npx nyc pdm pipenv pnpm poetry python python3 run uv xvfb-run yarn";
 
 /// `Other` when no known tool is named.
 pub fn of_command(command: &str) -> CheckKind {
@@ -74,7 +75,7 @@ pub fn runner_of(command: &str) -> Option<&'static str> {
 /// The names by which a Makefile may start what this command starts.
 pub fn tools_like(argv: &[String]) -> Vec<&'static str> {
     let groups = [
-        "python3 python pytest py.test unittest coverage tox nox hatch uv poetry",
+        "python3 python pytest py.test unittest nosetests nose2 coverage tox nox hatch uv poetry pdm",
         "node npm npx pnpm yarn bun jest vitest mocha ava tape tap nyc c8",
         "go gotestsum ginkgo",
         "cargo",

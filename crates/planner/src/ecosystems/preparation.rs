@@ -194,6 +194,7 @@ fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
         ["git", "config", "--global", "user.name" | "user.email" | "init.defaultBranch", _] => true,
         ["cp", source, _] => folder.has(source) && stay_inside(&words),
         [program, ..] if FILE_PROGRAMS.contains(&program) => program != "cp" && stay_inside(&words),
+        ["make", target] => makes_that_file(target, &make::recipes(folder, &argv)) && !folder.has(target),
         ["sh" | "bash", script] => has_python && only_migrates(&folder.glance(script)),
         [manager, "run", "build"] | [manager, "run", "build", "--if-present"] | [manager, "build"]
             if NodeManager::named(manager).is_some() =>
@@ -208,6 +209,12 @@ fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
     // So it finds the project in the folder where it starts.
     let through_python: &[&str] = if words.first() == Some(&"alembic") { &["python3", "-m"] } else { &[] };
     is_followed.then(|| shell::words(&[through_python, &words].concat()))
+}
+
+fn makes_that_file(target: &str, recipes: &str) -> bool {
+    let words: Vec<&str> = recipes.split_whitespace().collect();
+    words.windows(2).any(|pair| [">", "-o"].contains(&pair[0]) && [target, "$@"].contains(&pair[1]))
+        && !words.iter().any(|word| BEYOND_A_CHECK.contains(word))
 }
 
 /// Tests that start the built program, and do not import it, show no other sign that they need it.

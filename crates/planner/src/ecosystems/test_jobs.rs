@@ -5,7 +5,7 @@ use countersign_format::{paths, plan::CheckKind};
 use serde_json::Value;
 
 use super::{
-    Project, python,
+    NodeManager, Project, python,
     workflows::{jobs, kind_of, text_of, workflow_files},
     yaml,
 };
@@ -29,6 +29,8 @@ const SPECIAL: [&str; 11] = [
 const EVENTS_OF_CHANGES: [&str; 4] = ["\"push\"", "\"pull_request", "\"merge_group\"", "\"workflow_call\""];
 /// In a call of tox or nox that runs no tests.
 const OTHER_SESSIONS: [&str; 8] = ["lint", "doc", "mypy", "typ", "flake", "format", "style", "pre-commit"];
+/// Scripts of a Node package that test, and do not say so.
+const TESTING_SCRIPTS: [&str; 3] = ["cov", "cover", "coverage"];
 
 pub struct TestJob {
     /// From the root of the repository.
@@ -57,13 +59,17 @@ pub fn of(folder: &Project) -> Vec<TestJob> {
                 let shared = shared.map(|key| (key.to_owned(), workflow[key].clone()));
                 let workflow = Value::Object(shared.into_iter().filter(|(_, value)| !value.is_null()).collect());
                 let is_special = is_special(name) || is_special(&file);
-                let rank = (is_special, !name.contains("test") && !file.contains("test"));
+                let is_named_so = name.contains("test") || file.contains("test");
                 let job = with_local_actions(job, &root);
-                found.push((rank, TestJob { file: file.clone(), workflow, job, test_step: step.clone(), is_special }));
+                found.push((
+                    is_named_so,
+                    TestJob { file: file.clone(), workflow, job, test_step: step.clone(), is_special },
+                ));
             }
         }
     }
-    found.sort_by_key(|(rank, _)| *rank);
+    // A check gets PostgreSQL if any job has it, and then needs that job's driver and steps.
+    found.sort_by_key(|(is_named_so, job)| (job.is_special, !job.has_postgresql(), !is_named_so));
     found.into_iter().map(|(_, job)| job).collect()
 }
 
@@ -87,7 +93,10 @@ pub fn is_a_test(command: &str) -> bool {
     let calls_sessions = words.iter().take(reach).any(|word| word == "tox" || word == "nox");
     let calls_django =
         words.windows(2).any(|it| ["django-admin", "django"].contains(&it[0].as_str()) && it[1] == "test");
-    kind_of(&python::without_manager(&words).join(" ")) == CheckKind::Test
+    let calls_a_script = matches!(&words[..], [manager, .., script]
+        if NodeManager::named(manager).is_some() && words.len() <= 3 && TESTING_SCRIPTS.contains(&script.as_str()));
+    calls_a_script
+        || kind_of(&python::without_manager(&words).join(" ")) == CheckKind::Test
         || kind_of(command) == CheckKind::Test
         || calls_django
         || calls_sessions
@@ -182,6 +191,10 @@ impl TestJob {
         ["index_url", "uv_index", "uv_default_index", "find_links", "pip_config_file"]
             .iter()
             .any(|it| text.contains(it))
+    }
+
+    pub fn has_postgresql(&self) -> bool {
+        !self.is_special && self.job["services"].to_string().contains("postg")
     }
 
     /// Whether it runs the same tests once for each of several databases.

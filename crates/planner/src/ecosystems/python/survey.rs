@@ -110,8 +110,9 @@ impl Survey {
         let (project, package) = &*self.custody;
         // Tests may come to rely on what a linter brings with it. With a lockfile, the whole list is sure to install.
         let is_locked = locks::is_there(project) && package.dependencies.is_some();
-        let unused: Vec<&str> =
-            NOT_FOR_TESTS.split_whitespace().filter(|tool| !is_locked && !self.suite.uses(tool)).collect();
+        // A check brings its own tox, which an older one would be at odds with.
+        let is_unused = |tool: &&str| *tool == "tox" || !is_locked && !self.suite.uses(tool);
+        let unused: Vec<&str> = NOT_FOR_TESTS.split_whitespace().filter(is_unused).collect();
         let is_for_tests = |package: &str| {
             let is_like =
                 |tool| package.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with('-'));

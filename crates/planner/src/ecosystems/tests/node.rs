@@ -154,3 +154,13 @@ fn the_part_of_a_script_that_ci_calls_stands_for_it_if_the_rest_only_lints() {
         assert_eq!(checks(&files), [format!("node-test: {expected} +node")], "{rest} {steps}");
     }
 }
+
+#[test]
+fn a_job_that_only_measures_coverage_still_says_what_to_build() {
+    let package = package(json!({"test": "jest", "coverage": "jest --coverage", "build": "tsc"}));
+    let ci = (".github/workflows/ci.yml", "jobs:\n  a:\n    steps: [{run: npm run build}, {run: npm run coverage}]");
+    let files = [("package.json", package.as_str()), ("test/a.js", "require('child_process')"), ci];
+    let mut detected = found(&files);
+    within(&files, |project| complete(project, &mut detected));
+    assert_eq!(detected.proposals[0].setup, [["npm", "run", "build"]]);
+}

@@ -174,3 +174,33 @@ fn circleci_and_travis_say_what_to_install_as_others_do() {
         assert_eq!(need.requirements, ["a", "pytest"], "{file}");
     }
 }
+
+#[test]
+fn a_step_of_cis_that_makes_a_missing_file_is_followed() {
+    let makefile = "README:\n\tsed s/a/b/ README.md > README\nget:\n\tcurl -o get a\ndocs:\n\tsphinx-build docs";
+    let ci = "jobs:\n  a:\n    steps: [{run: make README}, {run: make get}, {run: make docs}, {run: cargo test}]";
+    let files = [("Cargo.toml", ""), ("Makefile", makefile), (WORKFLOW, ci)];
+    let mut detected = found(&files);
+    within(&files, |project| complete(project, &mut detected));
+    assert_eq!(detected.proposals[0].setup, [["make", "README"]]);
+}
+
+#[test]
+fn of_a_job_for_each_database_the_check_follows_postgresqls() {
+    let job = |name: &str, services: &str| {
+        format!(
+            "  {name}:\n    services: {{{services}}}\n    steps: [{{run: pip install for-{name}}}, {{run: pytest}}]\n"
+        )
+    };
+    let ci =
+        format!("jobs:\n{}{}{}", job("a", ""), job("b", "db: {image: mariadb}"), job("c", "db: {image: postgres}"));
+    let files = [("tests/test_a.py", "def test_a(): pass"), (WORKFLOW, &ci)];
+    let mut detected = found(&files);
+    within(&files, |project| complete(project, &mut detected));
+    let check = &detected.proposals[0];
+    let [Need::Python(need)] = &check.needs[..] else { panic!("{check:?}") };
+    assert_eq!(
+        (need.requirements.join(" "), check.servers.len(), detected.gaps),
+        ("for-c pytest".to_owned(), 1, vec![])
+    );
+}

@@ -63,7 +63,7 @@ fn requirements_come_from_wherever_the_project_keeps_them() {
                  extras_require={'docs': ['no'], 'test': TESTS})";
     let tox = "[base]\ndeps = a\n[testenv]\ndeps =\n  {[base]deps}\n  py27: no\n  !pypy: b\n  -r{toxinidir}/r.txt\n[testenv:docs]\ndeps = no";
     let by_factors =
-        "[tox]\nenvlist = py{310,311}-a{3,4},py312-amain\n[testenv]\ndeps =\n  a3: a<4\n  a4: a<5\n  amain: no";
+        "[tox]\nenvlist = py{310,311}-a{3,4},py312-amain\n[testenv]\ndeps =\n  a3: a<4\n  a4: a>=4, <5\n  amain: no";
     let starts_a_linter = ("tests/test_style.py", "def test_it():\n    assert check('flake8 --version')");
     let cases: [(Files<'_>, &str); 17] = [
         (&[], "pytest"),
@@ -212,7 +212,7 @@ fn a_named_tool_is_added_at_the_version_that_the_project_asks_for() {
 #[test]
 fn a_runner_is_called_as_ci_calls_it() {
     let (manage, settings) = (("manage.py", "import django"), ("a/settings/test.py", ""));
-    let cases: [(Files<'_>, &str, &str); 15] = [
+    let cases: [(Files<'_>, &str, &str); 16] = [
         (
             &[PYTEST, ("a/b", "")],
             "{run: 'uv run pytest --cov a -v tests --doctest-modules'}",
@@ -221,6 +221,7 @@ fn a_runner_is_called_as_ci_calls_it() {
         (&[PYTEST], "{run: pytest -m 'not network'}", "-m pytest -m not network"),
         (&[PYTEST], "{run: pytest -m 'not slow'}", "-m pytest"),
         (&[PYTEST, ("tox.ini", "[testenv]\ncommands = pytest -ra [] tests")], "{run: tox}", "-m pytest -ra tests"),
+        (&[PYTEST], "{run: pdm run -v pytest tests}", "-m pytest tests"),
         (&[PYTEST], "{run: {command: pytest tests}}", "-m pytest tests"),
         (&[UNITTEST, ("runtests.py", "import django")], "{run: coverage run runtests.py -v}", "runtests.py -v"),
         (&[UNITTEST, ("run.sh", "python -m unittest $2")], "{run: ./run.sh test}", "./run.sh test"),

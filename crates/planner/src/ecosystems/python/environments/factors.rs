@@ -30,6 +30,15 @@ pub fn held<'a>(line: &'a str, factors: &[String]) -> Option<&'a str> {
     expanded(condition).iter().any(|choice| choice.split('-').all(holds)).then_some(rest)
 }
 
+/// Of `ipython>=9,<10`, `ipython<10`. Lists often pair a version with Pythons that are too old for it, and CI leaves
+/// those out.
+pub fn at_most(requirement: &str) -> String {
+    match requirement.split_once('>').and_then(|(package, bounds)| Some((package, bounds.split_once(',')?.1.trim()))) {
+        Some((package, upper)) if upper.starts_with('<') && !package.contains(';') => format!("{package}{upper}"),
+        _ => requirement.to_owned(),
+    }
+}
+
 /// What a line such as `py{310,311}: pytest` says. Only tox can tell whether it holds.
 pub fn after_python_versions(line: &str) -> Option<&str> {
     split(line).filter(|(condition, _)| expanded(condition).iter().all(|it| is_a_python(it))).map(|(_, rest)| rest)

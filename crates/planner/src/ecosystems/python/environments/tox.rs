@@ -81,7 +81,8 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
             let mut seen = BTreeSet::new();
             let own = written(key).iter().filter(|line| !line.starts_with("{[") || seen.insert(*line));
             let held = |line: &String| match factors::held(line, &factors) {
-                Some(line) => Some(line.to_owned()),
+                Some(held) if key == "deps" && factors::held(line, &[]).is_none() => Some(factors::at_most(held)),
+                Some(held) => Some(held.to_owned()),
                 None if key == "deps" => for_some_pythons(line),
                 None => after_python_versions(line).filter(|_| COMMANDS.contains(&key)).map(str::to_owned),
             };
