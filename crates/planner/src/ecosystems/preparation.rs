@@ -137,6 +137,7 @@ fn steps(script: &str, folder: &Project, check: &Proposal) -> Vec<Vec<String>> {
         return vec![in_bash(script.trim())];
     }
     let lines = script.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let lines = lines.filter(|line| !line.starts_with("export PATH=") && !line.starts_with("set -"));
     // After a line that changes folder or opens a branch, the others mean something else.
     let commands = lines.map_while(shell::chain).flatten().take_while(|command| !test_jobs::is_a_test(command));
     commands.filter_map(|line| step(line, folder, check)).collect()

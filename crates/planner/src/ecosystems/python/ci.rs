@@ -151,11 +151,11 @@ fn choosing(arguments: &[String], project: &Project) -> Vec<String> {
     while let Some(word) = unread.next() {
         if word == "-m" {
             kept.extend(unread.next().filter(is_offline).into_iter().flat_map(|marks| [word.clone(), marks.clone()]));
+        } else if word == "--doctest-glob" {
+            kept.extend(unread.next().map(|pattern| format!("{word}={pattern}")));
         } else if WITH_A_VALUE.contains(&word.as_str()) && unread.as_slice().first().is_some_and(|it| project.has(it)) {
             unread.next();
-        } else if CHOOSING.iter().any(|start| word.starts_with(start)) && word != "--doctest-glob"
-            || word != "." && project.has(word)
-        {
+        } else if CHOOSING.iter().any(|start| word.starts_with(start)) || word != "." && project.has(word) {
             kept.push(word.clone());
         }
     }

@@ -178,7 +178,7 @@ fn circleci_and_travis_say_what_to_install_as_others_do() {
 #[test]
 fn a_step_of_cis_that_makes_a_missing_file_is_followed() {
     let makefile = "README:\n\tsed s/a/b/ README.md > README\nget:\n\tcurl -o get a\ndocs:\n\tsphinx-build docs";
-    let ci = "jobs:\n  a:\n    steps: [{run: make README}, {run: make get}, {run: make docs}, {run: cargo test}]";
+    let ci = "jobs:\n  a:\n    steps: [{run: \"export PATH=$PATH:/opt\\nmake README\"}, {run: make get}, {run: make docs}, {run: cargo test}]";
     let files = [("Cargo.toml", ""), ("Makefile", makefile), (WORKFLOW, ci)];
     let mut detected = found(&files);
     within(&files, |project| complete(project, &mut detected));

@@ -212,7 +212,7 @@ fn a_named_tool_is_added_at_the_version_that_the_project_asks_for() {
 #[test]
 fn a_runner_is_called_as_ci_calls_it() {
     let (manage, settings) = (("manage.py", "import django"), ("a/settings/test.py", ""));
-    let cases: [(Files<'_>, &str, &str); 16] = [
+    let cases: [(Files<'_>, &str, &str); 17] = [
         (
             &[PYTEST, ("a/b", "")],
             "{run: 'uv run pytest --cov a -v tests --doctest-modules'}",
@@ -222,6 +222,7 @@ fn a_runner_is_called_as_ci_calls_it() {
         (&[PYTEST], "{run: pytest -m 'not slow'}", "-m pytest"),
         (&[PYTEST, ("tox.ini", "[testenv]\ncommands = pytest -ra [] tests")], "{run: tox}", "-m pytest -ra tests"),
         (&[PYTEST], "{run: pdm run -v pytest tests}", "-m pytest tests"),
+        (&[PYTEST, ("a.md", "")], "{run: pytest . --doctest-glob a.md}", "-m pytest --doctest-glob=a.md"),
         (&[PYTEST], "{run: {command: pytest tests}}", "-m pytest tests"),
         (&[UNITTEST, ("runtests.py", "import django")], "{run: coverage run runtests.py -v}", "runtests.py -v"),
         (&[UNITTEST, ("run.sh", "python -m unittest $2")], "{run: ./run.sh test}", "./run.sh test"),
