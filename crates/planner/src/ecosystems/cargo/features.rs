@@ -26,8 +26,8 @@ struct Gated {
     option: String,
 }
 
-/// Of the sets of features that CI tests with, the one that leaves fewest tests out. If CI always turns some on, the tests
-/// may not compile without.
+/// Of the sets of features that CI tests with, the one that leaves fewest tests out. If CI always turns some on, the
+/// tests may not compile without.
 pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     let left_out = |options: &Vec<String>| gated_tests(project, &[argv, options].concat()).len();
     let (mut named, mut chosen, mut tests_plainly) = (Vec::new(), Vec::new(), false);

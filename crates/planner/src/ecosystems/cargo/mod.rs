@@ -10,7 +10,7 @@ use countersign_format::{error::Result, paths};
 use toml::{Table, Value};
 
 use self::features::note_gated_tests;
-use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes, suites};
+use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes};
 
 const DEPENDENCY_TABLES: [&str; 5] =
     ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
@@ -69,13 +69,14 @@ impl Ecosystem for Cargo {
 
 /// Members such as fuzzers and build tools hold no test, and may turn on features that only a nightly compiler takes.
 fn has_a_tested_member(root: &Project, manifest: &Table) -> bool {
-    let own = suites::own_files(root, |name| name.ends_with(".rs"));
+    let mut sources = root.files(|name| name.ends_with(".rs"));
+    sources.retain(|path| !paths::above(path).any(|folder| paths::name(folder) == "fuzz"));
     let may_test = |path: &&String| ["test", "```", "include_str!"].iter().any(|sign| root.mentions(path, sign));
     let is_of_a_member = |path: &&String| {
         let home = root.enter(paths::folder(path)).and_then(|folder| folder.nearest(&["Cargo.toml"]));
         home.is_some_and(|home| home != *root && !excludes(root, manifest, &home))
     };
-    own.iter().filter(is_of_a_member).any(|path| may_test(&path))
+    sources.iter().filter(is_of_a_member).any(|path| may_test(&path))
 }
 
 /// None when every crate is in the repository: Cargo finds those by itself.

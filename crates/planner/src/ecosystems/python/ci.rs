@@ -1,4 +1,4 @@
-//! How CI calls pytest, Django's runner or a script of the project's, for a project that has no tox, nox or Hatch environment to say so.
+//! How CI calls pytest, Django's runner or a script of the project's, where no tox, nox or Hatch environment says so.
 
 use countersign_format::{
     paths,

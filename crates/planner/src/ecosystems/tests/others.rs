@@ -145,7 +145,8 @@ fn a_target_that_adds_only_test_scripts_to_the_checks_is_one_too() {
 
 #[test]
 fn a_package_is_tested_with_its_members_only_if_one_may_hold_a_test() {
-    for (member, code, options) in [("fuzz", "#[test]", ""), ("xtask", "", ""), ("core", "#[test]", " --workspace")] {
+    for (member, code, options) in [("fuzz", "#[test]", ""), ("xtask", "", ""), ("a-helper", "#[test]", " --workspace")]
+    {
         let root = format!("[package]\nname = 'a'\n[workspace]\nmembers = ['{member}']");
         let (manifest, source) = (format!("{member}/Cargo.toml"), format!("{member}/src/lib.rs"));
         let files = [("Cargo.toml", root.as_str()), (&manifest, "[package]\nname = 'b'"), (&source, code)];
