@@ -195,14 +195,7 @@ fn holds_tests(language: Language, project: &Project, path: &str) -> bool {
                 let text = text();
                 let is_a_test = |line: &str| line.starts_with("def test") || line.starts_with("async def test");
                 let has_a_class = text.contains("TestCase") || is_named && text.contains("\nclass Test");
-                // A package may have a module about tests, with a function such as `test_id`.
-                let may_check = paths::folder(path).is_empty()
-                    || paths::folder(path).contains("test")
-                    || ["assert", "pytest", "unittest"].iter().any(|word| text.contains(word));
-                may_check
-                    && text
-                        .lines()
-                        .any(|line| is_named && is_a_test(line) || has_a_class && is_a_test(line.trim_start()))
+                text.lines().any(|line| is_named && is_a_test(line) || has_a_class && is_a_test(line.trim_start()))
             }
         }
         Language::JavaScript => {
