@@ -20,7 +20,7 @@ pub const AUTOMATIC_TAGS: &str = "aix android darwin dragonfly freebsd hurd illu
 /// A folder whose name ends with one of these words holds no tests of the project's.
 const NOT_SUITES: &str = "fixture fixtures testdata data example examples sample samples demo demos template templates \
     scaffold skeleton playground vendor vendored party thirdparty 3rdparty extern external deps doc docs bench benches \
-    benchmark benchmarks perf fuzz dist target results snapshots mocks helper helpers";
+    benchmark benchmarks perf fuzz dist target snapshots mocks helper helpers";
 /// Nor does one whose name starts with one of these.
 const NOT_SUITES_AT_THE_START: [&str; 7] = ["fixture", "fixtures", "example", "examples", "sample", "demo", "template"];
 const SHARED_BY_TESTS: [&str; 7] = ["base", "case", "common", "helper", "mixin", "runner", "util"];
