@@ -193,7 +193,7 @@ impl TestJob {
             .any(|it| text.contains(it))
     }
 
-    pub fn has_postgresql(&self) -> bool {
+    fn has_postgresql(&self) -> bool {
         !self.is_special && self.job["services"].to_string().contains("postg")
     }
 

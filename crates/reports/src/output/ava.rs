@@ -1,4 +1,4 @@
-//! AVA: a `─` rule (from version 3.9), then lines such as `3 tests passed` and `1 test skipped`.
+//! AVA: a `─` rule (which AVA 2 lacks), then lines such as `3 tests passed` and `1 test skipped`.
 //!
 //! Failed hooks, uncaught exceptions, unhandled rejections and tests left pending are failures;
 //! todo tests are skips; known failures are in no count. When a test fails AVA prints no number

@@ -36,18 +36,12 @@ pub fn keep_those_agreed(variables: &mut Environment, of_another_job: &Environme
 /// None if CI does not show which servers the tests need, or needs only some that we cannot start.
 pub fn servers(folder: &Project, detected: &mut Detected) -> Option<Vec<Server>> {
     let (mut found, mut needs_none): (Option<Vec<Server>>, _) = (None, false);
-    let jobs = test_jobs::of(folder);
-    for job in &jobs {
-        let (servers, others) = of_a_job(job, folder);
-        needs_none |= servers.is_empty() && others.is_empty() && !job.is_special && !may_start_one_unseen(job);
+    for job in test_jobs::of(folder) {
+        let (servers, others) = of_a_job(&job, folder);
+        needs_none |= servers.is_empty() && others.is_empty() && !job.is_special && !may_start_one_unseen(&job);
         for image in others {
             let what = format!("{} starts {image:.100} for the tests, and the checks do not get it", job.file);
-            let tests_alike =
-                |other: &&TestJob| test_jobs::script_of(&other.test_step) == test_jobs::script_of(&job.test_step);
-            let stands_for_postgresql = ["mysql", "mariadb"].iter().any(|it| image.contains(it))
-                && !job.has_postgresql()
-                && jobs.iter().filter(tests_alike).any(TestJob::has_postgresql);
-            if job.tries_databases() || stands_for_postgresql {
+            if job.tries_databases() {
                 detected.cannot("services", what);
             } else {
                 // Tests may skip themselves without it.
@@ -56,7 +50,7 @@ pub fn servers(folder: &Project, detected: &mut Detected) -> Option<Vec<Server>>
             }
         }
         let given = servers.first().filter(|_| found.is_none()).map(|server| &server.variables);
-        let unknown: Vec<String> = variables_of(job, folder)
+        let unknown: Vec<String> = variables_of(&job, folder)
             .into_keys()
             .filter(|it| given.is_some_and(|given| !given.contains_key(it)))
             .collect();

@@ -200,8 +200,7 @@ fn of_a_job_for_each_database_the_check_follows_postgresqls() {
     within(&files, |project| complete(project, &mut detected));
     let check = &detected.proposals[0];
     let [Need::Python(need)] = &check.needs[..] else { panic!("{check:?}") };
-    assert_eq!(
-        (need.requirements.join(" "), check.servers.len(), detected.gaps),
-        ("for-c pytest".to_owned(), 1, vec![])
-    );
+    assert_eq!((need.requirements.join(" "), check.servers.len()), ("for-c pytest".to_owned(), 1));
+    // Tests that are only for the other database skip themselves.
+    assert!(matches!(&detected.gaps[..], [gap] if gap.reason.contains("mariadb")), "{:?}", detected.gaps);
 }
