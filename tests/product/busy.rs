@@ -213,8 +213,14 @@ fn a_check_that_other_programs_starved_is_incomplete() {
 #[test]
 fn a_check_that_sleeps_spins_under_its_quota_or_stops_itself_has_timed_out() {
     let world = world_with(&[("cpu_millicores", 50), ("wall_seconds", 2)]);
-    let scripts =
-        ["sleep 900", SPIN, "kill -STOP $$", "sh -c 'kill -STOP $PPID'; true", "sleep 900 & kill -STOP $!; wait"];
+    let scripts = [
+        "sleep 900",
+        SPIN,
+        "kill -STOP $$",
+        "sh -c 'kill -STOP $PPID'; true",
+        "sh -c 'kill -STOP $PPID; i=0; while [ $i -lt 20000 ]; do i=$((i+1)); done'; true",
+        "sleep 900 & kill -STOP $!; wait",
+    ];
     for script in scripts {
         assert_timed_out(&world.run_check(&["sh", "-c", script], &[]));
     }

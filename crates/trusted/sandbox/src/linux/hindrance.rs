@@ -70,7 +70,7 @@ pub struct Lookout {
     interval: Duration,
     deadline: Instant,
     looked: Instant,
-    /// Some while the main process is stopped.
+    /// Some while the main process is stopped, once it is known by whom.
     stopped_by: Option<Stopper>,
     pub seen: Hindrance,
 }
@@ -124,7 +124,9 @@ impl Lookout {
         }
         let threads = self.threads();
         let main_is_stopped = threads.iter().any(|thread| thread.process == self.main && thread.state == b'T');
-        self.stopped_by = main_is_stopped.then(|| self.stopped_by.unwrap_or_else(|| stopper(&threads)));
+        // Anew, as some of those threads were read before the stop.
+        let find_out = || stopper(&self.threads());
+        self.stopped_by = if main_is_stopped { self.stopped_by.or_else(find_out) } else { None };
         if self.stopped_by == Some(Stopper::Outsider) {
             self.seen.stopped += span;
             return;
@@ -153,16 +155,23 @@ impl Lookout {
     }
 }
 
-/// The kernel does not say who sent a stop. But a process that stops itself is still in the call that did it,
-/// and a `kill` command that stopped its parent has not been reaped.
-fn stopper(threads: &[Thread]) -> Stopper {
-    let may_be_signalling = |thread: &Thread| {
+/// The kernel does not say who sent a stop. But a process that stops itself is still in the call that did it. A `kill`
+/// command that stopped its parent has not been reaped, unless by the very wait at whose end the parent stands.
+/// None while a thread is at work, as that may be such a command, throttled on its way out.
+fn stopper(threads: &[Thread]) -> Option<Stopper> {
+    let is_by_the_check = |thread: &Thread| {
         let call = fs::read_to_string(about(thread.process, thread.id, "syscall")).unwrap_or_default();
-        let number = call.split_whitespace().next().and_then(|number| number.parse().ok());
-        number.is_none_or(|number| SIGNALLING_CALLS.contains(&number))
+        match call.split_whitespace().next().and_then(|number| number.parse().ok()) {
+            Some(libc::SYS_wait4 | libc::SYS_waitid) => children(thread.process, thread.id).is_empty(),
+            number => number.is_none_or(|number| SIGNALLING_CALLS.contains(&number)),
+        }
     };
-    let did_it = |thread: &Thread| thread.state == b'Z' || (thread.state == b'T' && may_be_signalling(thread));
-    if threads.iter().any(did_it) { Stopper::Check } else { Stopper::Outsider }
+    let did_it = |thread: &Thread| thread.state == b'Z' || (thread.state == b'T' && is_by_the_check(thread));
+    if threads.iter().any(did_it) {
+        return Some(Stopper::Check);
+    }
+    let is_at_work = threads.iter().any(|thread| matches!(thread.state, b'R' | b'D'));
+    (!is_at_work).then_some(Stopper::Outsider)
 }
 
 /// Threads that have pinned themselves to one processor wait for each other, and not for the host.
