@@ -4,8 +4,8 @@ use countersign_format::plan::CheckKind;
 
 use super::shell;
 
-const TESTS: &str = "_mocha ava bats borp ctest jasmine jest karma lab mocha nextest nose2 prove py.test pytest qunit rspec \
-    tap tape unittest uvu vitest --test";
+const TESTS: &str = "_mocha ava bats borp ctest jasmine jest karma lab mocha nextest nodeunit nose2 prove py.test pytest \
+    qunit rspec tap tape test-runner unittest uvu vitest vows --test";
 const LINT: &str = "attw biome black clippy cspell dprint eclint editorconfig-checker eslint flake8 gofmt golangci-lint \
     isort jscs jshint jslint knip markdownlint neostandard oxlint prettier publint pylint remark ruff semistandard \
     shellcheck standard stylelint tslint xo";

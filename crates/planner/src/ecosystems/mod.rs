@@ -12,6 +12,7 @@ mod detected;
 mod folder_name;
 mod folders;
 mod go;
+mod just;
 mod kinds;
 pub mod layer;
 mod make;

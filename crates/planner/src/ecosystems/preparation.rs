@@ -5,7 +5,7 @@
 use countersign_format::plan::{CheckKind, Environment, Script};
 
 use super::{
-    Detected, Need, NodeManager, Project, Proposal, kinds, make, node, python, services, shell, skips,
+    Detected, Need, NodeManager, Project, Proposal, cargo, kinds, make, node, python, services, shell, skips,
     system_programs::SystemPackages,
     test_jobs::{self, TestJob},
     workflows::{in_bash, kind_of},
@@ -196,6 +196,10 @@ fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
         ["cp", source, _] => folder.has(source) && stay_inside(&words),
         [program, ..] if FILE_PROGRAMS.contains(&program) => program != "cp" && stay_inside(&words),
         ["make", target] => makes_that_file(target, &make::recipes(folder, &argv)) && !folder.has(target),
+        ["cargo", "build", ref options @ ..] => {
+            let is_cargos = check.argv.first().is_some_and(|program| program == "cargo");
+            return cargo::build_that_tests_start(folder, options).filter(|_| is_cargos);
+        }
         ["sh" | "bash", script] => has_python && only_migrates(&folder.glance(script)),
         [manager, "run", "build"] | [manager, "run", "build", "--if-present"] | [manager, "build"]
             if NodeManager::named(manager).is_some() =>

@@ -24,28 +24,47 @@ const fn known(program: &'static str, in_debian: &'static str, in_conda: &'stati
 }
 
 /// No library is among them: a package that links one would find the host's, or none.
-static KNOWN: [SystemProgram; 21] = [
+static KNOWN: &[SystemProgram] = &[
     known("7z", "p7zip-full", "p7zip"),
     known("convert", "imagemagick", "imagemagick"),
+    known("ctags", "universal-ctags", "universal-ctags"),
     known("dot", "graphviz", "graphviz"),
+    known("doxygen", "doxygen", "doxygen"),
     known("exiftool", "libimage-exiftool-perl", "exiftool"),
     known("expect", "expect", "expect"),
     known("ffmpeg", "ffmpeg", "ffmpeg"),
     known("fish", "fish", "fish"),
+    known("flac", "flac", "libflac"),
+    known("fzf", "fzf", "fzf"),
+    known("git-lfs", "git-lfs", "git-lfs"),
     known("gs", "ghostscript", "ghostscript"),
+    known("hg", "mercurial", "mercurial"),
     known("jq", "jq", "jq"),
+    known("lame", "lame", "lame"),
+    known("mediainfo", "mediainfo", "mediainfo"),
     known("msgfmt", "gettext", "gettext"),
+    known("nasm", "nasm", "nasm"),
     known("pandoc", "pandoc", "pandoc"),
     known("pdftotext", "poppler-utils", "poppler"),
     known("protoc", "protobuf-compiler", "libprotobuf"),
+    known("qpdf", "qpdf", "qpdf"),
     known("rg", "ripgrep", "ripgrep"),
+    known("rsvg-convert", "librsvg2-bin", "librsvg"),
     known("rsync", "rsync", "rsync"),
     known("shellcheck", "shellcheck", "shellcheck"),
+    known("socat", "socat", "socat"),
+    known("sox", "sox", "sox"),
     known("sqlite3", "sqlite3", "sqlite"),
     known("svn", "subversion", "subversion"),
+    known("tcsh", "tcsh", "tcsh"),
     known("tesseract", "tesseract-ocr", "tesseract"),
     known("tmux", "tmux", "tmux"),
+    known("tree", "tree", "tree"),
+    known("xmllint", "libxml2-utils", "libxml2"),
+    known("xsltproc", "xsltproc", "libxslt"),
+    known("zip", "zip", "zip"),
     known("zsh", "zsh", "zsh"),
+    known("zstd", "zstd", "zstd"),
 ];
 
 impl SystemPackages {

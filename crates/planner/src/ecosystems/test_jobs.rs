@@ -5,13 +5,14 @@ use countersign_format::{paths, plan::CheckKind};
 use serde_json::Value;
 
 use super::{
-    NodeManager, Project, python,
+    NodeManager, Project, just, python,
     workflows::{jobs, kind_of, text_of, workflow_files},
     yaml,
 };
 
 const MAX_JOBS: usize = 32;
 const MAX_LOCAL_ACTIONS: usize = 4;
+const MAX_CALLS_OF_JUST: usize = 8;
 /// In the name of a job or a workflow that is not for the everyday tests.
 const SPECIAL: [&str; 11] = [
     "e2e",
@@ -52,7 +53,9 @@ pub fn of(folder: &Project) -> Vec<TestJob> {
             let names_it = |part: &Value| part.to_string().contains(paths::name(&folder.path_of(".")));
             let is_about_it = *folder == root || names_it(job) || names_it(&workflow["defaults"]);
             let runs_tests = |step: &&Value| commands_of(step).any(|command| is_a_test(&command));
-            let by_its_name = (CheckKind::of_name(name) == CheckKind::Test).then_some(&Value::Null);
+            // With no script, Travis runs the usual test command of the language.
+            let tests_unasked = job["language"].is_string() && job["script"].is_null();
+            let by_its_name = (CheckKind::of_name(name) == CheckKind::Test || tests_unasked).then_some(&Value::Null);
             if let Some(step) = steps_of(job).iter().find(runs_tests).or(by_its_name).filter(|_| is_about_it) {
                 // Without its jobs, which would be copied for each.
                 let shared = ["env", "variables", "default", "defaults", "services"];
@@ -60,7 +63,7 @@ pub fn of(folder: &Project) -> Vec<TestJob> {
                 let workflow = Value::Object(shared.into_iter().filter(|(_, value)| !value.is_null()).collect());
                 let is_special = is_special(name) || is_special(&file);
                 let is_named_so = name.contains("test") || file.contains("test");
-                let job = with_local_actions(job, &root);
+                let job = with_recipes(with_local_actions(job, &root), folder);
                 found.push((
                     is_named_so,
                     TestJob { file: file.clone(), workflow, job, test_step: step.clone(), is_special },
@@ -128,6 +131,23 @@ fn with_local_actions(job: &Value, root: &Project) -> Value {
     job
 }
 
+/// With a step for each command of a recipe of `just`, after the step that calls it and under the same settings.
+fn with_recipes(mut job: Value, folder: &Project) -> Value {
+    let Some(steps) = job.get_mut("steps").and_then(Value::as_array_mut) else { return job };
+    let mut room = MAX_CALLS_OF_JUST;
+    for step in std::mem::take(steps) {
+        let calls: Vec<String> = commands_of(&step).filter(|it| it.starts_with("just ")).take(room).collect();
+        room -= calls.len();
+        steps.push(step.clone());
+        for command in calls.iter().flat_map(|call| just::commands(folder, call)) {
+            let settings =
+                ["if", "working-directory"].into_iter().filter_map(|key| Some((key, step.get(key)?.clone())));
+            steps.push(settings.chain([("run", command.into())]).collect());
+        }
+    }
+    job
+}
+
 impl TestJob {
     pub fn commands(&self) -> impl Iterator<Item = String> {
         self.every_step().flat_map(commands_of)
@@ -174,6 +194,20 @@ impl TestJob {
     pub fn actions(&self, word: &str) -> impl Iterator<Item = &Value> {
         let uses_it = move |step: &&Value| step["uses"].as_str().is_some_and(|action| action.contains(word));
         steps_of(&self.job).iter().filter(uses_it).map(|step| &step["with"])
+    }
+
+    /// The versions of a toolchain that it asks for: of an action that sets a tool up, as uv's does a Python, of Travis,
+    /// or by the tag of the image that it runs in.
+    pub fn versions_of(&self, toolchain: &str) -> Vec<&str> {
+        let setting = format!("{toolchain}-version");
+        let mut versions: Vec<&str> = self.actions("setup-").flat_map(|it| self.values_of(&it[&setting])).collect();
+        let key = if toolchain == "node" { "node_js" } else { toolchain };
+        let included = ["matrix", "jobs"].into_iter().flat_map(|it| listed(&self.job[it]["include"]));
+        versions.extend(included.chain([&self.job]).flat_map(|it| listed(&it[key])).filter_map(Value::as_str));
+        let images = [&self.job["docker"][0]["image"], &self.job["image"], &self.job["container"]];
+        let tagged = images.into_iter().filter_map(|image| image.as_str()?.rsplit('/').next()?.split_once(':'));
+        versions.extend(tagged.filter(|(name, _)| *name == toolchain).filter_map(|(_, tag)| tag.split('-').next()));
+        versions
     }
 
     /// What a setting may be: itself, or each value of the matrix's entry that it names.

@@ -54,13 +54,11 @@ pub fn as_in_ci(family: &Family, project: &Project, of_the_host: Option<&str>) -
     if channel.series.is_empty() && family.name != "go" {
         return Ok(None);
     }
-    // Of any action that sets a tool up, as uv's does a Python.
-    let (action, setting) = ("setup-", format!("{}-version", family.name));
     let mut jobs = if wishes::of(family, project)?.is_none() { test_jobs::of(project) } else { Vec::new() };
     if jobs.iter().any(|job| !job.is_special) {
         jobs.retain(|job| !job.is_special);
     }
-    let named = jobs.iter().flat_map(|job| job.actions(action).flat_map(|settings| job.values_of(&settings[&setting])));
+    let named = jobs.iter().flat_map(|job| job.versions_of(family.name));
     let named = named.flat_map(|version| if version == "lts/*" { LONG_TERM_NODES.to_vec() } else { vec![version] });
     let named: Vec<&str> = named.map(|version| channel.nearest_series(version.trim_end_matches(".x"))).collect();
     if family.name == "go" {
@@ -107,13 +105,17 @@ pub fn is_a_toolchain(package: &str) -> bool {
 
 impl Channel {
     /// `latest` is the newest series. One that was only current for a while, such as Node 23, led to the next.
+    /// The oldest stands for all before it.
     fn nearest_series<'a>(&self, version: &'a str) -> &'a str {
         let by_age = |series: &&str| ranges::numbers(series);
         let series = || self.series.iter().copied();
         let next =
             version.split('.').next().and_then(|it| it.parse::<u64>().ok()).map(|it| it.saturating_add(1).to_string());
+        let is_as_long = |series: &str| version.split('.').count() >= series.split('.').count();
+        let is_outdated = is_a_version(version) && series().all(|it| is_as_long(it) && by_age(&version) < by_age(&it));
         match version {
-            "latest" | "current" | "node" => series().max_by_key(by_age),
+            "latest" | "current" | "node" | "stable" => series().max_by_key(by_age),
+            _ if is_outdated => series().min_by_key(by_age),
             _ => series().find(|series| self.family == "node" && Some(*series) == next.as_deref()),
         }
         .unwrap_or(version)
@@ -157,7 +159,8 @@ mod tests {
             ["23", "23.1", "22.3", "latest", "lts/*"].map(|it| node.nearest_series(it)),
             ["24", "24", "22.3", "26", "lts/*"]
         );
-        assert_eq!(python.nearest_series("3.9"), "3.9");
+        assert_eq!(["0.10", "12", "16.1"].map(|it| node.nearest_series(it)), ["16", "16", "16.1"]);
+        assert_eq!(["3.9", "3", "3.6", "2.7"].map(|it| python.nearest_series(it)), ["3.9", "3", "3.8", "3.8"]);
     }
 
     #[test]

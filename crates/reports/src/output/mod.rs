@@ -12,7 +12,12 @@ mod totals;
 
 use countersign_format::{output::Stream, test_results::TestUnit};
 
-use self::{ava::Ava, tally::Tally, tap::Tap, totals::Uvu};
+use self::{
+    ava::Ava,
+    tally::Tally,
+    tap::Tap,
+    totals::{ONE_LINERS, Uvu},
+};
 use super::{
     Ledger,
     lines::{self, Splitter},
@@ -36,9 +41,7 @@ struct StreamReader {
     ava: (Ava, Tally),
     node_tap: Tally,
     uvu: (Uvu, Tally),
-    jasmine: Tally,
-    lab: Tally,
-    old_tap: Tally,
+    one_liners: [Tally; ONE_LINERS.len()],
 }
 
 impl Reader {
@@ -60,14 +63,7 @@ impl Reader {
         for mut stream in [self.stdout, self.stderr] {
             stream.feed(b"\n");
             let StreamReader {
-                tap: (mut tap, mut of_tap),
-                ava: (mut ava, mut of_ava),
-                node_tap,
-                uvu,
-                jasmine,
-                lab,
-                old_tap,
-                ..
+                tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), node_tap, uvu, one_liners, ..
             } = stream;
             tap.finish(&mut of_tap);
             ava.finish(&mut of_ava);
@@ -76,11 +72,12 @@ impl Reader {
             let own = match runner {
                 Some("ava") => of_ava.into_ledger(),
                 // Where a reporter prints TAP as well, the totals would count each test twice.
-                Some("uvu") if of_tap.is_none() => uvu.1.into_ledger(),
-                Some("jasmine") if of_tap.is_none() => jasmine.into_ledger(),
-                Some("lab") if of_tap.is_none() => lab.into_ledger(),
-                Some("tap") if of_tap.is_none() => old_tap.into_ledger(),
-                _ => None,
+                _ if of_tap.is_some() => None,
+                Some("uvu") => uvu.1.into_ledger(),
+                _ => {
+                    let mut read = ONE_LINERS.iter().zip(one_liners);
+                    read.find(|(it, _)| Some(it.runner) == runner).and_then(|(_, tally)| tally.into_ledger())
+                }
             };
             [of_tap, own].into_iter().flatten().for_each(|read| ledger.append(read));
         }
@@ -97,9 +94,7 @@ impl StreamReader {
             ava: (ava, of_ava),
             node_tap,
             uvu: (uvu, of_uvu),
-            jasmine,
-            lab,
-            old_tap,
+            one_liners,
         } = self;
         splitter.feed(bytes, |raw| {
             // Most lines are turned away here, before they are cleaned or decoded.
@@ -110,7 +105,7 @@ impl StreamReader {
             let is_counted = start.first().is_some_and(u8::is_ascii_digit)
                 && start.windows(4).take(16).any(|it| totals::AFTER_A_COUNT.contains(&it));
             let for_ava = is_hidden || is_counted || ava.is_attentive() || is_cued(ava::CUES);
-            let for_totals = is_hidden || is_counted || is_cued(totals::UVU_CUES);
+            let for_totals = is_hidden || is_counted || is_cued(totals::CUES);
             if !for_tap && !for_ava && !for_totals {
                 return;
             }
@@ -126,9 +121,9 @@ impl StreamReader {
             }
             if for_totals {
                 uvu.summary(text).into_iter().for_each(|counts| of_uvu.add(counts, TestUnit::Tests));
-                totals::of_jasmine(text).into_iter().for_each(|counts| jasmine.add(counts, TestUnit::Tests));
-                totals::of_lab(text).into_iter().for_each(|counts| lab.add(counts, TestUnit::Tests));
-                totals::of_old_tap(text).into_iter().for_each(|counts| old_tap.add(counts, TestUnit::Assertions));
+                for (reader, tally) in ONE_LINERS.iter().zip(&mut *one_liners) {
+                    (reader.read)(text).into_iter().for_each(|counts| tally.add(counts, reader.unit));
+                }
             }
         });
     }

@@ -10,7 +10,7 @@ use countersign_format::{error::Result, paths};
 use toml::{Table, Value};
 
 use self::features::note_gated_tests;
-use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes};
+use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, remotes, shell, suites};
 
 const DEPENDENCY_TABLES: [&str; 5] =
     ["dependencies", "dev-dependencies", "build-dependencies", "dev_dependencies", "build_dependencies"];
@@ -26,6 +26,16 @@ pub fn leave_doctests_out(check: &mut Proposal) {
     {
         check.argv.push("--tests".to_owned());
     }
+}
+
+/// CI's `cargo build` with these options, as a check runs it, if the project's code names the folder that it fills.
+pub fn build_that_tests_start(project: &Project, options: &[&str]) -> Option<Vec<String>> {
+    let is_release = options.contains(&"--release");
+    let folder = if is_release { "target/release" } else { "target/debug" };
+    let sources = suites::own_files(project, |name| name.ends_with(".rs"));
+    let is_named = sources.iter().any(|path| project.mentions(path, folder));
+    let kept = options.iter().copied().filter(|it| ["--release", "--all", "--workspace", "--examples"].contains(it));
+    is_named.then(|| shell::words(&Vec::from_iter(["cargo", "build", "--offline"].into_iter().chain(kept))))
 }
 
 impl Ecosystem for Cargo {

@@ -204,3 +204,44 @@ fn of_a_job_for_each_database_the_check_follows_postgresqls() {
     // Tests that are only for the other database skip themselves.
     assert!(matches!(&detected.gaps[..], [gap] if gap.reason.contains("mariadb")), "{:?}", detected.gaps);
 }
+
+#[test]
+fn cis_build_is_followed_where_a_test_starts_what_it_makes() {
+    let ci = "jobs:\n  a:\n    steps: [{run: cargo build --verbose --release}, {run: cargo test}]";
+    for (test, setup) in [("run(\"./target/release/a\")", "cargo build --offline --release"), ("run()", "")] {
+        let files = [("Cargo.toml", ""), ("tests/a.rs", test), (WORKFLOW, ci)];
+        let mut detected = found(&files);
+        within(&files, |project| complete(project, &mut detected));
+        assert_eq!(detected.proposals[0].setup.concat().join(" "), setup);
+    }
+}
+
+#[test]
+fn a_recipe_of_just_is_read_with_those_that_it_needs() {
+    let justfile = "tool := \"\"\nnow := `date`\n\n[private]\nsync:\n    @uv sync {{ now }}\n\n\
+        test kind='unit' *rest: sync && test report\n    # All.\n    pytest {{tool}}\\\n      tests/{{ kind }} {{rest}}\n\n\
+        report:\n    #!/usr/bin/env python\n    print()\ntests:\n    other\n";
+    within(&[("justfile", justfile)], |project| {
+        assert_eq!(just::commands(project, "just test"), ["uv sync $unknown", "pytest  tests/unit "]);
+        assert_eq!(just::commands(project, "just test all -x -q")[1], "pytest  tests/all -x -q");
+        assert_eq!(just::commands(project, "just absent"), [""; 0]);
+    });
+    let ci = "jobs:\n  a:\n    steps: [{run: just test}]";
+    let justfile = "test:\n  cargo test --all-features";
+    let gated = "#[cfg(feature = \"a\")]\n#[test]\nfn a() {}";
+    let files = [("Cargo.toml", "[features]\na = []"), ("src/lib.rs", gated), ("justfile", justfile), (WORKFLOW, ci)];
+    assert_eq!(checks(&files), ["cargo-test: cargo test --offline --all-features"]);
+}
+
+#[test]
+fn each_forge_says_which_version_it_tests_with() {
+    for (file, text) in [
+        (".travis.yml", "node_js: [14]\nscript: npm test"),
+        (".travis.yml", "language: node_js\nnode_js: 14"),
+        (".travis.yml", "jobs: {include: [{node_js: 14}]}\nscript: npm test"),
+        (".gitlab-ci.yml", "a:\n  image: node:14-alpine\n  script: npm test"),
+        (".circleci/config.yml", "jobs:\n  a:\n    docker: [{image: 'cimg/node:14'}]\n    steps: [{run: npm test}]"),
+    ] {
+        within(&[(file, text)], |project| assert_eq!(test_jobs::of(project)[0].versions_of("node"), ["14"], "{text}"));
+    }
+}

@@ -16,7 +16,8 @@ const REAL_FS = { closeSync, existsSync, openSync, readFileSync, realpathSync, w
 const session = () => requireLate('./session.cjs');
 
 // These have no adapter. Saying that one ran has its output read, and its test files taken as reached.
-const UNADAPTED = /^(ava|cypress|jasmine|karma|lab|playwright|qunit|tap|tape|uvu|web-test-runner|wtr)$/;
+const UNADAPTED =
+  /^(ava|cypress|jasmine|karma|lab|nodeunit|playwright|qunit|tap|tape|test-runner|uvu|vows|web-test-runner|wtr)$/;
 // A trial sets one commit's tests beside another's code. That a linter dislikes the mixture says nothing of the tests.
 const LINTERS = /^(biome|eslint|jshint|oxlint|prettier|semistandard|standard|tsd|xo)$/;
 const VITEST_BY_PATH = /\/node_modules\/vitest\/dist\/cli[\w-]*\.m?js$/;
