@@ -199,6 +199,19 @@ fn a_source_package_that_a_wheel_names_by_url_is_not_run_while_downloading() {
 }
 
 #[test]
+fn a_marker_cannot_carry_an_option_to_the_installer() {
+    for marker in [r#"'a"\n--no-binary tool\n#'"#, "'a -r b'"] {
+        let mut world = World::sandboxed();
+        let index = Index::configured_in(&mut world);
+        index.wheel("tool", "", "");
+        project(&world, "tool", "pass").commit(&[("requirements.txt", &format!("tool; os_name != {marker}\n"))]);
+        let run = world.run(&FETCH).expect(1).json();
+        assert_eq!(text(&run["checks"][0]["outcome"]), "blocked", "{run}");
+        assert!(world.output_of(&run).contains("a character that no version or marker needs"), "{run}");
+    }
+}
+
+#[test]
 fn tox_gives_each_python_its_own_packages_and_the_plan_names_them() {
     let mut world = World::sandboxed();
     let index = Index::configured_in(&mut world);

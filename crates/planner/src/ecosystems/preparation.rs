@@ -15,8 +15,10 @@ const MAX_STEPS: usize = 16;
 const MAX_SCRIPTS_DEEP: u8 = 2;
 const INTO_SETUP: &str = "Put it in the check's `setup`";
 /// The start of the name of a variable that steers CI's installers, compilers or colours, and not the project.
-const FOR_TOOLS: &str = "CARGO_ RUST GO CGO_ PIP_ UV_ POETRY_ PDM_ NPM_ YARN_ PNPM_ NODE_OPTIONS TOX NOX PYTEST_ PY_COLORS \
-    PYTHON FORCE_COLOR CLICOLOR COVERAGE_ COVERALLS_ CODECOV_ GITHUB_ TEST_RESULTS_ MAVEN_ JAVA_ LD_ CC CXX";
+const FOR_TOOLS: &str = "CARGO_ RUST CGO_ PIP_ UV_ POETRY_ PDM_ NPM_ YARN_ PNPM_ NODE_OPTIONS TOX NOX PYTEST_ PY_COLORS \
+    PYTHON FORCE_COLOR CLICOLOR COVERAGE_ COVERALLS_ CODECOV_ GITHUB_ TEST_RESULTS_ MAVEN_ JAVA_ LD_";
+/// The same, in a name of one word: `GOFLAGS`, and not `GOLDEN_TESTS`.
+const FOR_COMPILERS: [&str; 3] = ["GO", "CC", "CXX"];
 const FILE_PROGRAMS: [&str; 3] = ["cp", "mkdir", "touch"];
 const IDLE_PROGRAMS: [&str; 6] = ["cd", "ls", "echo", "set", "mkdir", "chmod"];
 const COMPILERS: [&str; 6] = ["cc", "gcc", "g++", "clang", "msgfmt", "protoc"];
@@ -83,6 +85,11 @@ pub fn follow_ci(folder: &Project, check: &mut Proposal, detected: &mut Detected
     if let Some(dropped) = commands.find(|it| may_make_files(it, folder) && step(it, folder, check).is_none()) {
         skips::note_step(&format!("runs `{dropped:.200}`"), INTO_SETUP, job, check, detected);
     }
+    let conditional = job.sometimes_before_the_tests(folder);
+    let mut commands = conditional.iter().flat_map(|script| script.split(['\n', '&', ';', '(', ')'])).map(str::trim);
+    if let Some(dropped) = commands.find(|it| may_make_files(it, folder)) {
+        skips::note_step(&format!("may run `{dropped:.200}`"), INTO_SETUP, job, check, detected);
+    }
     skips::note_wants(&alike, folder, check, detected);
 }
 
@@ -127,8 +134,9 @@ fn add_variables_of_the_call(script: &str, folder: &Project, depth: u8, variable
 }
 
 fn is_the_projects(name: &str, value: &str) -> bool {
-    let is_for_tools = FOR_TOOLS.split_whitespace().any(|start| name.to_uppercase().starts_with(start));
-    let only_looks_so = name.starts_with("GOOGLE") || name == "PYTHONPATH" && stay_inside(&[value]);
+    let is_for_tools = FOR_TOOLS.split_whitespace().any(|start| name.to_uppercase().starts_with(start))
+        || !name.contains('_') && FOR_COMPILERS.iter().any(|start| name.starts_with(start));
+    let only_looks_so = name == "PYTHONPATH" && stay_inside(&[value]);
     services::is_usable(name, value) && !value.contains(['$', '`']) && (only_looks_so || !is_for_tools)
 }
 

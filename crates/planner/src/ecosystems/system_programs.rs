@@ -40,6 +40,7 @@ static KNOWN: &[SystemProgram] = &[
     known("gs", "ghostscript", "ghostscript"),
     known("hg", "mercurial", "mercurial"),
     known("jq", "jq", "jq"),
+    known("just", "just", "just"),
     known("lame", "lame", "lame"),
     known("mediainfo", "mediainfo", "mediainfo"),
     known("msgfmt", "gettext", "gettext"),

@@ -180,6 +180,20 @@ impl TestJob {
         found
     }
 
+    /// The scripts that `up_to_the_tests` leaves out for their conditions, unless those name another system.
+    pub fn sometimes_before_the_tests(&self, folder: &Project) -> Vec<String> {
+        let may_hold = |condition: &Value| {
+            let text = condition.to_string().to_lowercase();
+            let is_elsewhere = text.contains("==") && ["windows", "macos"].iter().any(|system| text.contains(system));
+            !is_only_for_linux(condition) && !is_elsewhere
+        };
+        let before = self.every_step().take_while(|step| **step != self.test_step);
+        before
+            .filter(|step| step.get("if").is_some_and(may_hold) && self.runs_in(step, folder))
+            .map(script_of)
+            .collect()
+    }
+
     pub fn runs_in(&self, step: &Value, folder: &Project) -> bool {
         let places = [step, &self.job["defaults"]["run"], &self.workflow["defaults"]["run"]];
         let named = places.into_iter().find_map(|place| place["working-directory"].as_str()).unwrap_or(".");

@@ -6,8 +6,19 @@ use super::tally::Counts;
 use crate::phrases::{counted, number};
 
 pub const AFTER_A_COUNT: &[&[u8]] = &[b" spe", b" tes", b" of ", b" pas", b" pen", b" fai"];
-pub const CUES: &[&str] =
-    &["Total:", "Passed:", "Skipped:", "✓ OK", "✗ ", "- Pending", "OK: ", "FAILURES: ", "Completed in "];
+pub const CUES: &[&str] = &[
+    "Total:",
+    "Passed:",
+    "Skipped:",
+    "✓ OK",
+    "✗ ",
+    "- Pending",
+    "OK: ",
+    "FAILURES: ",
+    ">> ",
+    "Warning: ",
+    "Completed in ",
+];
 
 /// A runner whose totals can be read a line at a time.
 pub struct OneLiner {
@@ -82,11 +93,11 @@ fn of_old_tap(text: &str) -> Option<Counts> {
     }
 }
 
-/// `OK: 3 assertions (5ms)` or `FAILURES: 1/3 assertions failed (7ms)`.
+/// `OK: 3 assertions (5ms)` or `FAILURES: 1/3 assertions failed (7ms)`. Under Grunt they start with `>>` or `Warning:`.
 fn of_nodeunit(text: &str) -> Option<Counts> {
-    let (failed, rest) = match text.split_once(": ")? {
-        ("OK", rest) => ("0", rest),
-        ("FAILURES", rest) => rest.split_once('/')?,
+    let (failed, rest) = match text.split_once(' ')? {
+        ("OK:" | ">>", rest) => ("0", rest),
+        ("FAILURES:" | "Warning:", rest) => rest.split_once('/')?,
         _ => return None,
     };
     let (failed, (total, _)) = (number(failed)?, counted(rest).filter(|(_, label)| label.starts_with("assertions "))?);

@@ -1,6 +1,6 @@
 //! Rust tests that stand behind a feature which the command does not turn on.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use countersign_format::{
     paths,
@@ -14,10 +14,14 @@ use crate::ecosystems::{
 };
 
 const MAX_CHOICES: usize = 6;
+const MAX_NESTING: u8 = 4;
 /// A call with one of these is about a part of the workspace, or about another platform.
 const NARROWING: [&str; 6] = ["-p", "--package", "--manifest-path", "--target", "--no-default-features", "--exclude"];
 /// In the name of a feature that a stable compiler may refuse.
 const FOR_NIGHTLY: [&str; 4] = ["nightly", "unstable", "simd", "bench"];
+
+/// Features, of which one must be on.
+type Gate = Vec<String>;
 
 struct Gated {
     path: String,
@@ -54,6 +58,8 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     }
     let plain = Vec::from_iter((tests_plainly || named.is_empty()).then(Vec::new));
     let mut choices = [plain, named, chosen].concat();
+    // It wins a tie, as it also has the tests whose gates are not seen, such as those in documentation.
+    choices.sort_by_key(|options| *options != ["--all-features"]);
     choices.dedup();
     choices.truncate(MAX_CHOICES);
     if choices.len() == 1 { choices.concat() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }
@@ -135,9 +141,9 @@ fn gated_tests(project: &Project, argv: &[String]) -> Vec<Gated> {
         .iter()
         .filter_map(|path| project.enter(paths::folder(path)).zip(project.toml(path).ok()?))
         .collect();
+    let enabled = enabled(&manifests, argv);
     for (package, manifest) in &manifests {
-        let Some(name) = manifest.get("package").and_then(|it| it.get("name")?.as_str()) else { continue };
-        let enabled = enabled(name, manifest, &manifests, argv);
+        let Some(name) = name_of(manifest) else { continue };
         let declared = |feature: &String| {
             manifest.get("features").is_some_and(|features| features.get(feature).is_some())
                 || cargo::dependencies(manifest).any(|(name, _)| name == feature)
@@ -149,8 +155,9 @@ fn gated_tests(project: &Project, argv: &[String]) -> Vec<Gated> {
                 gated.extend(in_the_source(package, &file));
             }
         }
-        gated.retain(|(_, feature)| !enabled.contains(feature) && declared(feature));
-        for (file, feature) in gated {
+        gated.retain(|(_, gate)| !gate.iter().any(|feature| enabled.contains(&(name, feature))));
+        for (file, gate) in gated {
+            let Some(feature) = gate.into_iter().find(declared) else { continue };
             let option = if package == project { feature.clone() } else { format!("{name}/{feature}") };
             found.push(Gated { path: package.path_of(&file), feature, option });
         }
@@ -158,51 +165,55 @@ fn gated_tests(project: &Project, argv: &[String]) -> Vec<Gated> {
     found
 }
 
-/// By default, by the command, or by any other package of the repository, as Cargo joins those.
-fn enabled(name: &str, manifest: &Table, manifests: &[(Project, Table)], argv: &[String]) -> BTreeSet<String> {
+/// Each package's name with a feature that is on: by default, by the command, or by another package of the
+/// repository, as Cargo joins those.
+fn enabled<'a>(manifests: &'a [(Project, Table)], argv: &'a [String]) -> BTreeSet<(&'a str, &'a str)> {
     let words: Vec<&str> = argv.iter().flat_map(|word| word.splitn(2, '=')).collect();
-    let asked = words
-        .windows(2)
-        .filter(|pair| ["--features", "-F"].contains(&pair[0]))
-        .flat_map(|pair| pair[1].split([',', ' ']));
-    let mut unread: Vec<&str> = asked.map(|feature| feature.rsplit('/').next().unwrap_or(feature)).collect();
-    unread.extend((!words.contains(&"--no-default-features")).then_some("default"));
-    for (_, other) in manifests {
-        let on_this = cargo::dependencies(other).filter(|(known, _)| *known == name);
-        unread.extend(on_this.flat_map(|(_, source)| strings(source.get("features"))));
-        let passed_on = other.get("features").and_then(Value::as_table).into_iter().flat_map(Table::values);
-        let passed_on = passed_on.flat_map(|list| strings(Some(list))).filter_map(|it| it.split_once('/'));
-        unread
-            .extend(passed_on.filter(|(package, _)| package.trim_end_matches('?') == name).map(|(_, feature)| feature));
+    let lists = words.windows(2).filter(|pair| ["--features", "-F"].contains(&pair[0]));
+    let mut asked: Vec<&str> = lists.flat_map(|pair| pair[1].split([',', ' '])).collect();
+    asked.extend((!words.contains(&"--no-default-features")).then_some("default"));
+    let (mut unread, mut tables) = (Vec::new(), BTreeMap::new());
+    for (_, manifest) in manifests {
+        for (dependency, source) in cargo::dependencies(manifest) {
+            unread.extend(strings(source.get("features")).map(|feature| (dependency.as_str(), feature)));
+        }
+        let Some(name) = name_of(manifest) else { continue };
+        unread.extend(asked.iter().map(|feature| feature.split_once('/').unwrap_or((name, feature))));
+        tables.extend(manifest.get("features").map(|features| (name, features)));
     }
     let mut enabled = BTreeSet::new();
-    while let Some(feature) = unread.pop() {
-        let feature = feature.split('/').next().unwrap_or(feature);
-        if enabled.insert(feature.to_owned()) {
-            unread.extend(strings(manifest.get("features").and_then(|features| features.get(feature))));
+    while let Some((package, feature)) = unread.pop() {
+        if let Some((dependency, its_own)) = feature.split_once('/') {
+            unread.extend([(package, dependency), (dependency.trim_end_matches('?'), its_own)]);
+        } else if enabled.insert((package, feature)) {
+            let further = strings(tables.get(package).and_then(|features| features.get(feature)));
+            unread.extend(further.map(|feature| (package, feature)));
         }
     }
     enabled
 }
 
-fn in_the_manifest(manifest: &Table) -> BTreeSet<(String, String)> {
+fn name_of(manifest: &Table) -> Option<&str> {
+    manifest.get("package")?.get("name")?.as_str()
+}
+
+fn in_the_manifest(manifest: &Table) -> BTreeSet<(String, Gate)> {
     let mut gated = BTreeSet::new();
     for test in manifest.get("test").and_then(Value::as_array).into_iter().flatten() {
         let text = |key| test.get(key).and_then(Value::as_str);
         let file = text("path").map_or_else(|| format!("tests/{}.rs", text("name").unwrap_or_default()), str::to_owned);
-        gated.extend(strings(test.get("required-features")).map(|feature| (file.clone(), feature.to_owned())));
+        gated.extend(strings(test.get("required-features")).map(|feature| (file.clone(), vec![feature.to_owned()])));
     }
     gated
 }
 
-/// Each file whose tests this one puts behind a feature, with that feature.
-fn in_the_source(package: &Project, file: &str) -> Vec<(String, String)> {
-    let has_tests = |text: &str| text.contains("#[test]") || text.contains("::test]");
+/// Each file whose tests this one puts behind a gate, with that gate.
+fn in_the_source(package: &Project, file: &str) -> Vec<(String, Gate)> {
     let text = package.glance(file);
     let (mut gated, mut attributes) = (Vec::new(), String::new());
     for line in text.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("//")) {
         if line.starts_with("#![cfg(") && has_tests(&text) {
-            gated.extend(features_needed(line).map(|feature| (file.to_owned(), feature)));
+            gated.extend(gates_in(line).into_iter().map(|gate| (file.to_owned(), gate)));
         }
         let item =
             if line.starts_with("#[") { line.rsplit_once(']').map_or("", |(_, item)| item.trim()) } else { line };
@@ -213,24 +224,69 @@ fn in_the_source(package: &Project, file: &str) -> Vec<(String, String)> {
         let module = item.split_once("mod ").filter(|(before, _)| before.is_empty() || before.starts_with("pub"));
         let target = match module.map(|(_, rest)| (rest, rest.strip_suffix(';'))) {
             _ if !attributes.contains("feature") => None,
-            Some((_, Some(name))) => module_file(package, file, name).filter(|path| has_tests(&package.glance(path))),
+            Some((_, Some(name))) => module_file(package, file, name).and_then(|it| tests_of_module(package, &it)),
             Some((name, None)) => (name.contains("test") || attributes.contains("test")).then(|| file.to_owned()),
             None => has_tests(&attributes).then(|| file.to_owned()),
         };
         for target in target.into_iter() {
-            gated.extend(attributes.split("#[").flat_map(features_needed).map(|feature| (target.clone(), feature)));
+            gated.extend(attributes.split("#[").flat_map(gates_in).map(|gate| (target.clone(), gate)));
         }
         attributes.clear();
     }
     gated
 }
 
-/// None of a condition that could hold in another way.
-fn features_needed(attribute: &str) -> impl Iterator<Item = String> {
-    let is_plain = attribute.contains("cfg(") && !attribute.contains("not(") && !attribute.contains("any(");
-    let features =
-        attribute.split("feature").skip(1).filter_map(|rest| rest.trim_start().strip_prefix('=')?.split('"').nth(1));
-    features.filter(move |_| is_plain).map(str::to_owned)
+fn gates_in(attribute: &str) -> Vec<Gate> {
+    attribute.split_once("cfg(").map(|(_, rest)| gates_of(arguments(rest)[0], MAX_NESTING)).unwrap_or_default()
+}
+
+/// What a condition cannot hold without. Anything but a feature is taken to hold.
+fn gates_of(condition: &str, nesting: u8) -> Vec<Gate> {
+    let inner = |list| arguments(list).into_iter().map(|condition| gates_of(condition, nesting - 1));
+    match condition.trim().split_once(['(', '=']).map(|(word, rest)| (word.trim_end(), rest)) {
+        Some(("feature", name)) => vec![vec![name.trim().trim_matches('"').to_owned()]],
+        Some(("all", list)) if nesting > 0 => inner(list).flatten().collect(),
+        Some(("any", list)) if nesting > 0 => {
+            let choices: Option<Vec<Gate>> = inner(list).map(|gates| gates.into_iter().next()).collect();
+            Vec::from_iter(choices.map(|choices| choices.concat()))
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Of the text after an opening bracket, what stands between its commas. There is always one.
+fn arguments(list: &str) -> Vec<&str> {
+    let (mut found, mut start, mut end, mut depth) = (Vec::new(), 0, list.len(), 0_usize);
+    for (at, c) in list.char_indices() {
+        match c {
+            '(' => depth += 1,
+            ')' if depth > 0 => depth -= 1,
+            ')' => {
+                end = at;
+                break;
+            }
+            ',' if depth == 0 => {
+                found.push(&list[start..at]);
+                start = at + 1;
+            }
+            _ => {}
+        }
+    }
+    let last = &list[start..end];
+    found.extend((found.is_empty() || !last.trim().is_empty()).then_some(last));
+    found
+}
+
+/// The first file with tests: the module's own, or one of a module inside it.
+fn tests_of_module(package: &Project, file: &str) -> Option<String> {
+    let folder = file.strip_suffix("/mod.rs").unwrap_or(file.trim_end_matches(".rs"));
+    let inside = package.enter(folder).map(|it| it.files(|name| name.ends_with(".rs"))).unwrap_or_default();
+    let mut files = std::iter::once(file.to_owned()).chain(inside.iter().map(|path| paths::inside(folder, path)));
+    files.find(|path| has_tests(&package.glance(path)))
+}
+
+fn has_tests(text: &str) -> bool {
+    text.contains("#[test]") || text.contains("::test]")
 }
 
 fn module_file(package: &Project, parent: &str, name: &str) -> Option<String> {

@@ -8,7 +8,6 @@ use crate::ecosystems::{
     test_jobs::{self, TestJob},
 };
 
-const MAX_FURTHER_SCRIPTS: usize = 4;
 /// They only change which versions npm accepts.
 const NPM_OPTIONS: [&str; 2] = ["--legacy-peer-deps", "--force"];
 
@@ -75,15 +74,22 @@ pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
         let mut planned = runners(main);
         called.retain(|name| {
             let own = runners(name);
-            let is_new = own.iter().any(|command| !planned.iter().any(|known| command.contains(known)));
+            let is_new = own.iter().any(|command| !planned.iter().any(|known| only_wraps(command, known)));
             let is_everyday = !own.iter().copied().chain([name.as_str()]).any(test_jobs::is_special);
             planned.extend(own);
-            is_new && is_everyday && !name.contains("cov")
+            is_new && is_everyday && !name.split([':', '-', '_']).any(|word| word.starts_with("cov"))
         });
-        called.truncate(MAX_FURTHER_SCRIPTS);
         return called;
     }
     Vec::new()
+}
+
+/// As `nyc mocha --reporter dot` does `mocha`. A variable or a path may choose other tests.
+fn only_wraps(command: &str, known: &str) -> bool {
+    command.split_once(known).is_some_and(|(before, after)| {
+        let is_a_variable = |word: &str| word.contains('=') && !word.starts_with('-') && !word.starts_with("NODE_ENV=");
+        !before.split_whitespace().any(is_a_variable) && (after.is_empty() || after.starts_with(" -"))
+    })
 }
 
 /// With no argument or variable, which the check would lack.

@@ -17,6 +17,8 @@ const MAX_CHECKS: usize = 4;
 const CHOOSING: [&str; 3] = ["--doctest-", "--ignore=", "--ds="];
 /// Options whose value may look like a path of tests.
 const WITH_A_VALUE: [&str; 8] = ["--cov", "--cov-config", "--rootdir", "--ignore", "--deselect", "-c", "-k", "-p"];
+/// The start of a project's own option that only turns tests on.
+const ADDING: [&str; 3] = ["--run", "--slow", "--all"];
 /// In a marker of tests that no check could pass.
 const ONLINE: [&str; 6] = ["network", "online", "internet", "remote", "live", "external"];
 const TEST_SETTINGS: [&str; 4] = ["settings/test.py", "settings/tests.py", "settings/testing.py", "settings_test.py"];
@@ -31,7 +33,7 @@ struct Calls {
     special: Vec<Call>,
 }
 
-fn after_pytest(words: &[String]) -> Option<usize> {
+pub fn after_pytest(words: &[String]) -> Option<usize> {
     Some(words.iter().position(|word| word == "pytest" || word == "py.test")? + 1)
 }
 
@@ -105,6 +107,74 @@ pub fn add_doctest_options(project: &Project, check: &mut Proposal) {
             check.argv.extend(lacking.collect::<Vec<_>>());
         }
     }
+}
+
+/// The arguments of CI's calls that run tests which none of these calls does: doctests, or tests that the settings or
+/// the first call leave out by a marker.
+pub fn further_calls(
+    project: &Project,
+    settings: &str,
+    planned: &[&[String]],
+    detected: &mut Detected,
+) -> Vec<Vec<String>> {
+    let mut further: Vec<Vec<String>> = Vec::new();
+    let has_a_marker = |line: &str| line.split([' ', '=']).any(|word| word.starts_with("-m"));
+    let deselects = settings.lines().any(|line| line.starts_with("addopts=") && has_a_marker(line))
+        || planned.iter().all(|words| words.iter().any(|word| word == "-m"));
+    for (file, call) in calls(project, after_pytest).everyday {
+        let mut chosen = choosing(&call, project);
+        let paths: Vec<&String> = chosen.iter().filter(|word| !word.starts_with('-') && project.has(word)).collect();
+        let covers = |known: &&[String]| {
+            let reaches = |path: &&String| known.iter().any(|it| paths::is_under(path, it.trim_end_matches('/')));
+            chosen.iter().filter(|word| word.starts_with("--doctest-")).all(|option| known.contains(option))
+                && (paths.iter().all(reaches) || !known.iter().any(|word| project.has(word)))
+        };
+        let has_doctests = chosen.iter().any(|it| it.starts_with("--doctest-")) && !planned.iter().any(covers);
+        let marks = call.windows(2).find(|pair| pair[0] == "-m" && !pair[1].starts_with("not ")).map(|pair| &pair[1]);
+        match marks.filter(|marks| deselects && !planned.iter().any(|known| known.contains(marks))) {
+            Some(marks) if is_beyond_a_check(marks) || further.len() >= MAX_CHECKS => {
+                let what = format!("{file} also runs the tests that are `{marks:.100}`, and no check does");
+                detected.gap(Gap::new(GapKind::DroppedStep, &file, &what, REMEDY));
+                continue;
+            }
+            Some(marks) => chosen.extend(["-m".to_owned(), marks.clone()]),
+            None if has_doctests => {}
+            None => continue,
+        }
+        if !further.contains(&chosen) {
+            further.push(chosen);
+        }
+    }
+    further
+}
+
+/// CI's options that a `conftest.py` defines, such as `--runslow`. Tests often skip themselves without.
+pub fn add_own_options(project: &Project, check: &mut Proposal) {
+    let hooks: String = project.files(|name| name == "conftest.py").iter().map(|path| project.glance(path)).collect();
+    let hooks: String = hooks.split_whitespace().collect();
+    let is_own = |word: &String| {
+        let name = word.split('=').next().unwrap_or(word);
+        name.starts_with("--")
+            && ['"', '\''].iter().any(|quote| hooks.contains(&format!("addoption({quote}{name}{quote}")))
+    };
+    for (file, call) in calls(project, after_pytest).everyday {
+        for option in call.into_iter().filter(is_own) {
+            if check.argv.contains(&option) {
+                continue;
+            }
+            if ADDING.iter().any(|start| option.starts_with(start)) && !is_beyond_a_check(&option) {
+                check.argv.push(option);
+            } else {
+                let what =
+                    format!("tests were skipped; {file} gives pytest {option:.100}, and {} does not", check.name);
+                check.gap_if_skipping.get_or_insert(Gap::new(GapKind::DroppedStep, &file, &what, REMEDY));
+            }
+        }
+    }
+}
+
+fn is_beyond_a_check(choice: &str) -> bool {
+    choice.contains('$') || test_jobs::is_special(choice) || ONLINE.iter().any(|word| choice.contains(word))
 }
 
 /// Those that choose the tests, for each check. Calls with the same options add their paths up, and calls with other

@@ -119,6 +119,9 @@ def by_name(texts: list[str]) -> list[str]:
     for text in texts:
         if parse(text).url or re.search(r"\.(zip|tar|tgz|gz|bz2|xz|whl)$", parse(text).name):
             sys.exit(f"error: {text} does not come from a registry")
+        # A marker's string may hold anything, and is written back with no escapes.
+        if not re.fullmatch(r'(?:[\w.,;!=<>~*+()\[\]"-]| (?!-))+', str(parse(text)), re.ASCII):
+            sys.exit(f"error: {text!r} has a character that no version or marker needs; take it out")
     return [str(parse(text)) for text in texts]
 
 
@@ -136,6 +139,8 @@ def canonical(name: str) -> str:
 
 
 def listed(file: str, lines: list[str]) -> str:
+    if not all(line.isprintable() for line in lines):
+        sys.exit(f"error: a line for {file} holds a line break or a control character")
     Path(file).write_text("".join(f"{line}\n" for line in lines))
     return file
 

@@ -201,6 +201,12 @@ fn test_checks(project: &Project, survey: &Survey, detected: &mut Detected) -> R
     }
     if check.name == "pytest" && tool.is_none() {
         ci::add_doctest_options(project, &mut check);
+        let settings = survey.pytest_settings.as_ref().map_or("", |(_, settings)| settings);
+        let planned: Vec<&[String]> = further.iter().chain([&check]).map(|it| &it.argv[3..]).collect();
+        for arguments in ci::further_calls(project, settings, &planned, detected) {
+            further.push(runner_check("pytest", &arguments, "CI's further call of pytest".to_owned()));
+        }
+        further.iter_mut().chain([&mut check]).for_each(|check| ci::add_own_options(project, check));
     }
     note_dropped_steps(project, environment, is_defined && tool.is_none() && lone.is_none(), detected);
     Ok(([vec![check], further].concat(), tool.is_some()))

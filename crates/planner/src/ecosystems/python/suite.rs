@@ -11,6 +11,7 @@ use super::{
 };
 use crate::ecosystems::{Project, suites};
 
+const MAX_GENERATIONS: usize = 5;
 const MAX_CLASSES: usize = 2000;
 pub const STANDARD_MODULES: &str = include_str!("standard_modules.txt");
 /// In the order in which pytest tries them. Those with its name count even if they are empty.
@@ -60,6 +61,7 @@ impl Suite {
             suite.texts.push(text);
         }
         let classes: Vec<Class> = suite.texts.iter().flat_map(|text| classes_in(text)).take(MAX_CLASSES).collect();
+        let lineage = Lineage::of(&classes);
         let own = suites::own_files(project, |name| name.ends_with(".py"));
         let has_others = tests.iter().any(|(path, ..)| own.binary_search(path).is_ok());
         for (path, name, position) in tests {
@@ -70,7 +72,7 @@ impl Suite {
             if is_an_example {
                 continue;
             }
-            if name == "conftest.py" || has_tests && (needs_pytest(text, &classes) || !name.starts_with("test")) {
+            if name == "conftest.py" || has_tests && (needs_pytest(text, &lineage) || !name.starts_with("test")) {
                 suite.for_pytest.push(path.clone());
             } else if has_tests || text.contains("unittest") {
                 suite.for_unittest.push(path.clone());
@@ -131,8 +133,8 @@ fn toml_settings(table: &Value) -> String {
     members(Some(table)).map(line).collect()
 }
 
-/// Whether pytest would collect something here that unittest would not. `classes` are those of the whole suite.
-fn needs_pytest(text: &str, classes: &[Class]) -> bool {
+/// Whether pytest would collect something here that unittest would not.
+fn needs_pytest(text: &str, lineage: &Lineage<'_>) -> bool {
     let is_a_function = |line: &str| {
         let name = line.trim_start_matches("async ").strip_prefix("def test");
         name.is_some_and(|rest| {
@@ -141,9 +143,8 @@ fn needs_pytest(text: &str, classes: &[Class]) -> bool {
         })
     };
     let is_plain = |class: &Class| {
-        // One that a case inherits from is a mixin, whose tests run through that case.
-        let is_inherited = classes.iter().any(|heir| heir.bases.contains(&class.name) && is_a_case(heir, classes, 0));
-        class.name.starts_with("Test") && class.has_tests && !is_a_case(class, classes, 0) && !is_inherited
+        let is_a_mixin = lineage.mixins.contains(class.name.as_str());
+        class.name.starts_with("Test") && class.has_tests && !lineage.is_a_case(class) && !is_a_mixin
     };
     text.lines().any(|line| line.starts_with("import pytest") || line.starts_with("from pytest") || is_a_function(line))
         || classes_in(text).iter().any(is_plain)
@@ -167,12 +168,31 @@ fn classes_in(text: &str) -> Vec<Class> {
     format!("\n{text}").split("\nclass ").skip(1).take(MAX_CLASSES).filter_map(class).collect()
 }
 
-/// A base that the suite does not define is taken to be a `TestCase`.
-fn is_a_case(class: &Class, classes: &[Class], depth: u8) -> bool {
-    class.bases.iter().any(|base| match classes.iter().find(|known| known.name == *base && *base != class.name) {
-        Some(known) if depth < 4 => is_a_case(known, classes, depth + 1),
-        _ => true,
-    })
+/// What the classes of a whole suite are to unittest.
+struct Lineage<'a> {
+    /// Those that the suite defines, and that descend from no `TestCase`.
+    plain: BTreeSet<&'a str>,
+    /// Those that a case inherits from. Their tests run through that case.
+    mixins: BTreeSet<&'a str>,
+}
+
+impl<'a> Lineage<'a> {
+    fn of(classes: &'a [Class]) -> Self {
+        let mut lineage = Self { plain: BTreeSet::new(), mixins: BTreeSet::new() };
+        for _ in 0..MAX_GENERATIONS {
+            let mut seen = BTreeSet::new();
+            let first_of_its_name = classes.iter().filter(|class| seen.insert(&class.name));
+            lineage.plain = first_of_its_name.filter(|it| !lineage.is_a_case(it)).map(|it| it.name.as_str()).collect();
+        }
+        let cases = classes.iter().filter(|class| lineage.is_a_case(class));
+        lineage.mixins = cases.flat_map(|case| &case.bases).map(String::as_str).collect();
+        lineage
+    }
+
+    /// A base that the suite does not define is taken to be a `TestCase`.
+    fn is_a_case(&self, class: &Class) -> bool {
+        class.bases.iter().any(|base| *base == class.name || !self.plain.contains(base.as_str()))
+    }
 }
 
 fn imports(line: &str) -> impl Iterator<Item = &str> {

@@ -1,5 +1,6 @@
 //! Small projects, and what is found in them.
 
+mod further;
 mod node;
 mod others;
 mod python;

@@ -115,7 +115,7 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
         (gated, "{run: cargo hack test --feature-powerset}", " --features=b"),
         (gated, "{run: cargo test -F b, if: matrix.rust != '1.55' && matrix.rust != 'beta'}", " --features=b"),
         (gated, "{run: cargo test -F b, if: matrix.rust == 'nightly'}", ""),
-        ("#[test]\nfn it() {}", "{run: cargo test --all-features}, {run: cargo test}", ""),
+        ("#[test]\nfn it() {}", "{run: cargo test}, {run: cargo test --all-features}", " --all-features"),
         ("#[test]\nfn it() {}", "{run: 'cargo +${{ matrix.rust }} test --all-features'}", " --all-features"),
     ] {
         let ci = format!("jobs:\n  a:\n    steps: [{steps}]");
@@ -243,5 +243,27 @@ fn each_forge_says_which_version_it_tests_with() {
         (".circleci/config.yml", "jobs:\n  a:\n    docker: [{image: 'cimg/node:14'}]\n    steps: [{run: npm test}]"),
     ] {
         within(&[(file, text)], |project| assert_eq!(test_jobs::of(project)[0].versions_of("node"), ["14"], "{text}"));
+    }
+}
+
+#[test]
+fn a_test_behind_a_feature_that_is_off_is_a_gap_however_it_is_gated() {
+    let gaps = |gate: &str, default: &str| {
+        let (root, facade) = ("[workspace]\nmembers = ['a', 'b']", "[package]\nname = 'b'\n[features]\nx = ['a/x']");
+        let files = [
+            ("Cargo.toml", root),
+            ("a/Cargo.toml", "[package]\nname = 'a'\n[features]\nx = []\ny = []"),
+            ("b/Cargo.toml", &format!("{facade}\ndefault = [{default}]")),
+            ("a/src/lib.rs", &format!("#[cfg({gate})]\npub mod m;")),
+            ("a/src/m.rs", "mod tests;"),
+            ("a/src/m/tests.rs", "#[test]\nfn it() {}"),
+        ];
+        format!("{:?}", found(&files).gaps).contains("a/src/m/tests.rs need the feature")
+    };
+    for gate in ["feature = \"x\"", "any(feature = \"y\", feature = \"x\",)", "all(not(miri), feature = \"x\")"] {
+        assert_eq!((gaps(gate, ""), gaps(gate, "'x'")), (true, false), "{gate}");
+    }
+    for gate in ["any(test, feature = \"x\")", "not(feature = \"x\")", "any()", "all(feature"] {
+        assert!(!gaps(gate, ""), "{gate}");
     }
 }

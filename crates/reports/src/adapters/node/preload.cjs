@@ -27,6 +27,7 @@ const ON_LOAD = [
   [/\/node_modules\/@jest\/test-result\/build\/index\.js$/, (module) => requireLate('./jest.cjs').adaptResults(module)],
   [/\/node_modules\/jest-config\/build\/index\.js$/, (module) => requireLate('./jest.cjs').adaptSettings(module)],
   [/\/node_modules\/tape\/index\.js$/, () => session().Session.mayBegin() && sayUnadapted('tape')],
+  [/\/node_modules\/nodeunit(-x)?\/lib\/nodeunit\.js$/, () => session().Session.mayBegin() && sayUnadapted('nodeunit')],
 ];
 
 /** By now the project may have replaced what Node reads a file with, and what that file takes from `fs`. */

@@ -22,6 +22,13 @@ pub fn chosen(list: &str) -> Vec<String> {
     best.map(|(factors, _)| factors).unwrap_or_default()
 }
 
+/// Each listed environment's factors, without those that name a version.
+pub fn variants(list: &str) -> BTreeSet<String> {
+    let is_a_choice = |factor: &&str| !is_a_python(factor) && !names_a_version(factor) && !factor.starts_with("pypy");
+    let variant = |name: &String| Vec::from_iter(name.split('-').filter(is_a_choice)).join("-");
+    expanded(list).iter().map(variant).filter(|variant| !variant.is_empty()).collect()
+}
+
 /// What a line says in an environment with these factors, whichever Python it has. `py38: mock` says nothing there.
 pub fn held<'a>(line: &'a str, factors: &[String]) -> Option<&'a str> {
     let Some((condition, rest)) = split(line) else { return Some(line) };

@@ -1,6 +1,7 @@
 //! The test environment that a project defines for tox, nox or Hatch, and how it can be run with no network.
 
 mod factors;
+mod nox;
 mod tox;
 
 use countersign_format::{
@@ -12,31 +13,15 @@ use toml::Value;
 use super::{
     ci, installers,
     package::{Package, at, members, setuptools::literals, strings},
-    requirements::{self, Entry},
+    requirements::Entry,
 };
-use crate::ecosystems::{Project, shell, test_jobs};
+use crate::ecosystems::{Project, kinds, shell, test_jobs};
 
 /// A command with one of these words would need a network.
 const INSTALLING: [&str; 3] = ["install", "sync", "download"];
 /// With one of these, `diff-cover` may fail a change.
 const THRESHOLDS: [&str; 3] = ["--fail", "-c", "--config"];
-/// Options of pip's. Taken for a package, such a value would fetch whatever a stranger has published under that name.
-const WITH_A_VALUE: [&str; 12] = [
-    "-r",
-    "-c",
-    "-e",
-    "--requirement",
-    "--constraint",
-    "--editable",
-    "--group",
-    "--only-binary",
-    "--no-binary",
-    "--upgrade-strategy",
-    "--resolution",
-    "--python",
-];
 const MAX_OTHERS: usize = 4;
-const SESSION_NAMES: [&str; 4] = ["tests", "test", "unit", "pytest"];
 
 #[derive(Default)]
 pub struct TestEnvironment {
@@ -88,7 +73,7 @@ impl TestEnvironment {
         if !tox.commands.is_empty() {
             return Ok(tox);
         }
-        let mut other = nox(project, package).or_else(|| hatch(project, package)).unwrap_or_default();
+        let mut other = nox::read(project, package).or_else(|| hatch(project, package)).unwrap_or_default();
         if other.commands.is_empty() && !other.is_shaped {
             return Ok(tox);
         }
@@ -117,8 +102,8 @@ impl TestEnvironment {
 
     /// Whether nox's code gives that command more than the plain strings which were read.
     fn hides_words(&self, command: &[String]) -> bool {
-        let mut all = self.code.iter().flat_map(|code| calls(code, ".run("));
-        all.any(|call| literals(call).iter().map(|(text, _)| text).eq(command) && !is_literal(call))
+        let mut all = self.code.iter().flat_map(|code| nox::calls(code, ".run("));
+        all.any(|call| literals(call).iter().map(|(text, _)| text).eq(command) && !nox::is_literal(call))
     }
 
     /// `pytest` or `unittest` with its arguments, if the environment is nothing but that one command.
@@ -159,6 +144,18 @@ impl TestEnvironment {
         self.code.clone().unwrap_or_else(|| lines.collect::<Vec<_>>().join("\n"))
     }
 
+    fn test_commands(&self) -> Vec<String> {
+        let commands = self.commands.iter().map(|words| words.join(" "));
+        let commands = commands.map(|it| it.replace("{envpython}", "python").replace("{env_python}", "python"));
+        commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains("pip install ")).collect()
+    }
+
+    /// By which its calls of pytest choose tests.
+    fn markers(&self) -> Vec<String> {
+        let calls = self.commands.iter().filter_map(|words| Some(&words[ci::after_pytest(words)?..]));
+        calls.flat_map(|words| words.windows(2)).filter(|pair| pair[0] == "-m").map(|pair| pair[1].clone()).collect()
+    }
+
     pub fn names(&self, word: &str) -> bool {
         self.commands.iter().flatten().any(|known| known.contains(word))
     }
@@ -187,70 +184,6 @@ fn call_through_the_layer(tool: &str, environment: &str, entries: Vec<Entry>) ->
         entries,
         installs_the_project: false,
     }
-}
-
-fn nox(project: &Project, package: &Package) -> Option<TestEnvironment> {
-    let code = project.glance("noxfile.py");
-    let (name, body) = SESSION_NAMES.into_iter().find_map(|name| {
-        let (before, rest) = code.split_once(&format!("\ndef {name}("))?;
-        let decorators = before.rsplit("\n\n").next()?;
-        let length: usize = rest
-            .split_inclusive('\n')
-            .skip(1)
-            .take_while(|it| it.starts_with([' ', '\t', '\n', ')']))
-            .map(str::len)
-            .sum();
-        let start = rest.find('\n')? + 1;
-        decorators.contains("session").then(|| (name, &rest[start..start + length]))
-    })?;
-    let mut environment =
-        TestEnvironment { file: "noxfile.py", code: Some(body.to_owned()), ..TestEnvironment::default() };
-    for call in calls(body, ".install(") {
-        let words: Vec<&str> = literals(call).into_iter().map(|(text, _)| text).collect();
-        let mut unread = words.into_iter();
-        while let Some(word) = unread.next() {
-            let value = if WITH_A_VALUE.contains(&word) { unread.next().unwrap_or_default() } else { "" };
-            environment.entries.extend(match word {
-                "--group" => Some(Entry::Group(requirements::name(value))),
-                _ => Entry::parse(&format!("{word} {value}"), ""),
-            });
-        }
-    }
-    // nox itself passes over these when installing is off.
-    for call in calls(body, ".run_install(").chain(calls(body, ".run_always(")) {
-        let words: Vec<String> = literals(call).into_iter().map(|(text, _)| text.to_owned()).collect();
-        environment.entries.extend(installers::read(&words, project, package).unwrap_or_default().entries);
-    }
-    for call in calls(body, ".run(") {
-        environment.is_shaped |= !is_literal(call);
-        environment.commands.push(literals(call).into_iter().map(|(text, _)| text.to_owned()).collect());
-    }
-    environment.is_shaped |=
-        [".env", ".chdir(", ".cd(", ".notify(", " if ", " for "].iter().any(|sign| body.contains(sign));
-    // Such plug-ins install from a lockfile as the session starts.
-    let has_plugins = code.contains("nox_poetry") || code.contains("nox_uv");
-    environment.tool = (!has_plugins).then(|| call_through_the_layer("nox", name, Entry::all(["nox"])));
-    Some(environment)
-}
-
-/// Anything but plain strings, the user's own arguments and switches of nox is known only to Python.
-fn is_literal(call: &str) -> bool {
-    let known = ["*session.posargs", "external=True", "silent=True"];
-    let rest = known.iter().fold(call.to_owned(), |rest, known| rest.replace(known, ""));
-    let rest = literals(call).iter().fold(rest, |rest, (text, _)| rest.replacen(text, "", 1));
-    !rest.contains(char::is_alphanumeric)
-}
-
-/// The arguments of each call that starts so.
-fn calls<'a>(code: &'a str, start: &'a str) -> impl Iterator<Item = &'a str> {
-    code.split(start).skip(1).map(|rest| {
-        let mut depth = 1;
-        let end = rest.find(|c| {
-            depth += i32::from(c == '(') - i32::from(c == ')');
-            depth == 0
-        });
-        &rest[..end.unwrap_or(rest.len())]
-    })
 }
 
 /// Hatch cannot run a script without first installing. Its settings are plain data, and it gives each line to a shell.

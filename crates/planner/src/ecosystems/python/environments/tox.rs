@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use countersign_format::{error::Result, plan::CheckKind};
+use countersign_format::error::Result;
 use toml::{Table, Value};
 
 use super::{
@@ -11,7 +11,7 @@ use super::{
     tox_call,
 };
 use crate::ecosystems::{
-    Project, kinds,
+    Project,
     python::{
         ini::Ini,
         package::{at, members, strings},
@@ -21,6 +21,7 @@ use crate::ecosystems::{
 
 /// The name under which tox runs its base settings with the Python at hand.
 const BASE: &str = "py";
+const MAX_NAMES: usize = 64;
 const COMMANDS: [&str; 3] = ["commands_pre", "commands", "commands_post"];
 const PYTHONS: [&str; 2] = ["base_python", "basepython"];
 const SHAPING: [&str; 4] = ["set_env", "setenv", "change_dir", "changedir"];
@@ -105,23 +106,27 @@ fn from_ini(ini: &Ini) -> TestEnvironment {
         }
     };
     let has_commands = |name: &&str| !ini.lines(&format!("testenv:{name}"), "commands").is_empty();
-    let names: BTreeSet<&str> = listed.split(',').map(str::trim).filter(has_commands).collect();
+    let mut names: BTreeSet<String> =
+        listed.split(',').map(str::trim).filter(has_commands).map(str::to_owned).collect();
     let base = [vec![BASE.to_owned()], factors::chosen(&listed)].concat().join("-");
-    choose(&base, names.into_iter().map(str::to_owned).collect(), environment)
+    // As where `slow: pytest -m slow` stands among the commands of the base.
+    let of_the_base = environment(&base).markers();
+    let variants = factors::variants(&listed).into_iter().take(MAX_NAMES).map(|factors| format!("{base}-{factors}"));
+    names.extend(variants.filter(|name| environment(name).markers() != of_the_base));
+    choose(&base, Vec::from_iter(names), environment)
 }
 
 /// The base environment, or failing that the first of those which tox runs by default and which test.
 fn choose(base: &str, named: Vec<String>, environment: impl Fn(&str) -> TestEnvironment) -> TestEnvironment {
     let is_for_a_version = |name: &str| name.trim_start_matches(['p', 'y']).starts_with(|c: char| c.is_ascii_digit());
-    let testing = |environment: &TestEnvironment| -> Vec<String> {
-        let commands = environment.commands.iter().map(|words| words.join(" "));
-        commands.filter(|it| kinds::of_command(it) == CheckKind::Test && !it.contains("pip install ")).collect()
-    };
-    let tests = |name: &String| !testing(&environment(name)).is_empty();
+    let tests = |name: &String| !environment(name).test_commands().is_empty();
     let base = environment(base);
-    let same_again =
-        |name: &String| is_for_a_version(name) || ["pypy", "cov", "min"].iter().any(|it| name.contains(it));
-    let mut others: Vec<String> = named.into_iter().take(64).filter(|name| !same_again(name) && tests(name)).collect();
+    let same_again = |name: &String| {
+        let is_a_variant = |factor: &str| ["pypy", "cov", "min"].iter().any(|start| factor.starts_with(start));
+        (is_for_a_version(name) || name.split(['-', '_']).any(is_a_variant) || name.ends_with("cov"))
+            && (base.commands.is_empty() || [Vec::new(), base.markers()].contains(&environment(name).markers()))
+    };
+    let mut others: Vec<String> = named.into_iter().take(MAX_NAMES).filter(|it| !same_again(it) && tests(it)).collect();
     let chosen = if base.commands.is_empty() && !others.is_empty() { environment(&others.remove(0)) } else { base };
     // The same tests with other packages are one more cell of a matrix, as with another Python. An extra or a group of
     // the project's own may switch tests on.
@@ -129,10 +134,19 @@ fn choose(base: &str, named: Vec<String>, environment: impl Fn(&str) -> TestEnvi
         environment.entries.iter().filter(|it| matches!(it, Entry::Folder(..) | Entry::Group(_))).cloned().collect()
     };
     let has_the_same_tests = |other: TestEnvironment| {
-        !other.is_shaped && !chosen.is_shaped && testing(&other) == testing(&chosen) && lists(&other) == lists(&chosen)
+        !other.is_shaped
+            && !chosen.is_shaped
+            && other.test_commands() == chosen.test_commands()
+            && lists(&other) == lists(&chosen)
     };
     others.retain(|name| !has_the_same_tests(environment(name)));
-    TestEnvironment { others: others.into_iter().map(|name| (name.clone(), environment(&name))).collect(), ..chosen }
+    let other = |name: String| {
+        let mut other = environment(&name);
+        // The check may not have that Python.
+        other.tool.take_if(|_| is_for_a_version(&name) || name.contains("pypy"));
+        (name, other)
+    };
+    TestEnvironment { others: others.into_iter().map(other).collect(), ..chosen }
 }
 
 /// Such as `python3.13`, which the check may not have.
