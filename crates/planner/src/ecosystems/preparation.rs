@@ -187,6 +187,9 @@ fn is_a_generator(script: &str, folder: &Project) -> bool {
 }
 
 fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
+    if line.starts_with("cargo build") && check.argv.first().is_some_and(|program| program == "cargo") {
+        return cargo::build_that_tests_start(folder, line);
+    }
     let (_, argv) = shell::split(line).filter(|_| !line.contains(['$', '`']))?;
     let argv = python::without_manager(&argv).to_vec();
     let words: Vec<&str> = argv.iter().map(String::as_str).collect();
@@ -204,10 +207,6 @@ fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
         ["cp", source, _] => folder.has(source) && stay_inside(&words),
         [program, ..] if FILE_PROGRAMS.contains(&program) => program != "cp" && stay_inside(&words),
         ["make", target] => makes_that_file(target, &make::recipes(folder, &argv)) && !folder.has(target),
-        ["cargo", "build", ref options @ ..] => {
-            let is_cargos = check.argv.first().is_some_and(|program| program == "cargo");
-            return cargo::build_that_tests_start(folder, options).filter(|_| is_cargos);
-        }
         ["sh" | "bash", script] => has_python && only_migrates(&folder.glance(script)),
         [manager, "run", "build"] | [manager, "run", "build", "--if-present"] | [manager, "build"]
             if NodeManager::named(manager).is_some() =>

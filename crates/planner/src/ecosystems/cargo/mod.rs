@@ -28,14 +28,13 @@ pub fn leave_doctests_out(check: &mut Proposal) {
     }
 }
 
-/// CI's `cargo build` with these options, as a check runs it, if the project's code names the folder that it fills.
-pub fn build_that_tests_start(project: &Project, options: &[&str]) -> Option<Vec<String>> {
-    let is_release = options.contains(&"--release");
-    let folder = if is_release { "target/release" } else { "target/debug" };
+/// CI's call of `cargo build`, as a check runs it, if a test names the folder that it fills.
+pub fn build_that_tests_start(project: &Project, call: &str) -> Option<Vec<String>> {
+    let options = call.split_whitespace().filter(|it| ["--release", "--all", "--workspace", "--examples"].contains(it));
+    let argv: Vec<&str> = ["cargo", "build", "--offline"].into_iter().chain(options).collect();
+    let folder = if argv.contains(&"--release") { "target/release" } else { "target/debug" };
     let sources = suites::own_files(project, |name| name.ends_with(".rs"));
-    let is_named = sources.iter().any(|path| project.mentions(path, folder));
-    let kept = options.iter().copied().filter(|it| ["--release", "--all", "--workspace", "--examples"].contains(it));
-    is_named.then(|| shell::words(&Vec::from_iter(["cargo", "build", "--offline"].into_iter().chain(kept))))
+    sources.iter().any(|path| project.mentions(path, folder)).then(|| shell::words(&argv))
 }
 
 impl Ecosystem for Cargo {

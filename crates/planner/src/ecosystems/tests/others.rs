@@ -207,7 +207,7 @@ fn of_a_job_for_each_database_the_check_follows_postgresqls() {
 
 #[test]
 fn cis_build_is_followed_where_a_test_starts_what_it_makes() {
-    let ci = "jobs:\n  a:\n    steps: [{run: cargo build --verbose --release}, {run: cargo test}]";
+    let ci = "jobs:\n  a:\n    steps: [{run: 'cargo build --release --target ${{ matrix.a }}'}, {run: cargo test}]";
     for (test, setup) in [("run(\"./target/release/a\")", "cargo build --offline --release"), ("run()", "")] {
         let files = [("Cargo.toml", ""), ("tests/a.rs", test), (WORKFLOW, ci)];
         let mut detected = found(&files);
