@@ -127,6 +127,35 @@ def build_wheel(folder, *_, **__):
 }
 
 #[test]
+fn the_newest_release_is_built_if_its_wheels_are_for_other_machines() {
+    let mut world = World::sandboxed();
+    let index = Index::configured_in(&mut world);
+    let backend = r#"
+import zipfile
+def build_wheel(folder, *_, **__):
+    with zipfile.ZipFile(folder + "/tool-2.0-py3-none-any.whl", "w") as wheel:
+        wheel.writestr("tool-2.0.dist-info/METADATA", "Metadata-Version: 2.1\nName: tool\nVersion: 2.0\n")
+        wheel.writestr("tool-2.0.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+        wheel.writestr("tool-2.0.dist-info/RECORD", "")
+    return "tool-2.0-py3-none-any.whl"
+"#;
+    let manifest = "[build-system]\nrequires = []\nbuild-backend = 'backend'\nbackend-path = ['.']\n";
+    let source = archive(&[("tool-2.0/pyproject.toml", manifest), ("tool-2.0/backend.py", backend)], false);
+    let files = [
+        ("tool-1.0-py3-none-any.whl", wheel("tool", "", "")),
+        ("tool-2.0-py3-none-win_amd64.whl", Vec::new()),
+        ("tool-2.0.tar.gz", source),
+    ];
+    let links = files.map(|(file, bytes)| {
+        let link = index.files.serve(&format!("/{file}"), "application/octet-stream", bytes);
+        format!("<a href=\"{link}\">{file}</a>")
+    });
+    index.pages.serve("/simple/tool/", "text/html", links.concat());
+    project(&world, "tool", "pass");
+    assert_eq!(packages(&world, &passing(&world, &FETCH)), ["tool==2.0"]);
+}
+
+#[test]
 fn source_packages_that_are_asked_for_together_are_built_in_one_round() {
     let mut world = World::sandboxed();
     let index = Index::configured_in(&mut world);

@@ -5,7 +5,7 @@
 use countersign_format::plan::{CheckKind, Environment, Script};
 
 use super::{
-    Detected, Need, NodeManager, Project, Proposal, cargo, kinds, make, node, python, services, shell, skips,
+    Detected, Need, NodeManager, Project, Proposal, kinds, make, node, python, services, shell, skips,
     system_programs::SystemPackages,
     test_jobs::{self, TestJob},
     workflows::{in_bash, kind_of},
@@ -187,9 +187,6 @@ fn is_a_generator(script: &str, folder: &Project) -> bool {
 }
 
 fn step(line: &str, folder: &Project, check: &Proposal) -> Option<Vec<String>> {
-    if line.starts_with("cargo build") && check.argv.first().is_some_and(|program| program == "cargo") {
-        return cargo::build_that_tests_start(folder, line);
-    }
     let (_, argv) = shell::split(line).filter(|_| !line.contains(['$', '`']))?;
     let argv = python::without_manager(&argv).to_vec();
     let words: Vec<&str> = argv.iter().map(String::as_str).collect();

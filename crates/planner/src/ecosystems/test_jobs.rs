@@ -30,6 +30,9 @@ const SPECIAL: [&str; 11] = [
 const EVENTS_OF_CHANGES: [&str; 4] = ["\"push\"", "\"pull_request", "\"merge_group\"", "\"workflow_call\""];
 /// In a call of tox or nox that runs no tests.
 const OTHER_SESSIONS: [&str; 8] = ["lint", "doc", "mypy", "typ", "flake", "format", "style", "pre-commit"];
+/// A word in the name of an action that runs a command, and the setting that holds it.
+const WRAPPING_ACTIONS: [(&str, &str); 3] =
+    [("xvfb", "run"), ("/retry", "command"), ("codeclimate", "coverageCommand")];
 /// Scripts of a Node package that test, and do not say so.
 const TESTING_SCRIPTS: [&str; 3] = ["cov", "cover", "coverage"];
 
@@ -275,7 +278,13 @@ pub fn script_of(step: &Value) -> String {
         let [command, arguments] = ["command", "args"].map(|key| step["with"][key].as_str().unwrap_or_default());
         return format!("cargo {command} {arguments}");
     }
-    without_cargos_toolchain(&text_of(step).unwrap_or_default().replace("\\\n", " "))
+    let action = step["uses"].as_str().unwrap_or_default();
+    if action.contains("/pytest-action@") {
+        return format!("pytest {}", step["with"]["custom-arguments"].as_str().unwrap_or_default());
+    }
+    let wrapped = WRAPPING_ACTIONS.iter().find(|(word, _)| action.contains(word));
+    let text = wrapped.map_or(text_of(step), |(_, setting)| step["with"][setting].as_str());
+    without_cargos_toolchain(&text.unwrap_or_default().replace("\\\n", " "))
 }
 
 /// `cargo +${{ matrix.rust }} test` is `cargo test` with whichever toolchain the check has.

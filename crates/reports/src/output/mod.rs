@@ -40,6 +40,7 @@ struct StreamReader {
     tap: (Tap, Tally),
     ava: (Ava, Tally),
     node_tap: Tally,
+    leaves: (node_tap::Leaves, Tally),
     uvu: (Uvu, Tally),
     one_liners: [Tally; ONE_LINERS.len()],
 }
@@ -63,12 +64,20 @@ impl Reader {
         for mut stream in [self.stdout, self.stderr] {
             stream.feed(b"\n");
             let StreamReader {
-                tap: (mut tap, mut of_tap), ava: (mut ava, mut of_ava), node_tap, uvu, one_liners, ..
+                tap: (mut tap, mut of_tap),
+                ava: (mut ava, mut of_ava),
+                node_tap,
+                leaves,
+                uvu,
+                one_liners,
+                ..
             } = stream;
             tap.finish(&mut of_tap);
             ava.finish(&mut of_ava);
-            let summary = node_tap.into_ledger().filter(|_| runner == Some("tap"));
-            let of_tap = node_tap::with_summary(of_tap.into_ledger(), summary);
+            let points = of_tap.into_ledger();
+            let of_leaves = leaves.1.into_ledger().filter(|_| points.is_some());
+            let summary = node_tap.into_ledger().or(of_leaves).filter(|_| runner == Some("tap"));
+            let of_tap = node_tap::with_summary(points, summary);
             let own = match runner {
                 Some("ava") => of_ava.into_ledger(),
                 // Where a reporter prints TAP as well, the totals would count each test twice.
@@ -93,6 +102,7 @@ impl StreamReader {
             tap: (tap, of_tap),
             ava: (ava, of_ava),
             node_tap,
+            leaves: (leaves, of_leaves),
             uvu: (uvu, of_uvu),
             one_liners,
         } = self;
@@ -114,6 +124,7 @@ impl StreamReader {
             let text = line.trim_ascii_start();
             if for_tap && !text.is_empty() {
                 tap.read(line, text, of_tap);
+                leaves.read(line, text).into_iter().for_each(|counts| of_leaves.add(counts, TestUnit::Assertions));
                 node_tap::summary(line).into_iter().for_each(|counts| node_tap.add(counts, TestUnit::Assertions));
             }
             if for_ava && !text.is_empty() {

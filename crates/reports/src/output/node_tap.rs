@@ -1,9 +1,23 @@
-//! node-tap's last lines, whichever reporter it has: `# { total: 5, pass: 3, fail: 1, skip: 1 }`.
+//! node-tap's totals. Its last line has them whichever the reporter: `# { total: 5, pass: 3, fail: 1, skip: 1 }`.
 
-use super::tally::Counts;
+use super::{tally::Counts, tap::point::Point};
 use crate::Ledger;
 
 pub const CUE: &str = "# { total: ";
+
+/// Before version 18 there is no such line. What it would count are the points that close no subtest.
+#[derive(Default)]
+pub struct Leaves {
+    last_indent: usize,
+}
+
+impl Leaves {
+    /// `text` is `line` without its indentation.
+    pub fn read(&mut self, line: &str, text: &str) -> Option<Counts> {
+        let (point, indent) = (Point::parse(text).filter(|point| point.number.is_some())?, line.len() - text.len());
+        (std::mem::replace(&mut self.last_indent, indent) <= indent).then(|| Counts::of(point.outcome))
+    }
+}
 
 pub fn summary(line: &str) -> Option<Counts> {
     let fields = line.strip_prefix("# { ")?.strip_suffix(" }")?.split(", ");

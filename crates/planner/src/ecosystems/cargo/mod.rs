@@ -28,15 +28,6 @@ pub fn leave_doctests_out(check: &mut Proposal) {
     }
 }
 
-/// CI's call of `cargo build`, as a check runs it, if a test names the folder that it fills.
-pub fn build_that_tests_start(project: &Project, call: &str) -> Option<Vec<String>> {
-    let options = call.split_whitespace().filter(|it| ["--release", "--all", "--workspace", "--examples"].contains(it));
-    let argv: Vec<&str> = ["cargo", "build", "--offline"].into_iter().chain(options).collect();
-    let folder = if argv.contains(&"--release") { "target/release" } else { "target/debug" };
-    let sources = suites::own_files(project, |name| name.ends_with(".rs"));
-    sources.iter().any(|path| project.mentions(path, folder)).then(|| shell::words(&argv))
-}
-
 impl Ecosystem for Cargo {
     fn detect(&self, project: &Project, detected: &mut Detected) -> Result<()> {
         let Some(manifest) = project.toml::<Table>("Cargo.toml")? else { return Ok(()) };
@@ -51,6 +42,7 @@ impl Ecosystem for Cargo {
         }
         check.argv.extend(features::as_in_ci(project, &check.argv));
         note_gated_tests(project, &check.argv, detected);
+        check.setup.extend(build_for_the_tests(project, &check.argv[2..]));
         check.needs.extend(declared(project, detected)?);
         detected.proposals.push(check);
         Ok(())
@@ -74,6 +66,25 @@ impl Ecosystem for Cargo {
     fn packages(&self) -> Option<&dyn Packages> {
         Some(self)
     }
+}
+
+/// Where tests start the project's program by its path. `cargo test` makes no release build, and a debug build only
+/// for the tests in `tests`.
+fn build_for_the_tests(project: &Project, options: &[String]) -> Option<Vec<String>> {
+    let sources = suites::own_files(project, |name| name.ends_with(".rs"));
+    sources.iter().find(|path| path.ends_with("src/main.rs") || path.contains("src/bin/"))?;
+    let tests = sources.iter().filter(|path| path.contains("test") || project.mentions(path, "#[test]"));
+    let text: String = tests.map(|path| project.glance(path)).collect();
+    let names = |profile: &str| {
+        text.contains(&format!("target/{profile}/"))
+            || text.contains("\"target\"") && text.contains(&format!("\"{profile}\""))
+    };
+    let profile: &[&str] = match (names("debug"), names("release")) {
+        (true, _) if !sources.iter().any(|path| path.starts_with("tests/")) => &[],
+        (false, true) => &["--release"],
+        _ => return None,
+    };
+    Some([&shell::words(&["cargo", "build"]), options, &shell::words(profile)].concat())
 }
 
 /// Members such as fuzzers and build tools hold no test, and may turn on features that only a nightly compiler takes.

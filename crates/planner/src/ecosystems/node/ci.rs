@@ -57,6 +57,16 @@ pub fn testing_part(package: &Package, main: &str) -> Option<String> {
     commands.iter().flat_map(|command| called_plainly(package, command)).find(leaves_only_linters)
 }
 
+/// Whether `hook` only calls the script `lint`, and CI calls `main` only with `--ignore-scripts`, which turns hooks off.
+pub fn passes_over(package: &Package, main: &str, hook: &str) -> bool {
+    if package.script(hook) != Some("npm run lint") {
+        return false;
+    }
+    let mut calls: Vec<String> = test_jobs::of(&package.folder).iter().flat_map(TestJob::commands).collect();
+    calls.retain(|command| scripts::called(package, command).iter().any(|name| name == main));
+    !calls.is_empty() && calls.iter().all(|call| call.split_whitespace().any(|word| word == "--ignore-scripts"))
+}
+
 /// Those that the job which calls `main` always calls too, and that start a test runner in some other way.
 pub fn further_test_scripts(package: &Package, main: &str) -> Vec<String> {
     let runners = |name: &str| -> Vec<&str> {

@@ -1,6 +1,6 @@
 //! The package manager that a workspace is for.
 
-use crate::ecosystems::{NodeManager, Project};
+use crate::ecosystems::{NodeManager, Project, test_jobs};
 
 const SIGNS: [(&str, NodeManager); 7] = [
     ("pnpm-lock.yaml", NodeManager::Pnpm),
@@ -37,7 +37,9 @@ pub fn of(root: &Project, field: Option<&str>) -> (NodeManager, Option<String>) 
         return (manager, Some(version.to_owned()));
     }
     let by_format = match manager {
-        NodeManager::Npm | NodeManager::Bun => None,
+        NodeManager::Npm => None,
+        // Its lockfile does not say, and a later bun may refuse that.
+        NodeManager::Bun => return (manager, bun_of_ci(root)),
         NodeManager::Yarn => Some(if root.mentions("yarn.lock", "\n__metadata:") { "4" } else { "1" }),
         NodeManager::Pnpm => {
             let lock = root.glance("pnpm-lock.yaml");
@@ -50,6 +52,11 @@ pub fn of(root: &Project, field: Option<&str>) -> (NodeManager, Option<String>) 
         }
     };
     (manager, by_format.map(str::to_owned))
+}
+
+fn bun_of_ci(root: &Project) -> Option<String> {
+    let jobs = test_jobs::of(root);
+    jobs.iter().flat_map(|job| job.versions_of("bun")).find(|version| is_a_release(version)).map(str::to_owned)
 }
 
 /// As in `9.1.0` or `4.0.0-rc.2`. npm would take a version that ends like an archive for a file, and run its scripts.

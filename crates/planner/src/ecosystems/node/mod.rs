@@ -119,9 +119,14 @@ fn propose(
     };
     let mut names = scripts::reached(package, &argv.join(" "));
     let (hook, mut setup) = (format!("post{script}"), Vec::new());
-    if scripts::posttest_only_reports(package, &hook) {
+    let why_not = if scripts::posttest_only_reports(package, &hook) {
+        Some("only audits or uploads")
+    } else {
+        ci::passes_over(package, script, &hook).then_some("is turned off in CI's tests")
+    };
+    if let Some(why_not) = why_not {
         let text = package.script(&hook).unwrap_or_default();
-        detected.cannot("node", format!("`{text:.200}` in scripts.{hook} only audits or uploads, and is not run"));
+        detected.cannot("node", format!("`{text:.200}` in scripts.{hook} {why_not}, and is not run"));
         // No manager can leave one hook out, so the check's own copy of the manifest loses it.
         setup.push(shell::words(&["npm", "pkg", "delete", &format!("scripts.{hook}")]));
         names.retain(|name| *name != hook);

@@ -244,13 +244,21 @@ def later_sources() -> list[str]:
             bounds.setdefault(canonical(requirement.name), []).extend(requirement.specifier)
     direct = {canonical(parse(text).name) for text in direct_requirements()}
 
+    tags = vendored("packaging.tags")
+    supported = set(tags.sys_tags())
+
+    def is_a_wheel_for_here(file: str) -> bool:
+        tag = re.search(r"-([^-]+-[^-]+-[^-]+)\.whl$", urllib.parse.unquote(file))
+        return bool(tag and supported & tags.parse_tag(tag[1]))
+
     def later(name: str, version: str) -> str | None:
         if name in built_names() or name in direct or any(bound.operator == "==" for bound in bounds.get(name, [])):
             return None
         releases = releases_of(name, after=version_of(version))
         allowed = [one for one in releases if not one.is_prerelease and all(one in bound for bound in bounds.get(name, []))]
-        has_a_wheel = not allowed or any(file.endswith(".whl") for file in releases[max(allowed)])
-        return None if has_a_wheel else f"{name}=={max(allowed)}"
+        files = releases[max(allowed)] if allowed else {}
+        must_be_built = any(not file.endswith(".whl") for file in files) and not any(map(is_a_wheel_for_here, files))
+        return f"{name}=={max(allowed)}" if must_be_built else None
 
     with ThreadPoolExecutor(8) as pool:
         return [text for text in pool.map(lambda package: later(*package), installed().items()) if text]

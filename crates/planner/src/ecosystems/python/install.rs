@@ -17,7 +17,7 @@ impl Install {
 }
 
 /// Its tests could not work from the files alone.
-pub fn is_required(project: &Project, package: &Package, suite: &Suite) -> bool {
+pub fn is_required(project: &Project, package: &Package, suite: &Suite, imports_docs: bool) -> bool {
     let asks_for_metadata = |path: &String| {
         let text = project.glance(path).to_ascii_lowercase().replace('_', "-").replace('\'', "\"");
         let own = format!("\"{}\"", package.name.as_deref().unwrap_or_default());
@@ -31,7 +31,7 @@ pub fn is_required(project: &Project, package: &Package, suite: &Suite) -> bool 
         || project
             .files(|name| name.ends_with(".py"))
             .iter()
-            .filter(|path| !path.starts_with("doc"))
+            .filter(|path| imports_docs || !path.starts_with("doc"))
             .any(asks_for_metadata)
 }
 

@@ -71,7 +71,8 @@ impl Survey {
     pub fn resolve(&self, tools: &[String], install: Install) -> Result<Option<Resolved>> {
         let (project, package) = &*self.custody;
         let buildable = package.name.is_some();
-        let must_install = buildable && install::is_required(project, package, &self.suite);
+        let imports_docs = self.pytest_settings.as_ref().is_some_and(|(_, it)| it.contains("--doctest-modules"));
+        let must_install = buildable && install::is_required(project, package, &self.suite, imports_docs);
         let is_itself =
             |entry: &Entry| matches!(entry, Entry::Folder(path, _) if project.enter(path).as_ref() == Some(project));
         let install = install == Install::Always || must_install || self.given.iter().flatten().any(is_itself);

@@ -206,14 +206,45 @@ fn of_a_job_for_each_database_the_check_follows_postgresqls() {
 }
 
 #[test]
-fn cis_build_is_followed_where_a_test_starts_what_it_makes() {
-    let ci = "jobs:\n  a:\n    steps: [{run: 'cargo build --release --target ${{ matrix.a }}'}, {run: cargo test}]";
-    for (test, setup) in [("run(\"./target/release/a\")", "cargo build --offline --release"), ("run()", "")] {
-        let files = [("Cargo.toml", ""), ("tests/a.rs", test), (WORKFLOW, ci)];
-        let mut detected = found(&files);
-        within(&files, |project| complete(project, &mut detected));
-        assert_eq!(detected.proposals[0].setup.concat().join(" "), setup);
+fn a_program_that_tests_start_by_its_path_is_built_first() {
+    for (file, text, setup) in [
+        ("tests/a.rs", "run(\"./target/release/a\")", "cargo build --offline --release; "),
+        ("src/tests.rs", "path.join(\"target\").join(\"debug\")", "cargo build --offline; "),
+        ("tests/a.rs", "run(\"target/debug/a\")", ""),
+        ("src/a.rs", "// See target/release/a.", ""),
+    ] {
+        let files = [("Cargo.toml", ""), ("src/main.rs", ""), (file, text)];
+        assert_eq!(checks(&files), [format!("cargo-test: {setup}cargo test --offline")]);
     }
+}
+
+#[test]
+fn a_command_that_an_action_runs_is_one_of_cis() {
+    for step in [
+        "{uses: a/pytest-action@v2, with: {custom-arguments: tests/unit}}",
+        "{uses: a/setup-xvfb@v1, with: {run: pytest tests/unit}}",
+    ] {
+        let ci = format!("jobs:\n  a:\n    steps: [{step}]");
+        let files = [("tests/unit/test_a.py", "def test_a(): pass"), (WORKFLOW, &ci)];
+        assert_eq!(checks(&files), ["pytest: python3 -m pytest tests/unit +python"]);
+    }
+}
+
+#[test]
+fn a_linting_hook_is_off_where_cis_tests_turn_it_off() {
+    let package = r#"{"scripts": {"test": "node --test", "posttest": "npm run lint", "lint": "true"}}"#;
+    for (call, setup) in [("npm test --ignore-scripts", "npm pkg delete scripts.posttest; "), ("npm test", "")] {
+        let ci = format!("jobs:\n  a:\n    steps: [{{run: {call}}}]");
+        assert_eq!(checks(&[("package.json", package), (WORKFLOW, &ci)]), [format!("node-test: {setup}npm test")]);
+    }
+}
+
+#[test]
+fn bun_has_the_version_that_ci_sets_up() {
+    let ci = "jobs:\n  a:\n    steps: [{uses: a/setup-bun@v2, with: {bun-version: 1.1.30}}, {run: bun run test}]";
+    let package = r#"{"scripts": {"test": "uvu"}, "devDependencies": {"uvu": "1"}}"#;
+    let detected = found(&[("package.json", package), ("bun.lockb", ""), (WORKFLOW, ci)]);
+    assert!(format!("{:?}", detected.proposals[0].needs).contains("1.1.30"), "{detected:?}");
 }
 
 #[test]

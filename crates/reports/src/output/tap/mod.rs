@@ -4,7 +4,7 @@
 //! only beside a version line or a plan. Bailing out, or stopping short of the plan, is a failure.
 
 mod diagnostics;
-mod point;
+pub mod point;
 mod run;
 
 use countersign_format::test_results::{TestOutcome, TestUnit};
