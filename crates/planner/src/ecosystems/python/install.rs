@@ -40,5 +40,10 @@ pub fn starts_python(project: &Project) -> bool {
     let is_code =
         |path: &&String| path.contains('/') && !["doc", "scripts/", "tools/"].iter().any(|it| path.starts_with(it));
     let files = suites::own_files(project, |name| name.ends_with(".py"));
-    files.iter().filter(is_code).any(|path| project.mentions(path, "sys.executable"))
+    files.iter().filter(is_code).any(|path| {
+        let text = project.glance(path);
+        // Such a test starts a program, which may be Python's, away from the root.
+        let leaves_the_root = path.contains("test") && (text.contains("chdir(") || text.contains("cwd="));
+        text.contains("sys.executable") || leaves_the_root && text.contains("subprocess")
+    })
 }

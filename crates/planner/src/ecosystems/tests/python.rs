@@ -354,3 +354,21 @@ fn a_command_that_only_reports_coverage_is_listed_and_no_gap() {
     assert!(!assert_listed(&files, &["`coveralls` in tox.ini only reports"]).contains("diff-cover"));
     assert!(found(&files).gaps.is_empty());
 }
+
+#[test]
+fn the_project_is_installed_where_a_test_may_import_it_from_another_folder() {
+    let manifest =
+        ("pyproject.toml", "[build-system]\nrequires = []\n[project]\nname = 'a'\n[tool.setuptools.packages.find]");
+    let docs = ("docs/conf.py", "from importlib.metadata import version\nversion('a')");
+    for (settings, test, is_installed) in [
+        ("", "os.chdir('b'); subprocess.run('flask')", true),
+        ("", "subprocess.run('flask')", false),
+        ("addopts = --doctest-modules", "pass", true),
+    ] {
+        let (settings, test) = (format!("[pytest]\n{settings}"), format!("def test_a(): {test}"));
+        let detected =
+            found(&[manifest, docs, ("src/a/b.py", ""), ("pytest.ini", &settings), ("tests/test_a.py", &test)]);
+        let [Need::Python(need)] = &detected.proposals[0].needs[..] else { panic!("{detected:?}") };
+        assert_eq!(need.own[0].install, is_installed, "{settings} {test}");
+    }
+}

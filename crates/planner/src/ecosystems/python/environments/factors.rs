@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_NAMES: usize = 512;
+const FOR_TESTS: [&str; 5] = ["test", "tests", "unit", "unittest", "pytest"];
 /// Backports for older versions must not make a project that needs no layer ask for one.
 const OLDEST_MINOR: u8 = 10;
 
@@ -12,7 +13,7 @@ pub fn chosen(list: &str) -> Vec<String> {
     let mut pythons_of: BTreeMap<Vec<String>, BTreeSet<u8>> = BTreeMap::new();
     for name in expanded(list) {
         let (pythons, others): (Vec<&str>, Vec<&str>) = name.split('-').partition(|factor| is_a_python(factor));
-        let is_everyday = |factor: &&str| names_a_version(factor) || ["test", "tests"].contains(factor);
+        let is_everyday = |factor: &&str| names_a_version(factor) || FOR_TESTS.contains(factor);
         if !pythons.is_empty() && others.iter().all(is_everyday) {
             let minors = pythons.into_iter().filter_map(minor).filter(|minor| *minor >= OLDEST_MINOR);
             pythons_of.entry(others.into_iter().map(str::to_owned).collect()).or_default().extend(minors);
@@ -141,6 +142,7 @@ mod tests {
             ("py3{12-13}-dj{60, 52},py{310,311}-dj{52,42}-{a,b},py{310,311}-dj{52,42}", "dj52"),
             ("py{310,311}-django{4.2,5.2,main}-drf3", "django5.2-drf3"),
             ("3.{10,11}-{tests,mypy}", "tests"),
+            ("py{310,311}-dj52-{unittest,migrations}", "dj52-unittest"),
             ("py{310,311},py{310,311}-click7", ""),
             ("py311-flake8,pypy3,docs,py{,}{{", ""),
         ] {
