@@ -192,7 +192,10 @@ fn holds_tests(language: Language, project: &Project, path: &str) -> bool {
             let is_named =
                 stem.starts_with("test_") || stem.ends_with("_test") || stem.contains("_test_") && !is_shared;
             (is_named || ["test", "tests"].contains(&stem)) && {
-                let text = text();
+                let whole = text();
+                // A module's docstring may show a test as an example.
+                let documented = whole.strip_prefix("\"\"\"").and_then(|rest| rest.split_once("\"\"\""));
+                let text = documented.map_or(whole.as_str(), |(_, code)| code);
                 let is_a_test = |line: &str| line.starts_with("def test") || line.starts_with("async def test");
                 let has_a_class = text.contains("TestCase") || is_named && text.contains("\nclass Test");
                 text.lines().any(|line| is_named && is_a_test(line) || has_a_class && is_a_test(line.trim_start()))

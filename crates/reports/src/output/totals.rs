@@ -18,6 +18,8 @@ pub const CUES: &[&str] = &[
     ">> ",
     "Warning: ",
     "Completed in ",
+    "passing: ",
+    "failing: ",
 ];
 
 /// A runner whose totals can be read a line at a time.
@@ -27,11 +29,12 @@ pub struct OneLiner {
     pub unit: TestUnit,
 }
 
-pub const ONE_LINERS: [OneLiner; 6] = [
+pub const ONE_LINERS: [OneLiner; 7] = [
     OneLiner { runner: "jasmine", read: of_jasmine, unit: TestUnit::Tests },
     OneLiner { runner: "lab", read: of_lab, unit: TestUnit::Tests },
     OneLiner { runner: "nodeunit", read: of_nodeunit, unit: TestUnit::Assertions },
     OneLiner { runner: "tap", read: of_old_tap, unit: TestUnit::Assertions },
+    OneLiner { runner: "tape", read: of_tap_spec, unit: TestUnit::Assertions },
     OneLiner { runner: "test-runner", read: of_test_runner, unit: TestUnit::Tests },
     OneLiner { runner: "vows", read: of_vows, unit: TestUnit::Tests },
 ];
@@ -102,6 +105,16 @@ fn of_nodeunit(text: &str) -> Option<Counts> {
     };
     let (failed, (total, _)) = (number(failed)?, counted(rest).filter(|(_, label)| label.starts_with("assertions "))?);
     Some(Counts::new(total.checked_sub(failed)?, failed, 0))
+}
+
+/// One line of `passing: 3` and `failing: 1`, which tap-spec prints in place of tape's TAP.
+fn of_tap_spec(text: &str) -> Option<Counts> {
+    let (label, count) = text.split_once(':')?;
+    match (label, number(count.trim_ascii_start())?) {
+        ("passing", passed) => Some(Counts::new(passed, 0, 0)),
+        ("failing", failed) => Some(Counts::new(0, failed, 0)),
+        _ => None,
+    }
 }
 
 /// `Completed in 9ms. Pass: 3, fail: 1, skip: 0.`

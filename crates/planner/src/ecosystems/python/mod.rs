@@ -234,7 +234,12 @@ fn add_packages(
         check.argv.get(1).is_some_and(|script| project.has(script) && script.trim_start_matches("./").contains('/'));
     let install = !tool_entries.is_empty() || is_wanted_elsewhere || starts_elsewhere && is_installable(project);
     let mut resolved = survey.resolve(&tools, Install::always_if(install))?;
-    resolved.iter_mut().try_for_each(|resolved| survey.add(resolved, tool_entries.clone()))?;
+    if let Some(resolved) = &mut resolved {
+        // The check's tox is the one that would start the environment, and no package within it.
+        let is_an_old_tox = |text: &String| requirements::name(text) == "tox" && text.replace(' ', "").contains("<4");
+        resolved.need.requirements.retain(|text| tool_entries.is_empty() || !is_an_old_tox(text));
+        survey.add(resolved, tool_entries.clone())?;
+    }
     let own = resolved.as_mut().and_then(|resolved| resolved.need.own.first_mut());
     let own = own.filter(|own| own.install && own.folder == project.path_of("."));
     let installed = own.is_some();

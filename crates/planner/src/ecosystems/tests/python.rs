@@ -372,3 +372,11 @@ fn the_project_is_installed_where_a_test_may_import_it_from_another_folder() {
         assert_eq!(need.own[0].install, is_installed, "{settings} {test}");
     }
 }
+
+#[test]
+fn an_old_tox_among_the_tests_packages_gives_way_to_the_checks() {
+    let tox = "[testenv]\ndeps = tox >= 2, < 4.0\nsetenv = A=1\ncommands = pytest";
+    let detected = found(&[("tox.ini", tox), ("tests/test_a.py", "def test_a(): pass")]);
+    let [Need::Python(need)] = &detected.proposals[0].needs[..] else { panic!("{detected:?}") };
+    assert_eq!(Vec::from_iter(need.requirements.iter().filter(|it| it.starts_with("tox"))), ["tox>=4"]);
+}
