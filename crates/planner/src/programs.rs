@@ -78,6 +78,10 @@ impl Resolver<'_> {
             return Ok(match self.finder.named(word)? {
                 Some(program) => Target::Host(program),
                 None if self.proposal.env.contains_key("PATH") => Target::Inside,
+                None if word.contains(' ') => Target::missing(
+                    format!("no program is named `{word:.80}`"),
+                    "Give each word of the command as an entry of its own, and plan again.".to_owned(),
+                ),
                 None => Target::missing(
                     format!("{word:.80} is not installed"),
                     format!("Install {word:.80}, or put its folder on PATH, and plan again."),

@@ -68,8 +68,8 @@ fn fix(kind: MissingKind, name: &str) -> String {
         MissingKind::NodeModule => "list it in package.json and the lockfile".to_owned(),
         MissingKind::Service => format!("add [services.{name}] to countersign.toml"),
         MissingKind::Version => {
-            "conda-forge has no such package; in countersign.toml, give a shorter version under [toolchains], \
-             or correct `packages`"
+            "conda-forge has no such package; in countersign.toml, give another version under [toolchains], \
+             which goes before the project's version files, or correct `packages`"
                 .to_owned()
         }
     }

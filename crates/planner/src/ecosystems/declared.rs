@@ -43,7 +43,7 @@ const MAX_PACKAGES: usize = 64;
 const MAX_REQUIREMENTS: usize = 1000;
 
 /// What a repository tells countersign, in at most 1 MiB. It has no say in limits or mounts. An unknown key is refused,
-/// and so is a table that might be expected to work, such as `[env]`; any other table is listed in the plan and
+/// and so is a table that might be expected to work, such as `[env]` or one with `argv`; any other table is listed in the plan and
 /// ignored.
 #[derive(Default, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -271,7 +271,12 @@ pub fn detect(project: &Project, detected: &mut Detected) -> Result<()> {
     let top: BTreeMap<Spanned<String>, Value> = parse_toml(&text).map_err(|cause| project.broken(FILE, &cause))?;
     for (key, value) in top.iter().filter(|(key, _)| !KEYS.contains(&key.get_ref().as_str())) {
         let name = key.get_ref();
-        if !value.get(0).unwrap_or(value).is_table() || REFUSED_TABLES.contains(&name.to_ascii_lowercase().as_str()) {
+        let entry = value.get(0).unwrap_or(value);
+        // One with a command is a check under a wrong name.
+        if !entry.is_table()
+            || entry.get("argv").is_some()
+            || REFUSED_TABLES.contains(&name.to_ascii_lowercase().as_str())
+        {
             return Err(at(
                 key.span().start,
                 &format!(

@@ -43,13 +43,18 @@ impl Reader<'_> {
         let Some(recipe) = recipe(self.text, name) else { return };
         let (before, after) = recipe.needs.split_once("&&").unwrap_or((recipe.needs, ""));
         before.split_whitespace().for_each(|needed| self.add(needed, &[]));
-        // Such a recipe is one script, perhaps in another language.
-        if !recipe.body.first().is_some_and(|line| line.starts_with("#!")) {
-            let mut values = constants(self.text);
-            values.extend(bound(recipe.parameters, arguments));
-            let body = recipe.body.join("\n").replace("\\\n", " ");
-            let lines = body.lines().filter(|line| !line.starts_with('#')).take(MAX_LINES);
-            self.commands.extend(lines.map(|line| filled(line.trim_start_matches(['@', '-']), &values)));
+        let mut values = constants(self.text);
+        values.extend(bound(recipe.parameters, arguments));
+        let body = recipe.body.join("\n").replace("\\\n", " ");
+        let lines = body.lines().filter(|line| !line.starts_with('#')).take(MAX_LINES);
+        let lines: Vec<String> = lines.map(|line| filled(line.trim_start_matches(['@', '-']), &values)).collect();
+        // A recipe that names its interpreter is one script.
+        match recipe.body.first().filter(|line| line.starts_with("#!")) {
+            None => self.commands.extend(lines),
+            Some(first) if first.split([' ', '/']).any(|word| word.ends_with("sh")) => {
+                self.commands.push(lines.join("\n"))
+            }
+            Some(_) => {}
         }
         after.split_whitespace().for_each(|needed| self.add(needed, &[]));
     }

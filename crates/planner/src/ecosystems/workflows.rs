@@ -6,7 +6,7 @@ use countersign_format::{
 };
 use serde_json::Value;
 
-use super::{Detected, Ecosystem, NodeManager, Project, Proposal, kinds, shell, some_of, yaml};
+use super::{Detected, Ecosystem, NodeManager, Project, Proposal, just, kinds, shell, some_of, yaml};
 
 const MAX_WORKFLOWS: usize = 32;
 const MAX_COMMANDS: usize = 64;
@@ -59,6 +59,7 @@ impl Ecosystem for Workflows {
                     proposed += 1;
                 }
                 None if is_planned(&command, kind, detected) => {}
+                None if is_a_planned_recipe(project, &command, kind, detected) => {}
                 None => left.push(format!("`{command}`")),
             }
         }
@@ -179,6 +180,12 @@ fn kind_of_script<'a>(mut words: impl Iterator<Item = &'a str>) -> CheckKind {
         CheckKind::Other if words.next() == Some("test") => CheckKind::Test,
         kind => kind,
     }
+}
+
+fn is_a_planned_recipe(project: &Project, call: &str, kind: CheckKind, detected: &Detected) -> bool {
+    let scripts = just::commands(project, call);
+    let mut alike = scripts.iter().flat_map(|script| script.lines()).filter(|line| kind_of(line) == kind).peekable();
+    alike.peek().is_some() && alike.all(|line| is_planned(line, kind, detected))
 }
 
 /// Whether a planned check is of the same kind and tool, whatever the options.

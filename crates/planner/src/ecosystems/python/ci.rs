@@ -121,7 +121,7 @@ pub fn further_calls(
     let has_a_marker = |line: &str| line.split([' ', '=']).any(|word| word.starts_with("-m"));
     let deselects = settings.lines().any(|line| line.starts_with("addopts=") && has_a_marker(line))
         || planned.iter().all(|words| words.iter().any(|word| word == "-m"));
-    for (file, call) in calls(project, after_pytest).everyday {
+    for (file, call) in [calls(project, after_pytest).everyday, calls_in_scripts(project)].concat() {
         let mut chosen = choosing(&call, project);
         let paths: Vec<&String> = chosen.iter().filter(|word| !word.starts_with('-') && project.has(word)).collect();
         let covers = |known: &&[String]| {
@@ -146,6 +146,19 @@ pub fn further_calls(
         }
     }
     further
+}
+
+/// The calls of pytest in the shell scripts that CI's everyday jobs start.
+fn calls_in_scripts(project: &Project) -> Vec<Call> {
+    let jobs = test_jobs::of(project);
+    let commands = jobs.iter().filter(|job| !job.is_special).flat_map(TestJob::commands);
+    let scripts = commands.filter_map(|command| shell::script_file(project, &shell::split(&command)?.1));
+    let mut found = Vec::new();
+    for script in scripts.filter(|script| !script.source.ends_with(".py")) {
+        let text = script.text.unwrap_or_default().replace("\\\n", " ");
+        found.extend(text.lines().filter_map(|line| Some((script.source.clone(), words_from(line, after_pytest)?))));
+    }
+    found
 }
 
 /// CI's options that a `conftest.py` defines, such as `--runslow`. Tests often skip themselves without.

@@ -39,8 +39,17 @@ pub use self::{
 };
 use super::{Command, Detected, Ecosystem, Need, Packages, Project, Proposal, narrowing::Open, shell, some_of};
 
-pub const MANIFESTS: [&str; 8] =
-    ["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt", "Pipfile", "tox.ini", "pytest.ini", "manage.py"];
+pub const MANIFESTS: [&str; 9] = [
+    "pyproject.toml",
+    "setup.py",
+    "setup.cfg",
+    "requirements.txt",
+    "requirements-dev.txt",
+    "Pipfile",
+    "tox.ini",
+    "pytest.ini",
+    "manage.py",
+];
 /// Programs and modules that come from the package of the same name.
 const TOOLS: [&str; 14] = [
     "bandit",

@@ -94,3 +94,29 @@ fn classes_with_very_many_bases_are_read_at_once() {
     let text = format!("class Test0:\n  def test_a(): pass\n{}", String::from_iter((0..4).map(class)));
     assert_eq!(calls(&[("tests/test_a.py", &text)]).0, ["pytest"]);
 }
+
+#[test]
+fn a_further_call_is_seen_in_a_script_and_in_a_recipe_that_is_one() {
+    let script = "#!/usr/bin/env bash\nset -e\nuv run pytest -m slow\n";
+    let justfile = format!("test-slow:\n  {}", script.replace('\n', "\n  "));
+    for call in ["just test-slow", "bash slow.sh"] {
+        let ci = job(&format!("{{run: pytest}}, {{run: {call}}}"));
+        let settings = ("pytest.ini", "[pytest]\naddopts = -m 'not slow'");
+        let files = [TEST, settings, ("justfile", &justfile), ("slow.sh", script), (WORKFLOW, &ci)];
+        let detected = within(&files, detect).unwrap();
+        assert_eq!(detected.proposals[1].argv[2..], ["pytest", "-m", "slow"], "{call}");
+        assert!(detected.unsupported.is_empty(), "{detected:?}");
+    }
+}
+
+#[test]
+fn a_check_under_a_misspelt_heading_is_refused() {
+    let refusal = within(&[TEST, ("countersign.toml", "[[cheks]]\nname = 'a'\nargv = ['false']")], detect).unwrap_err();
+    assert!(refusal.message.contains("line 1: unknown key `cheks`"), "{refusal:?}");
+}
+
+#[test]
+fn a_folder_with_only_development_requirements_is_a_project() {
+    let files = [("backend/requirements-dev.txt", "pytest"), ("backend/tests/test_a.py", TEST.1)];
+    assert_eq!(checks(&files), ["pytest:backend: python3 -m pytest +python"]);
+}
