@@ -58,8 +58,12 @@ pub fn as_in_ci(project: &Project, argv: &[String]) -> Vec<String> {
     }
     let plain = Vec::from_iter((tests_plainly || named.is_empty()).then(Vec::new));
     let mut choices = [plain, named, chosen].concat();
-    // It wins a tie, as it also has the tests whose gates are not seen, such as those in documentation.
-    choices.sort_by_key(|options| *options != ["--all-features"]);
+    // It wins a tie, as it also has the tests whose gates are not seen, such as those in documentation. But it would
+    // turn off those that stand behind `not(feature = ...)`.
+    let sources = || suites::own_files(project, |name| name.ends_with(".rs"));
+    if choices.len() > 1 && !sources().iter().any(|path| project.mentions(path, "not(feature")) {
+        choices.sort_by_key(|options| *options != ["--all-features"]);
+    }
     choices.dedup();
     choices.truncate(MAX_CHOICES);
     if choices.len() == 1 { choices.concat() } else { choices.into_iter().min_by_key(left_out).unwrap_or_default() }

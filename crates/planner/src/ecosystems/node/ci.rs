@@ -57,9 +57,11 @@ pub fn testing_part(package: &Package, main: &str) -> Option<String> {
     commands.iter().flat_map(|command| called_plainly(package, command)).find(leaves_only_linters)
 }
 
-/// Whether `hook` only calls the script `lint`, and CI calls `main` only with `--ignore-scripts`, which turns hooks off.
+/// Whether `hook` only lints, and CI calls `main` only with `--ignore-scripts`, which turns hooks off.
 pub fn passes_over(package: &Package, main: &str, hook: &str) -> bool {
-    if package.script(hook) != Some("npm run lint") {
+    let Some(call) = package.script(hook).filter(|call| *call == "npm run lint") else { return false };
+    let commands = scripts::commands(package, &scripts::reached(package, call));
+    if commands.iter().any(|command| kinds::of_command(command) == CheckKind::Test) {
         return false;
     }
     let mut calls: Vec<String> = test_jobs::of(&package.folder).iter().flat_map(TestJob::commands).collect();

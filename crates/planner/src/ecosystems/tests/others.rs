@@ -111,6 +111,11 @@ fn cargo_gets_the_features_that_ci_tests_with_where_tests_need_them() {
         ),
         (gated, "{uses: actions-rs/cargo@v1, with: {command: test, args: --all-features}}", " --all-features"),
         (gated, "{run: cargo test -p other --all-features}", ""),
+        (
+            "#[cfg(not(feature = \"b\"))]\n#[test]\nfn it() {}",
+            "{run: cargo test --all-features}, {run: cargo test}",
+            "",
+        ),
         (gated, "{run: cargo +stable test -F b}", " --features=b"),
         (gated, "{run: cargo hack test --feature-powerset}", " --features=b"),
         (gated, "{run: cargo test -F b, if: matrix.rust != '1.55' && matrix.rust != 'beta'}", " --features=b"),
@@ -232,10 +237,15 @@ fn a_command_that_an_action_runs_is_one_of_cis() {
 
 #[test]
 fn a_linting_hook_is_off_where_cis_tests_turn_it_off() {
-    let package = r#"{"scripts": {"test": "node --test", "posttest": "npm run lint", "lint": "true"}}"#;
-    for (call, setup) in [("npm test --ignore-scripts", "npm pkg delete scripts.posttest; "), ("npm test", "")] {
+    for (lint, call, setup) in [
+        ("true", "npm test --ignore-scripts", "npm pkg delete scripts.posttest; "),
+        ("true", "npm test", ""),
+        ("node --test style", "npm test --ignore-scripts", ""),
+    ] {
+        let scripts = serde_json::json!({"test": "node --test", "posttest": "npm run lint", "lint": lint});
+        let package = serde_json::json!({"scripts": scripts}).to_string();
         let ci = format!("jobs:\n  a:\n    steps: [{{run: {call}}}]");
-        assert_eq!(checks(&[("package.json", package), (WORKFLOW, &ci)]), [format!("node-test: {setup}npm test")]);
+        assert_eq!(checks(&[("package.json", &package), (WORKFLOW, &ci)]), [format!("node-test: {setup}npm test")]);
     }
 }
 
